@@ -1,0 +1,166 @@
+//! One knowledge base's vectors: a usearch HNSW graph, and the document that each passage belongs to.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::fmt::Display;
+
+use usearch::ffi::Matches;
+use usearch::{Index, IndexOptions, MetricKind, ScalarKind};
+
+use super::{Neighbour, VectorError, rank};
+
+/// Graphs by the name of their knowledge base.
+pub(super) type Graphs = BTreeMap<String, Graph>;
+
+/// usearch sets scratch space aside for a fixed number of searches, and fails any beyond it. Callers stay within this.
+pub(super) const MAX_READERS: u32 = 32;
+
+/// A scope of up to this many passages is scanned, which is exact and about as quick as walking the graph.
+pub(super) const SCAN_LIMIT: usize = 8192;
+const LINKS_PER_NODE: usize = 24;
+const CANDIDATES_PER_ADD: usize = 128;
+const CANDIDATES_PER_SEARCH: usize = 192;
+const MIN_CAPACITY: usize = 64;
+
+pub(super) struct Graph {
+    index: Index,
+    document_of: HashMap<u64, u64>,
+    /// `(document, passage)`, so a document's passages are one range.
+    by_document: BTreeSet<(u64, u64)>,
+}
+
+impl Graph {
+    pub(super) fn new(dimensions: usize) -> Result<Self, VectorError> {
+        let options = IndexOptions {
+            dimensions,
+            // For unit vectors the inner product is the cosine.
+            metric: MetricKind::IP,
+            quantization: ScalarKind::F16,
+            connectivity: LINKS_PER_NODE,
+            expansion_add: CANDIDATES_PER_ADD,
+            expansion_search: CANDIDATES_PER_SEARCH,
+            multi: false,
+        };
+        let index = Index::new(&options).map_err(failed)?;
+        let graph = Self { index, document_of: HashMap::new(), by_document: BTreeSet::new() };
+        graph.reserve(MIN_CAPACITY)?;
+        Ok(graph)
+    }
+
+    /// The inverse of `members` and `to_bytes`. usearch trusts `bytes`, so check them first.
+    pub(super) fn restore(dimensions: usize, members: HashMap<u64, u64>, bytes: &[u8]) -> Result<Self, VectorError> {
+        let mut graph = Self::new(dimensions)?;
+        graph.index.load_from_buffer(bytes).map_err(failed)?;
+        graph.reserve(graph.index.capacity())?;
+        graph.by_document = members.iter().map(|(&passage, &document)| (document, passage)).collect();
+        graph.document_of = members;
+        Ok(graph)
+    }
+
+    /// Each passage with its document.
+    pub(super) fn members(&self) -> impl ExactSizeIterator<Item = (u64, u64)> {
+        self.by_document.iter().map(|&(document, passage)| (passage, document))
+    }
+
+    pub(super) fn to_bytes(&self) -> Result<Vec<u8>, VectorError> {
+        let mut bytes = vec![0; self.index.serialized_length()];
+        self.index.save_to_buffer(&mut bytes).map_err(failed)?;
+        Ok(bytes)
+    }
+
+    pub(super) fn add(&mut self, passage: u64, document: u64, vector: &[f32]) -> Result<(), VectorError> {
+        if self.document_of.contains_key(&passage) {
+            return Ok(());
+        }
+        if self.index.size() >= self.index.capacity() {
+            self.reserve(self.index.capacity() * 2)?;
+        }
+        self.index.add(passage, vector).map_err(failed)?;
+        self.document_of.insert(passage, document);
+        self.by_document.insert((document, passage));
+        Ok(())
+    }
+
+    pub(super) fn remove(&mut self, passage: u64) -> Result<(), VectorError> {
+        let Some(&document) = self.document_of.get(&passage) else { return Ok(()) };
+        self.index.remove(passage).map_err(failed)?;
+        self.document_of.remove(&passage);
+        self.by_document.remove(&(document, passage));
+        Ok(())
+    }
+
+    pub(super) fn search(
+        &self,
+        vector: &[f32],
+        documents: Option<&HashSet<u64>>,
+        limit: usize,
+    ) -> Result<Vec<Neighbour>, VectorError> {
+        let in_scope = match documents {
+            Some(documents) => self.passages_of(documents).take(SCAN_LIMIT + 1).count(),
+            None => self.document_of.len(),
+        };
+        if in_scope == 0 || limit == 0 {
+            return Ok(Vec::new());
+        }
+        if in_scope > SCAN_LIMIT {
+            let found = self.walk(vector, documents, limit)?;
+            // Removals or many equal vectors can cut a part of the graph off.
+            if found.len() == limit {
+                return Ok(found);
+            }
+        }
+        self.scan(vector, documents, limit)
+    }
+
+    fn walk(
+        &self,
+        vector: &[f32],
+        documents: Option<&HashSet<u64>>,
+        limit: usize,
+    ) -> Result<Vec<Neighbour>, VectorError> {
+        let matches = match documents {
+            Some(documents) => self.index.filtered_search(vector, limit, |passage| {
+                self.document_of.get(&passage).is_some_and(|document| documents.contains(document))
+            }),
+            None => self.index.search(vector, limit),
+        };
+        matches.map(neighbours).map_err(failed)
+    }
+
+    fn scan(
+        &self,
+        vector: &[f32],
+        documents: Option<&HashSet<u64>>,
+        limit: usize,
+    ) -> Result<Vec<Neighbour>, VectorError> {
+        let Some(documents) = documents else {
+            return self.index.exact_search(vector, limit).map(neighbours).map_err(failed);
+        };
+        let mut stored = vec![0.0_f32; vector.len()];
+        let mut found = Vec::new();
+        for passage in self.passages_of(documents) {
+            self.index.get(passage, &mut stored).map_err(failed)?;
+            found.push(Neighbour { passage, cosine: stored.iter().zip(vector).map(|(a, b)| a * b).sum() });
+        }
+        Ok(rank(found, limit))
+    }
+
+    fn passages_of(&self, documents: &HashSet<u64>) -> impl Iterator<Item = u64> {
+        documents
+            .iter()
+            .flat_map(|&document| self.by_document.range((document, 0)..=(document, u64::MAX)))
+            .map(|&(_, passage)| passage)
+    }
+
+    fn reserve(&self, capacity: usize) -> Result<(), VectorError> {
+        self.index.reserve_capacity_and_threads(capacity, MAX_READERS as usize).map_err(failed)
+    }
+}
+
+fn neighbours(matches: Matches) -> Vec<Neighbour> {
+    let pairs = matches.keys.into_iter().zip(matches.distances);
+    pairs.map(|(passage, distance)| Neighbour { passage, cosine: 1.0 - distance }).collect()
+}
+
+fn failed(cause: impl Display) -> VectorError {
+    VectorError::Graph(cause.to_string())
+}
