@@ -1,0 +1,153 @@
+//! Typed settings. `config/ragsplice.toml` documents every key.
+
+mod load;
+mod profile;
+mod search;
+mod upstream;
+
+use std::{collections::BTreeMap, fmt, net::SocketAddr, path::PathBuf, time::Duration};
+
+pub(crate) use load::{ConfigError, check_knowledge_name};
+pub(crate) use profile::{CitationStyle, Confidence, Keywords, Measure, Profile, Trigger, Upfront};
+pub(crate) use search::{Embedding, Fusion, Qdrant, Rerank, Search};
+use serde::Deserialize;
+pub(crate) use upstream::{Continuation, DialectName, Scorer, ScorerTemplate, Upstream};
+use url::Url;
+
+/// The name of the upstream and of the knowledge base that flags configure.
+pub(crate) const DEFAULT_NAME: &str = "default";
+/// The profile that serves every model name that no other profile has.
+pub(crate) const ANY_MODEL: &str = "*";
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Config {
+    pub listen: SocketAddr,
+    pub public_url: Option<Url>,
+    pub data_dir: PathBuf,
+    pub api_key: Option<Secret>,
+    pub allow_unauthenticated: bool,
+    pub limits: Limits,
+    pub embedding: Embedding,
+    pub rerank: Rerank,
+    pub qdrant: Qdrant,
+    pub search: Search,
+    pub scorer: Option<Scorer>,
+    pub upstreams: BTreeMap<String, Upstream>,
+    pub knowledge: BTreeMap<String, Knowledge>,
+    pub profiles: BTreeMap<String, Profile>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            listen: ([127, 0, 0, 1], 8787).into(),
+            public_url: None,
+            data_dir: "ragsplice-data".into(),
+            api_key: None,
+            allow_unauthenticated: false,
+            limits: Limits::default(),
+            embedding: Embedding::default(),
+            rerank: Rerank::default(),
+            qdrant: Qdrant::default(),
+            search: Search::default(),
+            scorer: None,
+            upstreams: BTreeMap::new(),
+            knowledge: BTreeMap::new(),
+            profiles: BTreeMap::new(),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Knowledge {
+    /// Files and folders that `serve` ingests and watches.
+    pub paths: Vec<PathBuf>,
+}
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Limits {
+    pub request_bytes: usize,
+    pub event_bytes: usize,
+    pub answer_bytes: usize,
+    pub tag_bytes: usize,
+    pub hold_bytes: usize,
+    pub hold_ms: Millis,
+    pub keep_alive_ms: Millis,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            request_bytes: 32 << 20,
+            event_bytes: 8 << 20,
+            answer_bytes: 32 << 20,
+            tag_bytes: 512,
+            hold_bytes: 4096,
+            hold_ms: Millis(10_000),
+            keep_alive_ms: Millis(10_000),
+        }
+    }
+}
+
+/// A duration written in milliseconds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(transparent)]
+pub(crate) struct Millis(pub u32);
+
+impl Millis {
+    pub(crate) fn duration(self) -> Duration {
+        Duration::from_millis(self.0.into())
+    }
+}
+
+/// A key, written as a string or as `{ env = "NAME" }`. It never shows in debug output.
+#[derive(Clone, Deserialize)]
+#[serde(try_from = "SecretSource")]
+pub(crate) struct Secret(String);
+
+impl Secret {
+    pub(crate) fn expose(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("<secret>")
+    }
+}
+
+impl std::str::FromStr for Secret {
+    type Err = String;
+
+    fn from_str(key: &str) -> Result<Self, String> {
+        let key = key.trim();
+        if key.is_empty() || !key.bytes().all(|b| b.is_ascii_graphic()) {
+            return Err("a key must be printable ASCII without spaces, and not empty".into());
+        }
+        Ok(Self(key.into()))
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "write the key as a string, or as { env = \"VARIABLE\" }")]
+enum SecretSource {
+    Literal(String),
+    Variable { env: String },
+}
+
+impl TryFrom<SecretSource> for Secret {
+    type Error = String;
+
+    fn try_from(source: SecretSource) -> Result<Self, String> {
+        match source {
+            SecretSource::Literal(key) => key.parse(),
+            SecretSource::Variable { env } => {
+                std::env::var(&env).map_err(|_| format!("the variable {env} is not set; export it"))?.parse()
+            }
+        }
+    }
+}

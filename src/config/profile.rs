@@ -1,0 +1,180 @@
+//! A model name that clients ask for, and how its turns behave.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Profile {
+    /// May be left out when there is only one upstream.
+    pub upstream: Option<String>,
+    /// The upstream's name for the model; the client's name if left out.
+    pub model: Option<String>,
+    pub enabled: bool,
+    pub knowledge: Vec<String>,
+    pub upfront: Upfront,
+    /// Left out, it means `tag`, and `confidence` for as long as the upstream gives logprobs.
+    pub triggers: Option<Vec<Trigger>>,
+    pub citations: CitationStyle,
+    pub max_splices: usize,
+    pub top_k: usize,
+    pub splice_top_k: usize,
+    pub max_passages: usize,
+    pub passage_tokens: usize,
+    /// Replaces the text that teaches the tag.
+    pub instruction: Option<String>,
+    pub confidence: Confidence,
+    pub keywords: Keywords,
+}
+
+impl Profile {
+    pub(crate) const MAX_SPLICES: usize = 32;
+    /// Markers have at most two digits.
+    pub(crate) const MAX_PASSAGES: usize = 99;
+
+    pub(crate) fn uses(&self, trigger: Trigger) -> bool {
+        self.triggers.as_deref().unwrap_or(&[Trigger::Tag, Trigger::Confidence]).contains(&trigger)
+    }
+}
+
+impl Default for Profile {
+    fn default() -> Self {
+        Self {
+            upstream: None,
+            model: None,
+            enabled: true,
+            knowledge: vec![super::DEFAULT_NAME.into()],
+            upfront: Upfront::Always,
+            triggers: None,
+            citations: CitationStyle::Markers,
+            max_splices: 4,
+            top_k: 4,
+            splice_top_k: 2,
+            max_passages: 16,
+            passage_tokens: 600,
+            instruction: None,
+            confidence: Confidence::default(),
+            keywords: Keywords::default(),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Upfront {
+    Always,
+    Keyword,
+    Never,
+}
+
+/// A reason to search.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Trigger {
+    Upfront,
+    Tag,
+    Confidence,
+    Ungrounded,
+    Keyword,
+}
+
+impl Trigger {
+    pub(crate) const NOT_MID_STREAM: &str = "the up-front search is set by `upfront`, not listed in `triggers`";
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Upfront => "upfront",
+            Self::Tag => "tag",
+            Self::Confidence => "confidence",
+            Self::Ungrounded => "ungrounded",
+            Self::Keyword => "keyword",
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum CitationStyle {
+    None,
+    Markers,
+    List,
+}
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Confidence {
+    pub measure: Measure,
+    pub threshold: Option<f32>,
+    /// Tokens over which perplexity and entropy are averaged.
+    pub window: usize,
+}
+
+impl Confidence {
+    pub(crate) fn threshold(&self) -> f32 {
+        self.threshold.unwrap_or(match self.measure {
+            Measure::Probability => 0.6,
+            Measure::Margin => 0.3,
+            Measure::Perplexity => 2.0,
+            Measure::Entropy => 0.8,
+        })
+    }
+}
+
+impl Default for Confidence {
+    fn default() -> Self {
+        Self { measure: Measure::Probability, threshold: None, window: 8 }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Measure {
+    Probability,
+    Margin,
+    Perplexity,
+    Entropy,
+}
+
+impl Measure {
+    /// Whether `value` shows more doubt than `other`.
+    pub(crate) fn is_worse(self, value: f32, other: f32) -> bool {
+        match self {
+            Self::Probability | Self::Margin => value < other,
+            Self::Perplexity | Self::Entropy => value > other,
+        }
+    }
+
+    /// How many alternatives to each token the measure needs. Never 0, which turns llama.cpp's logprobs off.
+    pub(crate) fn alternatives(self) -> u64 {
+        match self {
+            Self::Probability | Self::Perplexity => 1,
+            Self::Margin => 2,
+            Self::Entropy => 5,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Keywords {
+    /// Cues in the question that ask for the up-front search under `upfront = "keyword"`.
+    pub question: Vec<String>,
+    /// Cues and admissions in the answer that start a search.
+    pub answer: Vec<String>,
+}
+
+const QUESTION_CUES: &str = "specifically|explain|exactly|according to|in detail|details|cite|source|sources|policy|\
+    document|documents|documentation|look up|how many|how much|how long|具体|解释|详细|根据|说明|来源|文档|规定|政策|多少";
+
+const ANSWER_CUES: &str = "not mentioned|no mention|not mention|doesn't mention|don't mention|not specified|\
+    not specify|not stated|not provided|not provide|doesn't provide|don't provide|not given|not contain|not available|\
+    not explicitly|no information|not enough information|don't know|do not know|don't have|do not have|not sure|\
+    not certain|not known|unknown|unclear|not clear|cannot find|can't find|couldn't find|could not find|\
+    cannot determine|cannot be determined|unable to|I believe|I think|as far as I know|my knowledge|\
+    未提及|没有提到|没有提及|未提到|未说明|未提供|没有提供|没有相关|不知道|不清楚|不确定|无法确定|无法找到|找不到|据我所知";
+
+impl Default for Keywords {
+    fn default() -> Self {
+        let list = |cues: &str| cues.split('|').map(String::from).collect();
+        Self { question: list(QUESTION_CUES), answer: list(ANSWER_CUES) }
+    }
+}

@@ -1,0 +1,79 @@
+//! Settings of the search pipeline and of the models and indexes behind it.
+
+use serde::Deserialize;
+use url::Url;
+
+use super::{Millis, Secret};
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Search {
+    pub fusion: Fusion,
+    pub keyword_weight: f32,
+    pub vector_weight: f32,
+    pub min_relevance: f32,
+    pub follow_mentions: bool,
+    pub timeout_ms: Millis,
+    pub cache_bytes: u64,
+}
+
+impl Default for Search {
+    fn default() -> Self {
+        Self {
+            fusion: Fusion::Weighted,
+            keyword_weight: 0.3,
+            vector_weight: 0.7,
+            min_relevance: 0.4,
+            follow_mentions: true,
+            timeout_ms: Millis(5000),
+            cache_bytes: 32 << 20,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Fusion {
+    Weighted,
+    Rrf,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Embedding {
+    /// A hub id, a folder, `multilingual`, `none`, or a remote model's name. Left out: what the store last used.
+    pub model: Option<String>,
+    pub url: Option<Url>,
+    pub api_key: Option<Secret>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Rerank {
+    pub model: Option<String>,
+    pub url: Option<Url>,
+    pub api_key: Option<Secret>,
+    pub budget_ms: Millis,
+    pub depth: usize,
+}
+
+impl Default for Rerank {
+    fn default() -> Self {
+        Self { model: None, url: None, api_key: None, budget_ms: Millis(400), depth: 10 }
+    }
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Qdrant {
+    pub url: Option<Url>,
+    pub api_key: Option<Secret>,
+    pub collection: String,
+    pub timeout_ms: Millis,
+}
+
+impl Default for Qdrant {
+    fn default() -> Self {
+        Self { url: None, api_key: None, collection: "ragsplice".into(), timeout_ms: Millis(2000) }
+    }
+}

@@ -1,0 +1,43 @@
+//! Words and sentences, for the triggers and the search alike.
+
+mod sentences;
+mod stop_words;
+mod words;
+
+pub(crate) use sentences::{ends_sentence, sentence_end, sentences};
+pub(crate) use stop_words::is_stop_word;
+pub(crate) use words::{Word, fold, words};
+
+/// Whether `c` belongs to a script that puts no spaces between words: Chinese or Japanese.
+pub(crate) fn is_unspaced(c: char) -> bool {
+    is_kana(c) || matches!(c, '々' | '\u{3400}'..='\u{9FFF}' | '\u{F900}'..='\u{FAFF}' | '\u{20000}'..='\u{323AF}')
+}
+
+pub(crate) fn is_kana(c: char) -> bool {
+    matches!(c, '\u{3041}'..='\u{30FA}' | '\u{30FC}'..='\u{30FF}' | '\u{FF66}'..='\u{FF9F}')
+}
+
+pub(crate) fn is_hangul(c: char) -> bool {
+    matches!(c, '\u{AC00}'..='\u{D7A3}')
+}
+
+/// Whether `c` is full-width punctuation, which carries its own spacing.
+pub(crate) fn is_wide_punctuation(c: char) -> bool {
+    matches!(c, '\u{3001}'..='\u{303F}' | '\u{FF01}'..='\u{FF65}') && !c.is_alphanumeric()
+}
+
+/// A token count for text whose tokenizer is unknown: four ASCII characters, or one other, to a token.
+pub(crate) fn estimate_tokens(text: &str) -> usize {
+    let ascii = text.bytes().filter(u8::is_ascii).count();
+    ascii.div_ceil(4) + (text.chars().count() - ascii)
+}
+
+/// Joins all runs of whitespace into single spaces.
+pub(crate) fn single_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// The longest prefix of at most `max` bytes.
+pub(crate) fn clip(text: &str, max: usize) -> &str {
+    &text[..text.floor_char_boundary(max)]
+}

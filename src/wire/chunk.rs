@@ -1,0 +1,175 @@
+//! One upstream chunk, taken apart into what the proxy owns and what it only carries.
+
+use std::ops::Range;
+
+use serde_json::Value;
+
+use super::{ApiError, Object, parse_json};
+
+#[derive(Debug, Default)]
+pub(crate) struct Chunk {
+    /// The top-level fields other than `choices` and `usage`.
+    pub envelope: Object,
+    pub deltas: Vec<Delta>,
+    pub usage: Option<Object>,
+}
+
+/// What one chunk adds to one choice.
+#[derive(Debug, Default)]
+pub(crate) struct Delta {
+    pub choice: usize,
+    pub text: String,
+    /// The tokens of `text`, not yet placed in it.
+    pub tokens: Vec<Token>,
+    pub finish: Option<String>,
+    pub extras: Extras,
+}
+
+/// The fields of a choice and of its delta that the proxy does not own.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(crate) struct Extras {
+    pub choice: Object,
+    pub delta: Object,
+}
+
+/// A token with its log probability.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(crate) struct Token {
+    /// The bytes of the surrounding text that it stands for.
+    pub range: Range<usize>,
+    pub logprob: f32,
+    /// The log probabilities of the likeliest tokens at this position, best first.
+    pub alternatives: Vec<f32>,
+    /// The upstream's entry, for a client that asked for logprobs. Null for the outside scorer's tokens.
+    pub entry: Value,
+}
+
+const REASONING_FIELDS: [&str; 6] =
+    ["reasoning", "reasoning_content", "reasoning_details", "reasoning_items", "thinking_blocks", "content"];
+
+impl Chunk {
+    /// Parses a streamed chunk, or a whole completion as if it were one.
+    pub(crate) fn parse(data: &[u8]) -> Result<Self, ApiError> {
+        let value = parse_json(data)
+            .map_err(|error| ApiError::upstream(format!("the upstream sent an event that is not JSON: {error}")))?;
+        if !is_blank(&value["error"]) || value["object"] == "error" {
+            return Err(ApiError::reported(&value));
+        }
+        if !is_blank(&value["x_groq"]["error"]) {
+            return Err(ApiError::reported(&value["x_groq"]));
+        }
+        let groq_usage = value["x_groq"]["usage"].as_object().cloned();
+        let mut envelope = object(Some(value));
+        let usage = Some(object(envelope.shift_remove("usage"))).filter(|usage| !usage.is_empty()).or(groq_usage);
+        let choices = match envelope.shift_remove("choices") {
+            Some(Value::Array(choices)) => choices,
+            _ => Vec::new(),
+        };
+        let mut chunk = Self { envelope, usage, deltas: Vec::with_capacity(choices.len()) };
+        for choice in choices {
+            let mut choice = object(Some(choice));
+            if let Some(Value::Object(usage)) = choice.shift_remove("usage") {
+                chunk.usage.get_or_insert(usage);
+            }
+            chunk.deltas.push(Delta::parse(choice)?);
+        }
+        Ok(chunk)
+    }
+}
+
+impl Delta {
+    fn parse(mut choice: Object) -> Result<Self, ApiError> {
+        let index = choice.shift_remove("index").and_then(|index| index.as_u64()).unwrap_or(0);
+        let finish = match choice.shift_remove("finish_reason").as_ref().and_then(Value::as_str) {
+            None | Some("") => None,
+            Some(reason @ ("error" | "abort" | "insufficient_system_resource")) => {
+                return Err(choice.get("error").map_or_else(
+                    || ApiError::upstream(format!("the upstream ended the answer with \"{reason}\"")),
+                    ApiError::reported,
+                ));
+            }
+            // Strict clients know only OpenAI's reasons.
+            Some("eos" | "eos_token" | "stop_sequence" | "end_turn") => Some("stop".into()),
+            Some("max_tokens" | "model_length") => Some("length".into()),
+            Some(reason) => Some(reason.into()),
+        };
+        let (streamed, whole) = (choice.shift_remove("delta"), choice.shift_remove("message"));
+        let mut delta = object(streamed.filter(Value::is_object).or(whole));
+        delta.shift_remove("role");
+        let text = take_text(&mut delta);
+        delta.retain(|_, value| !value.is_null());
+        choice.retain(|_, value| !value.is_null());
+
+        let mut extras = Extras { choice, delta };
+        // Logprobs beside reasoning or a tool call describe those, and travel with them.
+        let describes_text = !text.is_empty() || !extras.has_payload();
+        let entries = extras.choice.get_mut("logprobs").and_then(|logprobs| logprobs.get_mut("content"));
+        let mut tokens = Vec::new();
+        if let Some(Value::Array(entries)) = entries.filter(|_| describes_text) {
+            tokens = entries.drain(..).map(Token::from_entry).collect();
+            extras.choice.shift_remove("logprobs");
+        }
+        Ok(Self { choice: usize::try_from(index).unwrap_or(usize::MAX), text, tokens, finish, extras })
+    }
+}
+
+impl Extras {
+    /// Whether there is anything here that a client would miss.
+    pub(crate) fn has_payload(&self) -> bool {
+        self.delta.values().any(|value| !is_blank(value))
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        !self.has_payload() && self.choice.values().all(is_blank)
+    }
+
+    pub(crate) fn calls_tool(&self) -> bool {
+        ["tool_calls", "function_call"].iter().any(|name| self.delta.get(*name).is_some_and(|call| !is_blank(call)))
+    }
+
+    pub(crate) fn drop_reasoning(&mut self) {
+        self.delta.retain(|name, _| !REASONING_FIELDS.contains(&name.as_str()));
+    }
+}
+
+impl Token {
+    fn from_entry(entry: Value) -> Self {
+        let logprob = |entry: &Value| entry["logprob"].as_f64().unwrap_or(0.0) as f32;
+        let length = entry["bytes"].as_array().map(Vec::len).or(entry["token"].as_str().map(str::len)).unwrap_or(0);
+        let mut alternatives: Vec<_> = entry["top_logprobs"].as_array().into_iter().flatten().map(logprob).collect();
+        alternatives.sort_by(|a, b| b.total_cmp(a));
+        Self { range: 0..length, logprob: logprob(&entry), alternatives, entry }
+    }
+}
+
+/// Takes the text out of `content`, leaving other parts (Mistral's thinking) in place.
+fn take_text(delta: &mut Object) -> String {
+    match delta.shift_remove("content") {
+        Some(Value::String(text)) => text,
+        Some(Value::Array(parts)) => {
+            let (texts, others): (Vec<_>, Vec<_>) = parts.into_iter().partition(|part| part["type"] == "text");
+            if !others.is_empty() {
+                delta.insert("content".into(), others.into());
+            }
+            texts.iter().filter_map(|part| part["text"].as_str()).collect()
+        }
+        _ => String::new(),
+    }
+}
+
+fn object(value: Option<Value>) -> Object {
+    match value {
+        Some(Value::Object(object)) => object,
+        _ => Object::new(),
+    }
+}
+
+fn is_blank(value: &Value) -> bool {
+    match value {
+        Value::Null => true,
+        Value::String(text) => text.is_empty(),
+        Value::Array(items) => items.is_empty(),
+        Value::Object(fields) => fields.is_empty(),
+        Value::Bool(_) | Value::Number(_) => false,
+    }
+}

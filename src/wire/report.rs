@@ -1,0 +1,122 @@
+//! What a turn produces, in terms that belong to no API, and the `ragsplice` key of an answer.
+
+use std::{collections::BTreeSet, ops::Range};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Extras, Object, Usage};
+use crate::config::Trigger;
+
+/// One step of a turn, as its client sees it.
+#[derive(Debug)]
+pub(crate) enum Output {
+    /// The upstream has accepted the first leg. Carries its rate-limit and request-id headers.
+    Accepted(hyper::HeaderMap),
+    /// Top-level chunk fields, sent when they change.
+    Envelope(Object),
+    Delta { choice: usize, text: String, logprobs: Vec<Value>, extras: Extras },
+    Progress(Progress),
+    Finished(Box<Summary>),
+}
+
+#[derive(Debug)]
+pub(crate) struct Summary {
+    /// One for each choice.
+    pub endings: Vec<Ending>,
+    pub usage: Usage,
+    pub report: Report,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Ending {
+    pub reason: String,
+    /// The choice's own fields on the upstream's finish chunk.
+    pub extras: Object,
+    /// Citation numbers, each with the characters of the answer that it supports.
+    pub cited: Vec<(usize, Range<usize>)>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Report {
+    pub turn_id: String,
+    pub citations: Vec<Citation>,
+    pub retrievals: Vec<Retrieval>,
+    pub degraded: BTreeSet<Degraded>,
+    pub legs: usize,
+    /// The time from the end of each replaced leg to the first delta of the next, summed.
+    pub pause_ms: f64,
+    pub usage_estimated: bool,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Citation {
+    pub n: usize,
+    #[serde(flatten)]
+    pub source: Source,
+    pub used: bool,
+}
+
+/// A passage as a search returns it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Source {
+    pub knowledge: String,
+    pub document: String,
+    pub title: String,
+    pub headings: Vec<String>,
+    pub uri: String,
+    pub page: Option<u32>,
+    pub text: String,
+    pub score: f64,
+    /// The id of the stored passage that matched.
+    #[serde(skip)]
+    pub passage: u64,
+    /// The ids of the stored passages that `text` was widened to.
+    #[serde(skip)]
+    pub covers: Range<u64>,
+}
+
+impl Source {
+    /// Makes a link to the proxy's own document route absolute.
+    pub(crate) fn resolve_uri(&mut self, base_url: &str) {
+        if self.uri.starts_with('/') {
+            self.uri.insert_str(0, base_url.trim_end_matches('/'));
+        }
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Retrieval {
+    pub trigger: Trigger,
+    pub query: String,
+    /// Whether the search put new passages in the prompt.
+    pub spliced: bool,
+    pub ms: f64,
+}
+
+/// A part that was configured but failed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Degraded {
+    Logprobs,
+    Scorer,
+    Vector,
+    Rerank,
+    Retrieval,
+}
+
+/// What is happening behind the stream, for a client that sets `ragsplice.progress`.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "lowercase")]
+pub(crate) enum Progress {
+    /// The confidence measure of a sentence's most doubtful word.
+    Judged { value: f32 },
+    Searched {
+        #[serde(flatten)]
+        retrieval: Retrieval,
+        /// The draft that the next leg replaces.
+        withheld: String,
+        /// The number and title of each new passage.
+        passages: Vec<(usize, String)>,
+    },
+}

@@ -1,0 +1,159 @@
+//! A chat request: the few fields that the proxy acts on, checked, beside everything else as it came.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{ApiError, Object, message, parse_body, typed};
+use crate::config::{CitationStyle, Profile, Trigger, Upfront};
+
+const MAX_CHOICES: usize = 128;
+const MAX_STOPS: usize = 64;
+const MAX_STOP_BYTES: usize = 1024;
+
+#[derive(Debug)]
+pub(crate) struct ChatRequest {
+    pub model: String,
+    pub messages: Vec<Value>,
+    pub stream: bool,
+    pub usage: UsageWish,
+    pub choices: usize,
+    pub max_tokens: Option<u64>,
+    pub stop: Vec<String>,
+    /// How many alternatives to each token the client wants, if it wants logprobs at all.
+    pub logprobs: Option<u64>,
+    pub options: Options,
+    /// The body without `messages` and `ragsplice`.
+    pub rest: Object,
+}
+
+/// What `stream_options.include_usage` said.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum UsageWish {
+    Asked,
+    Unsaid,
+    Declined,
+}
+
+/// The request's `ragsplice` key.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "an object")]
+pub(crate) struct Options {
+    pub enabled: Option<bool>,
+    pub knowledge: Option<Vec<String>>,
+    pub upfront: Option<Upfront>,
+    pub triggers: Option<Vec<Trigger>>,
+    pub citations: Option<CitationStyle>,
+    pub max_splices: Option<usize>,
+    pub progress: bool,
+}
+
+impl ChatRequest {
+    pub(crate) fn parse(body: &[u8]) -> Result<Self, ApiError> {
+        let mut rest: Object = parse_body(body)?;
+        let model = field(&rest, "model")?.ok_or_else(|| wrong("model", "is required"))?;
+        let messages = messages(rest.shift_remove("messages"))?;
+        let options: Options = field(&rest, "ragsplice")?.unwrap_or_default();
+        rest.shift_remove("ragsplice");
+        if options.triggers.as_ref().is_some_and(|triggers| triggers.contains(&Trigger::Upfront)) {
+            return Err(ApiError::invalid(Some("ragsplice.triggers"), Trigger::NOT_MID_STREAM));
+        }
+        if options.max_splices.is_some_and(|max| max > Profile::MAX_SPLICES) {
+            return Err(wrong("ragsplice.max_splices", &format!("must be at most {}", Profile::MAX_SPLICES)));
+        }
+        let choices = field(&rest, "n")?.unwrap_or(1);
+        if !(1..=MAX_CHOICES).contains(&choices) {
+            return Err(wrong("n", &format!("must be from 1 to {MAX_CHOICES}")));
+        }
+        for name in ["temperature", "top_p", "frequency_penalty", "presence_penalty"] {
+            field::<f64>(&rest, name)?;
+        }
+        field::<Object>(&rest, "response_format")?;
+        field::<Vec<Object>>(&rest, "tools")?;
+        let alternatives = field(&rest, "top_logprobs")?.unwrap_or(0);
+        // Some servers take -1 to mean no limit.
+        let max_tokens = field::<i64>(&rest, "max_completion_tokens")?.or(field(&rest, "max_tokens")?);
+        Ok(Self {
+            model,
+            messages,
+            stream: field(&rest, "stream")?.unwrap_or(false),
+            usage: match field::<StreamOptions>(&rest, "stream_options")?.and_then(|options| options.include_usage) {
+                Some(true) => UsageWish::Asked,
+                Some(false) => UsageWish::Declined,
+                None => UsageWish::Unsaid,
+            },
+            choices,
+            max_tokens: max_tokens.and_then(|max| max.try_into().ok()),
+            stop: stop(&rest)?,
+            logprobs: field(&rest, "logprobs")?.unwrap_or(false).then_some(alternatives),
+            options,
+            rest,
+        })
+    }
+
+    /// Whether the answer must follow a format, which a marker, a list or a seam would break.
+    pub(crate) fn is_structured(&self) -> bool {
+        let format = self.rest.get("response_format").and_then(|format| format["type"].as_str());
+        let guided = ["grammar", "json_schema", "guided_json", "guided_regex", "guided_choice", "structured_outputs"];
+        format.is_some_and(|format| format != "text") || guided.into_iter().any(|name| self.has(name))
+    }
+
+    /// Whether a second leg could continue the answer.
+    pub(crate) fn can_splice(&self) -> bool {
+        let prefilled = self.messages.last().is_some_and(|last| message::role(last) == "assistant");
+        let forced_tool = self.rest.get("tool_choice").is_some_and(|choice| choice.is_object() || choice == "required");
+        self.choices == 1 && !(self.is_structured() || prefilled || forced_tool || self.has("audio"))
+    }
+
+    /// Whether this is the request with which Dify checks its credentials.
+    pub(crate) fn is_ping(&self) -> bool {
+        matches!(&self.messages[..], [only] if only["content"] == "ping") && self.max_tokens.is_some_and(|max| max <= 16)
+    }
+
+    pub(crate) fn has(&self, name: &str) -> bool {
+        self.rest.get(name).is_some_and(|value| !value.is_null())
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "an object")]
+struct StreamOptions {
+    include_usage: Option<bool>,
+}
+
+fn field<'a, T: Deserialize<'a>>(body: &'a Object, name: &str) -> Result<Option<T>, ApiError> {
+    body.get(name).map_or(Ok(None), |value| typed(value, name))
+}
+
+fn wrong(param: &str, complaint: &str) -> ApiError {
+    ApiError::invalid(Some(param), format!("`{param}` {complaint}"))
+}
+
+fn messages(value: Option<Value>) -> Result<Vec<Value>, ApiError> {
+    let messages = match value {
+        Some(Value::Array(messages)) if !messages.is_empty() => messages,
+        _ => return Err(wrong("messages", "must be an array of at least one message")),
+    };
+    for (index, message) in messages.iter().enumerate() {
+        if !message["role"].is_string() {
+            return Err(wrong(&format!("messages[{index}].role"), "must be a string"));
+        }
+        let content = &message["content"];
+        let parts = content.as_array().is_some_and(|parts| parts.iter().all(Value::is_object));
+        if !(parts || content.is_string() || content.is_null()) {
+            return Err(wrong(&format!("messages[{index}].content"), "must be a string or an array of parts"));
+        }
+    }
+    Ok(messages)
+}
+
+fn stop(body: &Object) -> Result<Vec<String>, ApiError> {
+    let mut stop: Vec<String> = match body.get("stop") {
+        Some(Value::String(only)) => vec![only.clone()],
+        _ => field(body, "stop")?.unwrap_or_default(),
+    };
+    if stop.len() > MAX_STOPS || stop.iter().any(|stop| stop.len() > MAX_STOP_BYTES) {
+        return Err(wrong("stop", &format!("takes at most {MAX_STOPS} strings of {MAX_STOP_BYTES} bytes")));
+    }
+    stop.retain(|stop| !stop.is_empty());
+    Ok(stop)
+}

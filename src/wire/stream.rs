@@ -1,0 +1,199 @@
+//! Writes a turn as chat completion chunks that the strictest clients accept.
+//!
+//! One id, `created` and model; the role once; annotations in one delta; nothing with a choice after the finish.
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use serde_json::{Value, json};
+
+use super::{ApiError, Ending, Extras, Object, Output, Report, Summary, UsageWish, sse};
+
+/// Builds the chunks of one answer.
+#[derive(Debug)]
+pub(crate) struct StreamWriter {
+    /// `id`, `object`, `created`, `model` and the upstream's latest other top-level fields.
+    envelope: Object,
+    identity_fixed: bool,
+    /// Whether `envelope` has fields that no chunk has carried yet.
+    envelope_unsent: bool,
+    usage: UsageWish,
+    choices: Vec<ChoiceState>,
+}
+
+#[derive(Debug, Default)]
+struct ChoiceState {
+    role_sent: bool,
+    /// The upstream's own annotations, kept back because SDKs cannot merge two deltas of them.
+    annotations: Vec<Value>,
+    calls: ToolCalls,
+}
+
+const IDENTITY: [&str; 4] = ["id", "object", "created", "model"];
+const MAX_ANNOTATIONS: usize = 1024;
+
+impl StreamWriter {
+    pub(crate) fn new(turn_id: &str, model: &str, usage: UsageWish) -> Self {
+        let created = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_secs());
+        let values = [format!("chatcmpl-{turn_id}").into(), "chat.completion.chunk".into(), created.into(), model.into()];
+        let envelope = IDENTITY.map(String::from).into_iter().zip(values).collect();
+        Self { envelope, identity_fixed: false, envelope_unsent: false, usage, choices: Vec::new() }
+    }
+
+    /// Appends the frames for one step of the turn.
+    pub(crate) fn write(&mut self, step: Result<Output, ApiError>, out: &mut Vec<u8>) {
+        match step {
+            Ok(output) => {
+                let last = matches!(output, Output::Finished(_));
+                self.chunks(output, |chunk| sse::write_event(out, &chunk));
+                if last {
+                    out.extend_from_slice(sse::DONE);
+                }
+            }
+            // No `choices` key and no `[DONE]`: with either, some clients take the failure for a success.
+            Err(error) => sse::write_event(out, &error.to_json()),
+        }
+    }
+
+    pub(super) fn chunks(&mut self, output: Output, mut send: impl FnMut(Object)) {
+        match output {
+            Output::Accepted(_) => {}
+            Output::Envelope(fields) => self.adopt(fields),
+            Output::Delta { choice, text, logprobs, extras } => send(self.delta(choice, text, logprobs, extras)),
+            Output::Progress(progress) => {
+                let mut chunk = self.chunk(json!([]));
+                chunk.insert("ragsplice".into(), json!({"progress": progress}));
+                send(chunk);
+            }
+            Output::Finished(summary) => self.finish(*summary, send),
+        }
+    }
+
+    fn adopt(&mut self, fields: Object) {
+        if !self.envelope_unsent {
+            self.envelope.retain(|name, _| IDENTITY.contains(&name.as_str()));
+        }
+        for (name, value) in fields {
+            let usable = match name.as_str() {
+                "id" | "model" => !self.identity_fixed && value.as_str().is_some_and(|text| !text.is_empty()),
+                "created" => !self.identity_fixed && value.as_u64().is_some_and(|time| (1..1 << 32).contains(&time)),
+                "object" | "ragsplice" | "error" => false,
+                _ => {
+                    self.envelope_unsent |= !value.is_null();
+                    self.envelope.len() < 256
+                }
+            };
+            if usable {
+                self.envelope.insert(name, value);
+            }
+        }
+    }
+
+    fn delta(&mut self, index: usize, text: String, logprobs: Vec<Value>, extras: Extras) -> Object {
+        let Extras { mut choice, mut delta } = extras;
+        let state = self.state(index);
+        if let Some(Value::Array(annotations)) = delta.shift_remove("annotations") {
+            state.annotations.extend(annotations);
+            state.annotations.truncate(MAX_ANNOTATIONS);
+        }
+        if let Some(Value::Array(calls)) = delta.get_mut("tool_calls") {
+            calls.iter_mut().for_each(|call| state.calls.number(call));
+        }
+        match delta.get_mut("content") {
+            _ if text.is_empty() => {}
+            Some(Value::Array(parts)) => parts.push(json!({"type": "text", "text": text})),
+            _ => drop(delta.shift_insert(0, "content".into(), text.into())),
+        }
+        if !logprobs.is_empty() {
+            choice.insert("logprobs".into(), json!({"content": logprobs, "refusal": null}));
+        }
+        self.choice_chunk(index, delta, choice, None)
+    }
+
+    fn finish(&mut self, Summary { endings, usage, report }: Summary, mut send: impl FnMut(Object)) {
+        for (index, ending) in endings.iter().enumerate() {
+            let state = self.state(index);
+            let mut annotations = std::mem::take(&mut state.annotations);
+            annotations.extend(url_citations(ending, &report));
+            if !annotations.is_empty() {
+                let delta = Object::from_iter([("annotations".into(), annotations.into())]);
+                send(self.choice_chunk(index, delta, Object::new(), None));
+            }
+        }
+        let last = endings.len().saturating_sub(1);
+        for (index, ending) in endings.into_iter().enumerate() {
+            let mut chunk = self.choice_chunk(index, Object::new(), ending.extras, Some(ending.reason));
+            if index == last {
+                chunk.insert("ragsplice".into(), json!(report));
+                // Dify needs usage without asking, and a chunk with no choice breaks clients that did not ask.
+                if self.usage == UsageWish::Unsaid {
+                    chunk.insert("usage".into(), usage.to_json());
+                }
+            }
+            send(chunk);
+        }
+        if self.usage == UsageWish::Asked {
+            let mut chunk = self.chunk(json!([]));
+            chunk.insert("usage".into(), usage.to_json());
+            send(chunk);
+        }
+    }
+
+    fn choice_chunk(&mut self, index: usize, mut delta: Object, extras: Object, finish: Option<String>) -> Object {
+        if !std::mem::replace(&mut self.state(index).role_sent, true) {
+            delta.shift_insert(0, "role".into(), "assistant".into());
+        }
+        let mut choice = Object::from_iter([("index".into(), index.into()), ("delta".into(), delta.into())]);
+        choice.extend(extras);
+        choice.insert("finish_reason".into(), finish.into());
+        self.chunk(vec![Value::Object(choice)].into())
+    }
+
+    fn chunk(&mut self, choices: Value) -> Object {
+        (self.identity_fixed, self.envelope_unsent) = (true, false);
+        let mut chunk = self.envelope.clone();
+        chunk.insert("choices".into(), choices);
+        chunk
+    }
+
+    fn state(&mut self, index: usize) -> &mut ChoiceState {
+        if self.choices.len() <= index {
+            self.choices.resize_with(index + 1, ChoiceState::default);
+        }
+        &mut self.choices[index]
+    }
+}
+
+fn url_citations<'a>(ending: &'a Ending, report: &'a Report) -> impl Iterator<Item = Value> + 'a {
+    ending.cited.iter().filter_map(|(n, span)| {
+        let source = &report.citations.get(n - 1)?.source;
+        let citation = json!({"url": source.uri, "title": source.title, "start_index": span.start, "end_index": span.end});
+        Some(json!({"type": "url_citation", "url_citation": citation}))
+    })
+}
+
+/// Gives each tool call its own `index`, which some upstreams leave out or repeat.
+#[derive(Debug, Default)]
+struct ToolCalls {
+    /// The upstream's index and the id of each call so far.
+    seen: Vec<(Option<u64>, String)>,
+}
+
+impl ToolCalls {
+    const MAX: usize = 1024;
+
+    fn number(&mut self, call: &mut Value) {
+        let Some(call) = call.as_object_mut() else { return };
+        let given = call.get("index").and_then(Value::as_u64);
+        let id = call.get("id").and_then(Value::as_str).unwrap_or_default();
+        // Some upstreams mint an id for every piece of one call; only its first piece names the function.
+        let named = call.get("function").and_then(|function| function["name"].as_str()).is_some_and(|n| !n.is_empty());
+        let same_call = |(index, known): &(Option<u64>, String)| {
+            (given.is_none() || *index == given) && (id.is_empty() || known == id || (given.is_some() && !named))
+        };
+        let index = self.seen.iter().rposition(same_call).unwrap_or(self.seen.len());
+        if index == self.seen.len() && index < Self::MAX {
+            self.seen.push((given, id.into()));
+        }
+        call.insert("index".into(), index.into());
+    }
+}
