@@ -1,0 +1,148 @@
+//! The BERT encoder. A batch is its sequences laid end to end, so no work is spent on padding.
+
+use std::ops::ControlFlow;
+
+use rayon::prelude::*;
+use rten_simd::SimdUnaryOp;
+use rten_vecmath::Gelu;
+use serde::Deserialize;
+use tokenizers::Encoding;
+
+use super::ModelError;
+use super::folder::{self, Folder};
+use super::nn::{self, Head, Linear, Mask, Norm};
+use super::weights::{Table, Weights};
+
+pub(super) const MODEL_TYPE: &str = "bert";
+/// Tokens that pass through the feed-forward step together: few enough to stay in cache, and a whole number of tiles.
+const BLOCK_TOKENS: usize = 120;
+
+pub(super) struct Bert {
+    pub(super) width: usize,
+    pub(super) max_tokens: usize,
+    heads: usize,
+    words: Table,
+    positions: Table,
+    segments: Table,
+    embedding_norm: Norm,
+    layers: Vec<Layer>,
+}
+
+impl Bert {
+    pub(super) fn load(folder: &Folder, weights: &Weights) -> Result<Self, ModelError> {
+        let config: Config = folder.json(folder::CONFIG)?;
+        let width = config.hidden_size;
+        if config.hidden_act != "gelu" || config.position_embedding_type.as_ref().is_some_and(|kind| kind != "absolute")
+        {
+            return Err(folder.unsupported("only the gelu activation and absolute positions are implemented"));
+        }
+        if width.checked_rem(config.num_attention_heads) != Some(0) {
+            return Err(ModelError::Shape);
+        }
+        let root = if weights.contains("bert.embeddings.word_embeddings.weight") { "bert." } else { "" };
+        let table = |name, rows| weights.table(&format!("{root}embeddings.{name}_embeddings"), rows, width);
+        let layer = |index| Layer::load(weights, &format!("{root}encoder.layer.{index}"), &config);
+        Ok(Self {
+            width,
+            max_tokens: config.max_position_embeddings,
+            heads: config.num_attention_heads,
+            words: table("word", config.vocab_size)?,
+            positions: table("position", config.max_position_embeddings)?,
+            segments: table("token_type", config.type_vocab_size)?,
+            embedding_norm: weights.norm(&format!("{root}embeddings.LayerNorm"), width, config.layer_norm_eps)?,
+            layers: (0..config.num_hidden_layers).into_par_iter().map(layer).collect::<Result<_, _>>()?,
+        })
+    }
+
+    /// Every token's final state. `before_layer` may do more urgent work, or give the batch up, which yields `None`.
+    pub(super) fn forward(
+        &self,
+        batch: &[Encoding],
+        mut before_layer: impl FnMut() -> ControlFlow<()>,
+    ) -> Result<Option<Vec<f32>>, ModelError> {
+        let mut states = self.words.gather(batch.iter().flat_map(Encoding::get_ids).copied())?;
+        nn::add(&mut states, &self.segments.gather(batch.iter().flat_map(Encoding::get_type_ids).copied())?);
+        nn::add(&mut states, &self.positions.gather(batch.iter().flat_map(|sequence| 0..sequence.len() as u32))?);
+        self.embedding_norm.apply(&mut states);
+
+        let mut context = vec![0.0; states.len()];
+        let block = BLOCK_TOKENS * self.width;
+        for layer in &self.layers {
+            if before_layer().is_break() {
+                return Ok(None);
+            }
+            self.attend(batch, &layer.query_key_value.apply(&states)?, &mut context)?;
+            let blocks = states.par_chunks_mut(block).zip(context.par_chunks(block));
+            blocks.try_for_each(|(states, context)| layer.feed_forward(states, context))?;
+        }
+        Ok(Some(states))
+    }
+
+    fn attend(&self, batch: &[Encoding], mut projected: &[f32], mut context: &mut [f32]) -> Result<(), ModelError> {
+        let (width, size) = (self.width, self.width / self.heads);
+        let mut sequences = Vec::with_capacity(batch.len());
+        for sequence in batch {
+            let values = sequence.len() * width;
+            let parts = projected.split_off(..3 * values).zip(context.split_off_mut(..values));
+            sequences.push(parts.ok_or(ModelError::Shape)?);
+        }
+        sequences.into_par_iter().try_for_each(|(projected, context)| {
+            let head = |index| {
+                let part = |offset| nn::columns(projected, 3 * width, offset + index * size, size);
+                Ok(Head { queries: part(0)?, keys: part(width)?, values: part(2 * width)? })
+            };
+            nn::attention(&(0..self.heads).map(head).collect::<Result<Vec<_>, ModelError>>()?, Mask::None, context)
+        })
+    }
+}
+
+#[derive(Deserialize)]
+struct Config {
+    hidden_size: usize,
+    intermediate_size: usize,
+    num_attention_heads: usize,
+    num_hidden_layers: u16,
+    vocab_size: usize,
+    type_vocab_size: usize,
+    max_position_embeddings: usize,
+    layer_norm_eps: f32,
+    hidden_act: String,
+    position_embedding_type: Option<String>,
+}
+
+struct Layer {
+    query_key_value: Linear,
+    attention_output: Linear,
+    attention_norm: Norm,
+    up: Linear,
+    down: Linear,
+    output_norm: Norm,
+}
+
+impl Layer {
+    fn load(weights: &Weights, layer: &str, config: &Config) -> Result<Self, ModelError> {
+        let (width, inner) = (config.hidden_size, config.intermediate_size);
+        let [query, key, value] = ["query", "key", "value"].map(|name| format!("{layer}.attention.self.{name}"));
+        let dense = |name, inputs, outputs| weights.linear(&[(&format!("{layer}.{name}.dense"), outputs)], inputs);
+        let norm = |name| weights.norm(&format!("{layer}.{name}.LayerNorm"), width, config.layer_norm_eps);
+        Ok(Self {
+            query_key_value: weights.linear(&[(&query, width), (&key, width), (&value, width)], width)?,
+            attention_output: dense("attention.output", width, width)?,
+            attention_norm: norm("attention.output")?,
+            up: dense("intermediate", width, inner)?,
+            down: dense("output", inner, width)?,
+            output_norm: norm("output")?,
+        })
+    }
+
+    /// The part of a layer that treats each token alone.
+    fn feed_forward(&self, states: &mut [f32], context: &[f32]) -> Result<(), ModelError> {
+        self.attention_output.add_to(context, states)?;
+        self.attention_norm.apply(states);
+        let mut inner = self.up.apply(states)?;
+        Gelu {}.map_mut(&mut inner);
+        self.down.add_to(&inner, states)?;
+        self.output_norm.apply(states);
+        Ok(())
+    }
+}

@@ -1,0 +1,98 @@
+//! Text in, one vector out: a tokenizer, BERT, and a head that pools or classifies.
+
+use std::ops::ControlFlow;
+
+use rayon::prelude::*;
+use tokenizers::{Encoding, Tokenizer, TruncationParams};
+
+use super::ModelError;
+use super::bert::Bert;
+use super::nn::{self, Linear};
+
+/// More than any real text needs per token, so cutting here only spares tokenising what truncation would drop.
+const MAX_BYTES_PER_TOKEN: usize = 24;
+/// Leaves room for the special tokens, which the tokenizer takes off the limit.
+const MIN_TOKENS: usize = 8;
+
+pub(super) struct Encoder {
+    pub(super) max_tokens: usize,
+    tokenizer: Tokenizer,
+    bert: Bert,
+    output: Output,
+}
+
+pub(super) enum Input {
+    Text(String),
+    Pair(String, String),
+}
+
+pub(super) enum Output {
+    /// The mean of the tokens' states, as a unit vector.
+    Mean,
+    /// The first token's state, as a unit vector.
+    First,
+    /// One probability, from a sequence-classification head.
+    Probability(Box<Classifier>),
+}
+
+pub(super) struct Classifier {
+    pub(super) pooler: Linear,
+    pub(super) logit: Linear,
+}
+
+impl Encoder {
+    /// Inputs are cut to `max_tokens`, if given, and to the positions that the model has.
+    pub(super) fn new(
+        mut tokenizer: Tokenizer,
+        bert: Bert,
+        output: Output,
+        max_tokens: Option<usize>,
+    ) -> Result<Self, ModelError> {
+        let max_tokens = max_tokens.unwrap_or(usize::MAX).min(bert.max_tokens).max(MIN_TOKENS);
+        let truncation = TruncationParams { max_length: max_tokens, ..TruncationParams::default() };
+        tokenizer.with_truncation(Some(truncation)).map_err(|error| ModelError::Tokenize(error.to_string()))?;
+        Ok(Self { max_tokens, tokenizer, bert, output })
+    }
+
+    /// One vector per input, or `None` if `before_layer` gave up.
+    pub(super) fn run(
+        &self,
+        inputs: &[&Input],
+        before_layer: impl FnMut() -> ControlFlow<()>,
+    ) -> Result<Option<Vec<Vec<f32>>>, ModelError> {
+        let batch = inputs.par_iter().map(|input| self.tokenize(input)).collect::<Result<Vec<_>, _>>()?;
+        let Some(states) = self.bert.forward(&batch, before_layer)? else { return Ok(None) };
+        let mut rest = states.as_slice();
+        let outputs = batch.iter().map(|sequence| {
+            self.summarize(rest.split_off(..sequence.len() * self.bert.width).ok_or(ModelError::Shape)?)
+        });
+        outputs.collect::<Result<_, _>>().map(Some)
+    }
+
+    fn tokenize(&self, input: &Input) -> Result<Encoding, ModelError> {
+        let encoding = match input {
+            Input::Text(text) => self.tokenizer.encode_fast(self.clip(text), true),
+            Input::Pair(first, second) => self.tokenizer.encode_fast((self.clip(first), self.clip(second)), true),
+        };
+        encoding.map_err(|error| ModelError::Tokenize(error.to_string()))
+    }
+
+    fn clip<'a>(&self, text: &'a str) -> &'a str {
+        &text[..text.floor_char_boundary(self.max_tokens * MAX_BYTES_PER_TOKEN)]
+    }
+
+    fn summarize(&self, states: &[f32]) -> Result<Vec<f32>, ModelError> {
+        let mut tokens = states.chunks_exact(self.bert.width);
+        let mut pooled = tokens.next().ok_or(ModelError::Shape)?.to_vec();
+        match &self.output {
+            // The sum has the mean's direction, which is all that a unit vector keeps.
+            Output::Mean => tokens.for_each(|token| nn::add(&mut pooled, token)),
+            Output::First => {}
+            Output::Probability(classifier) => {
+                let hidden: Vec<f32> = classifier.pooler.apply(&pooled)?.into_iter().map(f32::tanh).collect();
+                return Ok(classifier.logit.apply(&hidden)?.into_iter().map(nn::sigmoid).collect());
+            }
+        }
+        nn::unit(pooled).ok_or(ModelError::Shape)
+    }
+}

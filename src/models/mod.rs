@@ -1,0 +1,145 @@
+//! Embedders, rerankers and the built-in chat model: run in this process, or reached over HTTP.
+
+mod bert;
+mod chat;
+mod encoder;
+mod folder;
+mod hub;
+mod local;
+mod nn;
+mod queue;
+mod remote;
+mod scale;
+mod scripts;
+#[cfg(test)]
+mod tests;
+mod weights;
+
+use std::error::Error;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::BoxFuture;
+
+pub(crate) use self::chat::{ChatModel, DEFAULT_CHAT_MODEL};
+use self::hub::Hub;
+use self::local::{LocalEmbedder, LocalReranker};
+use self::remote::{RemoteEmbedder, RemoteReranker};
+
+pub(crate) const DEFAULT_EMBEDDING_MODEL: &str = "sentence-transformers/all-MiniLM-L6-v2";
+pub(crate) const DEFAULT_RERANK_MODEL: &str = "cross-encoder/ms-marco-MiniLM-L6-v2";
+const MULTILINGUAL_EMBEDDING_MODEL: &str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2";
+
+/// Turns texts into vectors whose dot product measures how close their meanings are.
+pub(crate) trait Embedder: Send + Sync {
+    /// Names the vector space. Vectors made under different ids must never be compared.
+    fn id(&self) -> &str;
+
+    fn dimensions(&self) -> usize;
+
+    /// False when the text is in a script that the model's vocabulary does not cover, so its vector means little.
+    fn reads(&self, text: &str) -> bool;
+
+    /// Maps a cosine to a scale that all models share, on which unrelated texts score about 0 to 0.15.
+    fn relevance(&self, cosine: f32) -> f32;
+
+    /// One unit vector per text, in order. Dropping the future abandons the work.
+    fn embed(&self, texts: Vec<String>, purpose: Purpose) -> BoxFuture<'_, Result<Vec<Vec<f32>>, ModelError>>;
+}
+
+/// Judges how well each passage answers a query, reading the two together.
+pub(crate) trait Reranker: Send + Sync {
+    /// See [`Embedder::reads`].
+    fn reads(&self, text: &str) -> bool;
+
+    /// Scores from 0 to 1, in order, for as many of the first passages as fit in `budget`: possibly none.
+    fn score(
+        &self,
+        query: String,
+        passages: Vec<String>,
+        budget: Duration,
+    ) -> BoxFuture<'_, Result<Vec<f32>, ModelError>>;
+}
+
+/// Selects the model's prefix for the text. Queries also run ahead of passages.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    Query,
+    Passage,
+}
+
+/// Where a model comes from. It has no `Debug`, which would print the key.
+#[derive(Clone)]
+pub(crate) struct ModelSource {
+    /// A Hugging Face id, a local folder, or the name of the model at `url`.
+    pub(crate) model: String,
+    /// An OpenAI-compatible base URL for embeddings; the full URL of the endpoint for reranking.
+    pub(crate) url: Option<url::Url>,
+    pub(crate) api_key: Option<String>,
+}
+
+/// Loads a local embedder, downloading it on first use, or probes a remote one.
+pub(crate) async fn load_embedder(
+    source: &ModelSource,
+    http: &reqwest::Client,
+) -> Result<Arc<dyn Embedder>, ModelError> {
+    if let Some(url) = &source.url {
+        return Ok(Arc::new(RemoteEmbedder::connect(source, url, http).await?));
+    }
+    let model = if source.model == "multilingual" { MULTILINGUAL_EMBEDDING_MODEL } else { &source.model };
+    let folder = Hub::from_env().locate(model, bert::MODEL_TYPE, http).await?;
+    Ok(Arc::new(LocalEmbedder::load(folder).await?))
+}
+
+/// Loads a local reranker, downloading it on first use. A remote one is not contacted until it is used.
+pub(crate) async fn load_reranker(
+    source: &ModelSource,
+    http: &reqwest::Client,
+) -> Result<Arc<dyn Reranker>, ModelError> {
+    if let Some(url) = &source.url {
+        return Ok(Arc::new(RemoteReranker::new(source, url, http)?));
+    }
+    let folder = Hub::from_env().locate(&source.model, bert::MODEL_TYPE, http).await?;
+    Ok(Arc::new(LocalReranker::load(folder).await?))
+}
+
+/// Why a model could not be loaded or run. Each message includes its cause.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ModelError {
+    #[error("model `{0}` is neither an existing folder nor a Hugging Face id such as `owner/name`")]
+    UnknownModel(String),
+    #[error("cannot download model `{model}`: {cause}; you can give a folder that holds the model instead")]
+    Download { model: String, cause: hub::DownloadError },
+    #[error("cannot read model file {}: {cause}", path.display())]
+    File { path: PathBuf, cause: String },
+    #[error("model `{model}` is not supported: {reason}")]
+    Unsupported { model: String, reason: String },
+    #[error("model server {url} failed: {cause}")]
+    Remote { url: String, cause: remote::RemoteError },
+    #[error("cannot tokenise the text: {0}")]
+    Tokenize(String),
+    #[error("the model's weights, configuration and tokenizer do not fit together")]
+    Shape,
+    #[error("cannot start the model's threads: {0}")]
+    Threads(String),
+    #[error("the model's worker has stopped")]
+    Stopped,
+}
+
+/// Runs slow loading work off the async threads.
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, ModelError> + Send + 'static,
+) -> Result<T, ModelError> {
+    tokio::task::spawn_blocking(work).await.map_err(|_| ModelError::Stopped)?
+}
+
+/// reqwest keeps the useful part, such as "connection refused", at the end of the chain, and its URL may hold secrets.
+fn root_cause(error: reqwest::Error) -> String {
+    let error = error.without_url();
+    let mut cause: &dyn Error = &error;
+    while let Some(source) = cause.source() {
+        cause = source;
+    }
+    cause.to_string()
+}

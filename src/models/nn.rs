@@ -1,0 +1,156 @@
+//! The layers that BERT and Llama share, on rten's kernels. Activations are row-major, one row per token.
+
+use std::sync::OnceLock;
+
+use rayon::prelude::*;
+use rten_gemm::{BiasVector, GemmExecutor, GemmInputA, GemmInputB, GemmOptions, PackedBMatrix};
+use rten_simd::SimdOp;
+use rten_tensor::{Matrix, MatrixLayout};
+use rten_vecmath::{Normalize, NormalizeOptions, Softmax, Sum, SumSquare, SumSquareSub};
+
+use super::ModelError;
+
+/// A dense layer whose weights are packed once for this CPU's kernel.
+pub(super) struct Linear {
+    weight: PackedBMatrix<f32>,
+    bias: Option<Vec<f32>>,
+    inputs: usize,
+    outputs: usize,
+}
+
+impl Linear {
+    /// `weight` has one row of `inputs` values per output, as PyTorch stores it.
+    pub(super) fn new(weight: &[f32], bias: Option<Vec<f32>>, inputs: usize) -> Result<Self, ModelError> {
+        let outputs = weight.len().checked_div(inputs).filter(|&outputs| outputs > 0).ok_or(ModelError::Shape)?;
+        let weight = kernel().prepack_b(columns(weight, inputs, 0, inputs)?.transposed());
+        Ok(Self { weight, bias, inputs, outputs })
+    }
+
+    pub(super) fn apply(&self, input: &[f32]) -> Result<Vec<f32>, ModelError> {
+        let rows = input.len() / self.inputs;
+        // Starting from copies of the bias lets the kernel add it for free.
+        let (mut output, beta) = match &self.bias {
+            Some(bias) => (bias.repeat(rows), 1.0),
+            None => (vec![0.0; rows * self.outputs], 0.0),
+        };
+        self.multiply(input, &mut output, GemmOptions { beta, ..GemmOptions::default() })?;
+        Ok(output)
+    }
+
+    /// Adds the layer's output to `residual` without an intermediate buffer.
+    pub(super) fn add_to(&self, input: &[f32], residual: &mut [f32]) -> Result<(), ModelError> {
+        let bias = self.bias.as_deref().map(BiasVector::Row);
+        self.multiply(input, residual, GemmOptions { beta: 1.0, bias, ..GemmOptions::default() })
+    }
+
+    fn multiply(&self, input: &[f32], output: &mut [f32], options: Options<'_>) -> Result<(), ModelError> {
+        gemm(output, columns(input, self.inputs, 0, self.inputs)?, GemmInputB::Packed(&self.weight), options)
+    }
+}
+
+/// Layer normalisation, or RMS normalisation when there is no bias.
+pub(super) struct Norm {
+    pub(super) scale: Vec<f32>,
+    pub(super) bias: Option<Vec<f32>>,
+    pub(super) epsilon: f32,
+}
+
+impl Norm {
+    pub(super) fn apply(&self, rows: &mut [f32]) {
+        let width = self.scale.len();
+        for row in rows.chunks_exact_mut(width) {
+            let mean = if self.bias.is_some() { Sum::new(row).dispatch() / width as f32 } else { 0.0 };
+            let variance = SumSquareSub::new(row, mean).dispatch() / width as f32;
+            let options = NormalizeOptions {
+                pre_scale_bias: mean,
+                scale: (variance + self.epsilon).sqrt().recip(),
+                element_scale: Some(&self.scale),
+                bias: 0.0,
+                element_bias: self.bias.as_deref(),
+            };
+            Normalize::new_mut(row, options).dispatch();
+        }
+    }
+}
+
+/// One attention head's view of a sequence, one row per token.
+pub(super) struct Head<'a> {
+    pub(super) queries: Matrix<'a>,
+    pub(super) keys: Matrix<'a>,
+    pub(super) values: Matrix<'a>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Mask {
+    None,
+    /// The queries are the sequence's last tokens, and none sees a later token.
+    Causal,
+}
+
+/// Scaled dot-product attention over one sequence. Each row of `output` gets the heads' results side by side.
+pub(super) fn attention(heads: &[Head<'_>], mask: Mask, output: &mut [f32]) -> Result<(), ModelError> {
+    let mixed = heads.par_iter().map(|head| attend(head, mask)).collect::<Result<Vec<_>, _>>()?;
+    let size = heads.first().ok_or(ModelError::Shape)?.values.cols();
+    for (token, row) in output.chunks_exact_mut(size * heads.len()).enumerate() {
+        for (slot, head) in row.chunks_exact_mut(size).zip(&mixed) {
+            slot.copy_from_slice(&head[token * size..][..size]);
+        }
+    }
+    Ok(())
+}
+
+/// Views `count` columns, from `first` on, of rows that are `width` wide.
+pub(super) fn columns(rows: &[f32], width: usize, first: usize, count: usize) -> Result<Matrix<'_>, ModelError> {
+    let data = rows.get(first..).ok_or(ModelError::Shape)?;
+    Matrix::from_slice_with_strides([rows.len() / width, count], data, [width, 1]).map_err(|_| ModelError::Shape)
+}
+
+pub(super) fn add(sum: &mut [f32], term: &[f32]) {
+    Normalize::new_mut(sum, NormalizeOptions { element_bias: Some(term), ..NormalizeOptions::default() }).dispatch();
+}
+
+/// Scales a vector to length 1. `None` when it has no direction: empty, zero or not finite.
+pub(super) fn unit(mut vector: Vec<f32>) -> Option<Vec<f32>> {
+    let length = SumSquare::new(&vector).dispatch().sqrt();
+    let options = NormalizeOptions { scale: length.recip(), ..NormalizeOptions::default() };
+    Normalize::new_mut(&mut vector, options).dispatch();
+    length.is_normal().then_some(vector)
+}
+
+pub(super) fn sigmoid(logit: f32) -> f32 {
+    (1.0 + (-logit).exp()).recip()
+}
+
+/// Each model has its own pool, so that its work never queues behind another model's or an ingest's.
+pub(super) fn thread_pool() -> Result<rayon::ThreadPool, ModelError> {
+    let pool = rayon::ThreadPoolBuilder::new().thread_name(|index| format!("model-{index}")).build();
+    pool.map_err(|error| ModelError::Threads(error.to_string()))
+}
+
+type Options<'a> = GemmOptions<'a, f32, f32, f32>;
+
+fn attend(head: &Head<'_>, mask: Mask) -> Result<Vec<f32>, ModelError> {
+    let (queries, keys) = (head.queries.rows(), head.keys.rows());
+    let mut scores = vec![0.0; queries * keys];
+    let scaled = GemmOptions { alpha: (head.queries.cols() as f32).sqrt().recip(), ..GemmOptions::default() };
+    gemm(&mut scores, head.queries, GemmInputB::Unpacked(head.keys.transposed()), scaled)?;
+    for (query, row) in scores.chunks_exact_mut(keys).enumerate() {
+        let visible = if mask == Mask::Causal { keys - queries + query + 1 } else { keys };
+        let (past, future) = row.split_at_mut(visible);
+        Softmax::new_mut(past).dispatch();
+        future.fill(0.0);
+    }
+    let mut mixed = vec![0.0; queries * head.values.cols()];
+    gemm(&mut mixed, columns(&scores, keys, 0, keys)?, GemmInputB::Unpacked(head.values), GemmOptions::default())?;
+    Ok(mixed)
+}
+
+fn gemm(output: &mut [f32], a: Matrix<'_>, b: GemmInputB<'_, f32>, options: Options<'_>) -> Result<(), ModelError> {
+    kernel().gemm(output, GemmInputA::Unpacked(a), b, options).map_err(|_| ModelError::Shape)
+}
+
+/// The executor is `Sync` but not `Send`, so a static can hold a reference to it but not the value.
+fn kernel() -> &'static GemmExecutor {
+    static KERNEL: OnceLock<&GemmExecutor> = OnceLock::new();
+    KERNEL.get_or_init(|| Box::leak(Box::default()))
+}

@@ -1,0 +1,49 @@
+//! These tests run the real models, which they download on first use.
+
+mod chat;
+mod download;
+mod encoders;
+mod remote;
+
+use tokio::net::TcpListener;
+use url::Url;
+
+use super::{ModelError, ModelSource};
+
+/// For the hub, through whatever proxy the system has.
+fn http() -> reqwest::Client {
+    rustls::crypto::ring::default_provider().install_default().ok();
+    reqwest::Client::new()
+}
+
+fn loopback_http() -> reqwest::Client {
+    rustls::crypto::ring::default_provider().install_default().ok();
+    reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none()).build().unwrap()
+}
+
+async fn serve(router: axum::Router) -> Url {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap()).parse().unwrap();
+    tokio::spawn(axum::serve(listener, router).into_future());
+    url
+}
+
+fn local(model: &str) -> ModelSource {
+    ModelSource { model: model.into(), url: None, api_key: None }
+}
+
+fn strings(texts: &[&str]) -> Vec<String> {
+    texts.iter().map(|&text| text.into()).collect()
+}
+
+#[track_caller]
+fn assert_close(actual: &[f32], expected: &[f32], tolerance: f32) {
+    let close = actual.len() == expected.len() && actual.iter().zip(expected).all(|(a, b)| (a - b).abs() <= tolerance);
+    assert!(close, "{actual:?} is not within {tolerance} of {expected:?}");
+}
+
+#[track_caller]
+fn assert_fails<T>(result: Result<T, ModelError>, words: &[&str]) {
+    let message = result.err().expect("an error").to_string();
+    assert!(words.iter().all(|word| message.contains(word)), "{message:?} lacks one of {words:?}");
+}
