@@ -12,13 +12,19 @@ use super::{ModelError, ModelSource};
 
 /// For the hub, through whatever proxy the system has.
 fn http() -> reqwest::Client {
-    rustls::crypto::ring::default_provider().install_default().ok();
+    install_tls();
     reqwest::Client::new()
 }
 
 fn loopback_http() -> reqwest::Client {
-    rustls::crypto::ring::default_provider().install_default().ok();
+    install_tls();
     reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none()).build().unwrap()
+}
+
+#[expect(deprecated, reason = "ring is the provider that the binary uses")]
+fn install_tls() {
+    // Fails when another test has installed it.
+    rustls::crypto::ring::default_provider().install_default().ok();
 }
 
 async fn serve(router: axum::Router) -> Url {
