@@ -1,0 +1,182 @@
+//! Packs blocks into passages. Nothing overlaps, and only white space is lost between passages.
+
+use std::ops::Range;
+
+use super::draft::{Block, Kind};
+use crate::index::Passage;
+
+/// UTF-8 bytes track tokens across scripts better than characters: this is about 200 English words or 400 Han.
+pub(super) const MAX_PASSAGE_BYTES: usize = 1200;
+const MAX_LINKS: usize = 64;
+
+pub(super) fn split(blocks: Vec<Block>, title: &str, max_bytes: usize) -> Vec<Passage> {
+    let mut splitter = Splitter { title, max_bytes, ..Splitter::default() };
+    for block in blocks {
+        match block.kind {
+            Kind::Heading(level) => splitter.heading(level, block),
+            Kind::Page(page) => {
+                splitter.page = Some(page);
+                splitter.in_section = false;
+            }
+            _ => splitter.body(&block),
+        }
+    }
+    splitter.close_headings(0);
+    splitter.passages
+}
+
+/// At most the first `max_bytes` of `text`.
+pub(super) fn shorten(text: &str, max_bytes: usize) -> &str {
+    &text[..text.floor_char_boundary(max_bytes)]
+}
+
+#[derive(Default)]
+struct Splitter<'a> {
+    title: &'a str,
+    max_bytes: usize,
+    passages: Vec<Passage>,
+    headings: Vec<(u8, Block)>,
+    /// Set, to its page, while the innermost heading has nothing under it.
+    bare_heading: Option<Option<u32>>,
+    page: Option<u32>,
+    /// Whether the last passage belongs to the current section.
+    in_section: bool,
+    last_kind: Kind,
+}
+
+impl Splitter<'_> {
+    fn heading(&mut self, level: u8, block: Block) {
+        self.close_headings(level);
+        self.headings.push((level, block));
+        self.bare_heading = Some(self.page);
+        self.in_section = false;
+    }
+
+    fn close_headings(&mut self, level: u8) {
+        while let Some((_, heading)) = self.headings.pop_if(|(open, _)| *open >= level) {
+            // No passage carries a heading that has nothing under it, so it becomes one. The title is carried anyway.
+            let is_carried = heading.text == self.title && (level > 0 || !self.passages.is_empty());
+            if let Some(page) = self.bare_heading.filter(|_| !is_carried) {
+                self.start_passage(page);
+                self.append(&heading, 0..heading.text.len());
+            }
+            self.bare_heading = None;
+        }
+    }
+
+    fn body(&mut self, block: &Block) {
+        let is_tight = block.kind == self.last_kind && matches!(block.kind, Kind::Item | Kind::Row);
+        let separator = if is_tight { "\n" } else { "\n\n" };
+        for (index, piece) in pieces(&block.text, block.kind, self.max_bytes).into_iter().enumerate() {
+            let may_join = self.in_section && index == 0;
+            match self.passages.last_mut() {
+                Some(last) if may_join && last.text.len() + separator.len() + piece.len() <= self.max_bytes => {
+                    last.text.push_str(separator);
+                }
+                _ => self.start_passage(self.page),
+            }
+            self.append(block, piece);
+        }
+        self.last_kind = block.kind;
+    }
+
+    fn start_passage(&mut self, page: Option<u32>) {
+        let section = self.passages.last().map_or(0, |last| last.section + u32::from(!self.in_section));
+        let path = || self.headings.iter().map(|(_, heading)| heading);
+        let headings = path().filter(|block| block.text != self.title).map(|block| block.text.clone()).collect();
+        let mut passage = Passage { headings, page, section, ..Passage::default() };
+        if self.bare_heading.take().is_some() {
+            add_links(&mut passage, path().flat_map(|heading| &heading.links));
+        }
+        self.passages.push(passage);
+        self.in_section = true;
+    }
+
+    fn append(&mut self, block: &Block, piece: Range<usize>) {
+        let Some(passage) = self.passages.last_mut() else { return };
+        let first = block.links.partition_point(|(offset, _)| *offset < piece.start);
+        let is_last = piece.end == block.text.len();
+        add_links(passage, block.links[first..].iter().take_while(|(offset, _)| is_last || *offset <= piece.end));
+        passage.text.push_str(&block.text[piece]);
+    }
+}
+
+fn add_links<'a>(passage: &mut Passage, links: impl Iterator<Item = &'a (usize, String)>) {
+    for (_, link) in links {
+        if passage.links.len() < MAX_LINKS && !passage.links.contains(link) {
+            passage.links.push(link.clone());
+        }
+    }
+}
+
+/// Cuts `text` into pieces of similar size, none longer than `max_bytes` and none blank.
+fn pieces(text: &str, kind: Kind, max_bytes: usize) -> Vec<Range<usize>> {
+    let mut pieces = Vec::new();
+    let mut start = 0;
+    while start < text.len() {
+        let rest = &text[start..];
+        let end = if rest.len() <= max_bytes { rest.len() } else { best_cut(rest, kind, max_bytes) };
+        let length = rest[..end].trim_end().len();
+        if length > 0 {
+            pieces.push(start..start + length);
+        }
+        // Code keeps the indentation of its first line.
+        let next = rest[end..].trim_start_matches(|c: char| c == '\n' || (kind != Kind::Code && c.is_whitespace()));
+        start = text.len() - next.len();
+    }
+    pieces
+}
+
+/// The most natural place to end the first piece, and of those the nearest to an even share.
+fn best_cut(text: &str, kind: Kind, max_bytes: usize) -> usize {
+    let share = text.len().div_ceil(text.len().div_ceil(max_bytes));
+    let latest = max_bytes.min(text.len() - share / 3);
+    (share / 3..=latest)
+        .filter(|&at| text.is_char_boundary(at))
+        .min_by_key(|&at| (boundary(&text[..at], &text[at..], kind), at.abs_diff(share)))
+        .unwrap_or(text.len())
+}
+
+/// Places to cut, best first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Boundary {
+    Sentence,
+    Line,
+    Clause,
+    Word,
+    Character,
+}
+
+fn boundary(before: &str, after: &str, kind: Kind) -> Boundary {
+    const CLOSERS: [char; 10] = ['"', '\'', ')', ']', '”', '’', '»', '」', '』', '）'];
+    let at_space = after.starts_with(char::is_whitespace);
+    if kind == Kind::Code {
+        return match (after.starts_with('\n'), at_space) {
+            (true, _) => Boundary::Line,
+            (_, true) => Boundary::Word,
+            _ => Boundary::Character,
+        };
+    }
+    let sentence = before.strip_suffix(CLOSERS).unwrap_or(before);
+    if (sentence.ends_with(['。', '！', '？']) && !after.starts_with(CLOSERS))
+        || (at_space && ends_sentence(sentence) && !after.chars().nth(1).is_some_and(char::is_lowercase))
+    {
+        Boundary::Sentence
+    } else if after.starts_with('\n') {
+        Boundary::Line
+    } else if before.ends_with(['；', '，', '、']) || (at_space && before.ends_with([';', ','])) {
+        Boundary::Clause
+    } else if at_space {
+        Boundary::Word
+    } else {
+        Boundary::Character
+    }
+}
+
+fn ends_sentence(text: &str) -> bool {
+    const ABBREVIATIONS: [&str; 11] = ["Dr", "Mr", "Mrs", "Ms", "Prof", "St", "No", "Fig", "vs", "cf", "al"];
+    let Some(text) = text.strip_suffix('.') else { return text.ends_with(['!', '?', '…', '।', '؟']) };
+    let word = text.rsplit(|c: char| c.is_whitespace() || c == '.').next().unwrap_or(text);
+    // A single character is an initial, a list number or the end of "e.g."
+    word.len() != 1 && !ABBREVIATIONS.contains(&word)
+}
