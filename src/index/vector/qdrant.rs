@@ -129,7 +129,7 @@ impl VectorIndex for Qdrant {
     }
 
     fn clear(&self) -> BoxFuture<'_, Result<(), VectorError>> {
-        async {
+        async move {
             self.connection.write(|client| async move { client.delete_collection(&self.collection).await }).await?;
             *self.seen() = Seen::default();
             Ok(())

@@ -174,6 +174,7 @@ fn bad_settings_are_named_and_the_key_is_not_quoted() {
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 
+#[expect(deprecated, reason = "ring is the provider that the binary installs")]
 fn settings(url: url::Url) -> QdrantSettings {
     // Fails when another test has installed it.
     let _ = rustls::crypto::ring::default_provider().install_default();
