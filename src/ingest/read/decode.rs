@@ -37,9 +37,11 @@ pub(super) fn detect(bytes: &[u8]) -> &'static Encoding {
 fn unmarked_utf16(bytes: &[u8]) -> Option<&'static Encoding> {
     let head = &bytes[..bytes.len().min(4096)];
     let count = |side: usize| head.chunks_exact(2).filter(|unit| unit[side] == 0 && unit[1 - side] != 0).count();
-    [(UTF_16LE, count(1), count(0)), (UTF_16BE, count(0), count(1))]
+    // In Chinese or Japanese text the line ends may be the only ones.
+    let has_lines = |newline: &[u8]| head.chunks_exact(2).filter(|&unit| unit == newline).count() > 1;
+    [(UTF_16LE, count(1), count(0), b"\n\0"), (UTF_16BE, count(0), count(1), b"\0\n")]
         .into_iter()
-        .find(|&(_, zeros, others)| zeros > 1 && zeros * 16 > head.len() && zeros > others * 8)
+        .find(|&(_, zeros, others, newline)| zeros > 1 + others * 2 && (zeros * 8 > head.len() || has_lines(newline)))
         .map(|(encoding, ..)| encoding)
 }
 

@@ -17,7 +17,7 @@ const MAX_VALUE_BYTES: usize = 2048;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub(super) enum Kind {
-    /// Lower levels enclose higher ones.
+    /// Lower levels enclose higher ones. Without text, it only ends the open headings of its level.
     Heading(u8),
     #[default]
     Paragraph,
@@ -77,6 +77,19 @@ impl Draft {
         }
     }
 
+    /// Takes a title from a file's properties, unless the authoring program made it up.
+    pub(super) fn stated_title(&mut self, title: &str) {
+        const STOCK: [&str; 6] = ["", "untitled", "(anonymous)", "word document", "powerpoint presentation", "slide 1"];
+        const SOURCES: [&str; 9] = [".doc", ".docx", ".dvi", ".indd", ".pdf", ".ppt", ".pptx", ".tex", ".xlsx"];
+        let plain = one_line(title).to_lowercase();
+        if !STOCK.contains(&plain.as_str())
+            && !plain.starts_with("microsoft word - ")
+            && !SOURCES.iter().any(|extension| plain.ends_with(extension))
+        {
+            self.title(title);
+        }
+    }
+
     /// For formats whose first heading, such as a sheet's name, does not name the whole file.
     pub(super) fn title_from_name(&mut self) {
         self.title(&stem(&self.name));
@@ -86,6 +99,16 @@ impl Draft {
         if self.uri.is_none() && is_web(address) {
             self.uri = Some(address.trim().to_owned());
         }
+    }
+
+    pub(super) fn page(&mut self, number: u32) {
+        self.end();
+        self.blocks.push(Block { kind: Kind::Page(number), ..Block::default() });
+    }
+
+    pub(super) fn close_headings(&mut self, level: u8) {
+        self.end();
+        self.blocks.push(Block { kind: Kind::Heading(level), ..Block::default() });
     }
 
     pub(super) fn begin(&mut self, kind: Kind) {
@@ -168,7 +191,7 @@ impl Draft {
                 block.kind = Kind::Paragraph;
             }
         }
-        if !block.text.is_empty() || matches!(block.kind, Kind::Page(_)) {
+        if !block.text.is_empty() {
             self.blocks.push(block);
         }
     }
@@ -179,7 +202,7 @@ impl Draft {
 
     pub(super) fn finish_within(mut self, max_passage_bytes: usize) -> Result<Parsed, ReadError> {
         self.end();
-        let heading = self.blocks.iter().find(|block| matches!(block.kind, Kind::Heading(_)));
+        let heading = self.blocks.iter().find(|block| matches!(block.kind, Kind::Heading(_)) && !block.text.is_empty());
         let title = self.title.or_else(|| heading.map(|block| block.text.clone())).unwrap_or_else(|| stem(&self.name));
         let passages = split::split(self.blocks, &title, max_passage_bytes);
         if passages.is_empty() {
@@ -207,7 +230,7 @@ fn append(line: &mut String, text: &str) {
     let text = printable(text);
     let mut chars = text.chars().peekable();
     while let Some(c) = chars.next() {
-        let is_wrap = c == '\n' && line.ends_with(is_unspaced) && chars.peek().is_none_or(|&next| is_unspaced(next));
+        let is_wrap = c == '\n' && line.ends_with(is_unspaced) && chars.peek().is_some_and(|&next| is_unspaced(next));
         if !c.is_whitespace() {
             line.push(c);
         } else if !is_wrap && !line.is_empty() && !line.ends_with([' ', '\n']) {
@@ -218,6 +241,7 @@ fn append(line: &mut String, text: &str) {
 
 /// Composes accents and drops the invisible characters that would keep a word from matching.
 fn printable(text: &str) -> String {
+    let text = if text.contains('\u{1b}') { console::strip_ansi_codes(text) } else { text.into() };
     let visible = text.chars().filter_map(|c| match c {
         '\n' | '\t' => Some(c),
         '\u{b}' | '\u{c}' | '\u{85}' | '\u{2028}' | '\u{2029}' => Some('\n'),
@@ -238,7 +262,7 @@ fn stem(name: &str) -> String {
 }
 
 /// The name that `href` leads to from the document `name`, unless it leaves the knowledge base.
-fn resolve(name: &str, href: &str) -> Option<String> {
+pub(super) fn resolve(name: &str, href: &str) -> Option<String> {
     let path = href.trim().split(['#', '?']).next().filter(|path| !path.is_empty())?;
     if path.starts_with("//") || path.split('/').next()?.contains(':') {
         return None;

@@ -137,7 +137,7 @@ impl<'a> Reader<'a> {
     fn table(&mut self, table: ElementRef<'_>, depth: usize) {
         self.draft.end();
         let mut rows: Vec<Row> = Vec::new();
-        let mut is_headed = false;
+        let mut is_th = Vec::new();
         // For each column, how many more rows the cell above reaches down.
         let mut reach = [0_usize; MAX_COLUMNS];
         for part in table.descendent_elements().filter(|part| !is_boilerplate(*part)) {
@@ -149,10 +149,7 @@ impl<'a> Reader<'a> {
             }
             let mut row = Row::default();
             for cell in part.child_elements().filter(|cell| is_listed("td th", cell.value().name())) {
-                while let Some(left) = reach.get_mut(row.cells.len()).filter(|left| **left > 0) {
-                    *left -= 1;
-                    row.repeat_above(rows.last());
-                }
+                continue_merged(&mut row, rows.last(), &mut reach);
                 let column = row.cells.len();
                 self.line(cell, depth + 1);
                 row.push(self.draft.take());
@@ -161,17 +158,25 @@ impl<'a> Reader<'a> {
                     *left = span(cell.value(), "rowspan") - 1;
                 });
             }
-            while let Some(left) = reach.get_mut(row.cells.len()).filter(|left| **left > 0) {
-                *left -= 1;
-                row.repeat_above(rows.last());
-            }
+            continue_merged(&mut row, rows.last(), &mut reach);
             if rows.is_empty() {
-                let cells = || part.child_elements();
-                is_headed = cells().count() > 1 && cells().skip(1).all(|cell| cell.value().name() == "th");
+                is_th = part.child_elements().map(|cell| cell.value().name() == "th").collect();
             }
             rows.push(row);
         }
-        if is_headed { table::read_headed(&rows, self.draft) } else { table::read_unmarked(&rows, self.draft) }
+        match is_th[..] {
+            [_, true, ..] => table::read_headed(&rows, self.draft),
+            [true, false] => table::read_labelled(&rows, self.draft),
+            _ => table::read_unmarked(&rows, self.draft),
+        }
+    }
+}
+
+/// Adds the cells that reach down from `above` to the next columns of `row`.
+fn continue_merged(row: &mut Row, above: Option<&Row>, reach: &mut [usize]) {
+    while let Some(left) = reach.get_mut(row.cells.len()).filter(|left| **left > 0) {
+        *left -= 1;
+        row.repeat_above(above);
     }
 }
 

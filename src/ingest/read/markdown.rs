@@ -19,7 +19,9 @@ pub(super) fn read(text: &str, draft: &mut Draft) {
         | Options::ENABLE_GFM;
     let body = front_matter(text, draft);
     let mut reader = Reader::default();
-    for event in TextMergeStream::new(Parser::new_ext(body, options)) {
+    // A wrapped line stays one text, so that no space is put between two Chinese characters.
+    let unwrap_line = |event| if event == Event::SoftBreak { Event::Text("\n".into()) } else { event };
+    for event in TextMergeStream::new(Parser::new_ext(body, options).map(unwrap_line)) {
         reader.event(event, draft);
     }
 }
@@ -47,7 +49,6 @@ impl Reader {
             },
             Event::Code(code) => draft.text(&code),
             Event::InlineHtml(tag) => html::read_inline_tag(&tag, draft),
-            Event::SoftBreak => draft.text("\n"),
             Event::HardBreak => draft.line_break(),
             Event::TaskListMarker(done) => draft.text(if done { "[x] " } else { "[ ] " }),
             Event::Rule => draft.end(),

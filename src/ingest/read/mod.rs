@@ -8,8 +8,12 @@ mod html;
 mod json;
 mod jsonl;
 mod markdown;
+mod office;
+mod pdf;
 mod split;
 mod table;
+#[cfg(test)]
+mod tests;
 mod text;
 
 use std::fs::File;
@@ -122,6 +126,10 @@ enum Format {
     Delimited,
     Json,
     Jsonl,
+    Pdf,
+    Docx,
+    Pptx,
+    Xlsx,
 }
 
 impl Format {
@@ -133,6 +141,10 @@ impl Format {
             "csv" | "tsv" => Self::Delimited,
             "json" => Self::Json,
             "jsonl" | "ndjson" => Self::Jsonl,
+            "pdf" => Self::Pdf,
+            "docx" => Self::Docx,
+            "pptx" => Self::Pptx,
+            "xlsx" | "xlsm" => Self::Xlsx,
             _ => return None,
         })
     }
@@ -143,6 +155,7 @@ impl Format {
             || match self {
                 Self::Markdown | Self::Html => memchr::memchr_iter(b'<', bytes).count() > MAX_IN_PROCESS_TAGS,
                 Self::Text | Self::Delimited | Self::Json | Self::Jsonl => false,
+                Self::Pdf | Self::Docx | Self::Pptx | Self::Xlsx => true,
             }
     }
 }
@@ -203,6 +216,10 @@ fn parse(bytes: &[u8], name: &str) -> Result<Parsed, ReadError> {
             Format::Delimited => delimited::read(&decode(bytes)?, &mut draft)?,
             Format::Json => json::read(&decode(bytes)?, &mut draft)?,
             Format::Jsonl => jsonl::read(&decode(bytes)?, &mut draft)?,
+            Format::Pdf => pdf::read(bytes, &mut draft)?,
+            Format::Docx => office::docx::read(bytes, &mut draft)?,
+            Format::Pptx => office::pptx::read(bytes, &mut draft)?,
+            Format::Xlsx => office::xlsx::read(bytes, &mut draft)?,
         }
         draft.finish()
     };

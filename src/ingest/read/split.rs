@@ -47,8 +47,10 @@ struct Splitter<'a> {
 impl Splitter<'_> {
     fn heading(&mut self, level: u8, block: Block) {
         self.close_headings(level);
-        self.headings.push((level, block));
-        self.bare_heading = Some(self.page);
+        if !block.text.is_empty() {
+            self.headings.push((level, block));
+            self.bare_heading = Some(self.page);
+        }
         self.in_section = false;
     }
 
@@ -86,7 +88,7 @@ impl Splitter<'_> {
         let headings = path().filter(|block| block.text != self.title).map(|block| block.text.clone()).collect();
         let mut passage = Passage { headings, page, section, ..Passage::default() };
         if self.bare_heading.take().is_some() {
-            add_links(&mut passage, path().flat_map(|heading| &heading.links));
+            add_links(&mut passage, path().flat_map(|heading| &heading.links).take(MAX_LINKS));
         }
         self.passages.push(passage);
         self.in_section = true;

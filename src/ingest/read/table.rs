@@ -56,6 +56,10 @@ impl Row {
         self.filled().last().map_or(0, |(column, _)| column + 1)
     }
 
+    fn block(&self, text: String) -> Block {
+        Block { kind: Kind::Row, text, links: self.links.iter().map(|link| (0, link.clone())).collect() }
+    }
+
     fn has_amount(&self) -> bool {
         self.filled().any(|(_, text)| is_amount(text))
     }
@@ -74,11 +78,27 @@ pub(super) fn read_headed(rows: &[Row], draft: &mut Draft) {
     }
 }
 
+/// Reads a table that has no header, and in which the first cell of each row names the others.
+pub(super) fn read_labelled(rows: &[Row], draft: &mut Draft) {
+    draft.end();
+    for row in rows {
+        let text = match row.joined("; ").split_once("; ") {
+            Some((label, values)) if label == row.text(0) => format!("{}: {values}", label.trim_end_matches(':')),
+            _ => row.joined("; "),
+        };
+        draft.push(row.block(text));
+    }
+}
+
 /// Reads a table inside a document that does not say whether it has a header.
 pub(super) fn read_unmarked(rows: &[Row], draft: &mut Draft) {
-    // Two columns are as often labels with their values, and these read well without a header.
-    let is_wide = rows.iter().any(|row| row.end() > 2);
-    let header = find_header(rows).filter(|&at| is_wide || rows[at + 1..].iter().all(|row| is_amount(row.text(1))));
+    // Two columns may also be a form: labels, each with its value.
+    let is_form = |first: &Row| first.end() == 2 && first.text(1).contains(|c: char| c.is_ascii_digit() || c == '@');
+    let has_colons = rows.iter().all(|row| row.text(0).ends_with(':')) && rows.len() > 1;
+    if has_colons || rows.first().is_some_and(is_form) {
+        return read_labelled(rows, draft);
+    }
+    let header = find_header(rows);
     let (above, table) = rows.split_at(header.unwrap_or(rows.len()));
     write(None, above, draft);
     read_headed(table, draft);
@@ -148,7 +168,8 @@ fn is_amount(text: &str) -> bool {
 
 fn write(header: Option<&Row>, body: &[Row], draft: &mut Draft) {
     draft.end();
-    let is_repeat = |row: &Row| header.is_some_and(|header| header.filled().eq(row.filled()));
+    let labels: Vec<_> = header.into_iter().flat_map(Row::filled).collect();
+    let is_repeat = |row: &Row| row.filled().eq(labels.iter().copied());
     let mut body = body.iter().filter(|row| row.end() > 0 && !is_repeat(row)).peekable();
     if let Some(header) = header.filter(|_| body.peek().is_none()) {
         draft.block(Kind::Row, &header.joined("; "));
@@ -158,7 +179,6 @@ fn write(header: Option<&Row>, body: &[Row], draft: &mut Draft) {
             "" => text.to_owned(),
             label => format!("{}: {text}", shorten(label, MAX_HEADING_BYTES).trim_end_matches(':')),
         });
-        let text = cells.collect::<Vec<_>>().join("; ");
-        draft.push(Block { kind: Kind::Row, text, links: row.links.iter().map(|link| (0, link.clone())).collect() });
+        draft.push(row.block(cells.collect::<Vec<_>>().join("; ")));
     }
 }
