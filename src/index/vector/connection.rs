@@ -90,6 +90,8 @@ fn explain(error: &QdrantError, url: &str) -> VectorError {
         code::NOT_FOUND => VectorError::Lost,
         code::UNAUTHENTICATED | code::PERMISSION_DENIED => VectorError::Denied(message.to_owned()),
         code::CANCELLED | code::UNKNOWN | code::UNAVAILABLE => unreachable(message),
+        // Only an error of the transport has a source; the server's own arrive as text.
+        code::INTERNAL if std::error::Error::source(status).is_some() => unreachable(message),
         code::INTERNAL if message.starts_with("Failed to connect") => unreachable(innermost_cause(message)),
         _ => VectorError::Refused(message.to_owned()),
     }

@@ -14,7 +14,7 @@ pub(super) type Graphs = BTreeMap<String, Graph>;
 /// usearch sets scratch space aside for a fixed number of searches, and fails any beyond it. Callers stay within this.
 pub(super) const MAX_READERS: u32 = 32;
 
-/// A scope of up to this many passages is scanned, which is exact and about as quick as walking the graph.
+/// A scope of up to this many passages is scanned, which is exact and no slower than walking the graph.
 pub(super) const SCAN_LIMIT: usize = 8192;
 const LINKS_PER_NODE: usize = 24;
 const CANDIDATES_PER_ADD: usize = 128;

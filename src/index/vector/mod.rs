@@ -98,7 +98,7 @@ pub(crate) enum VectorError {
     Interrupted(tokio::task::JoinError),
     #[error("qdrant.{name} must be {expected}")]
     Setting { name: &'static str, expected: &'static str },
-    #[error("cannot reach qdrant at {url} ({cause}); check that it runs and that this is its grpc port, usually 6334")]
+    #[error("cannot reach qdrant at {url} ({cause}); check that it runs, its tls, and its grpc port, usually 6334")]
     Unreachable { url: String, cause: String },
     #[error("qdrant did not answer within {} ms; see qdrant.timeout_ms", .0.as_millis())]
     Deadline(Duration),
