@@ -79,7 +79,8 @@ impl Draft {
 
     /// Takes a title from a file's properties, unless the authoring program made it up.
     pub(super) fn stated_title(&mut self, title: &str) {
-        const STOCK: [&str; 6] = ["", "untitled", "(anonymous)", "word document", "powerpoint presentation", "slide 1"];
+        const STOCK: [&str; 6] =
+            ["presentation", "untitled", "(anonymous)", "word document", "powerpoint presentation", "slide 1"];
         const SOURCES: [&str; 9] = [".doc", ".docx", ".dvi", ".indd", ".pdf", ".ppt", ".pptx", ".tex", ".xlsx"];
         let plain = one_line(title).to_lowercase();
         if !STOCK.contains(&plain.as_str())

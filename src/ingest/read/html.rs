@@ -190,7 +190,9 @@ fn is_boilerplate(element: ElementRef<'_>) -> bool {
         || tag.attr("hidden").is_some_and(|hidden| hidden != "until-found")
         || tag.attr("aria-hidden") == Some("true")
         || style.replace(' ', "").contains("display:none")
-        || tag.classes().any(|class| is_listed("breadcrumb breadcrumbs headerlink navbar navfooter navheader", class))
+        || tag
+            .classes()
+            .any(|class| is_listed("breadcrumb breadcrumbs headerlink navbar navfooter navheader toc", class))
 }
 
 /// Whether a table arranges the page and holds no data.

@@ -147,6 +147,13 @@ fn find_header(rows: &[Row]) -> Option<usize> {
         let has_empty_corner = filled + 1 == width && row.end() == end;
         has_empty_corner || (filled * 2 > width && (row.end() >= end || filled * 3 > width * 2))
     })?;
+    // Notes above a table can be nearly as wide. A fuller row of words right above the numbers is the real header.
+    let first_numbers =
+        used().take(MAX_TITLE_ROWS).skip_while(|(index, _)| *index < at).find(|(_, row)| row.has_amount());
+    let fuller = first_numbers.and_then(|(index, _)| index.checked_sub(1)).filter(|&index| {
+        index > at && !header.text(margin).is_empty() && rows[index].filled().count() > header.filled().count()
+    });
+    let (at, header) = fuller.map_or((at, header), |index| (index, &rows[index]));
     let is_data = header.filled().any(|(_, text)| text.len() > MAX_HEADING_BYTES) || header.has_amount();
     (!is_data).then_some(at)
 }

@@ -109,6 +109,8 @@ fn tables_read_the_same_however_they_are_laid_out() {
     }
     assert_eq!(texts("a.csv", "Tea,1.5\nCake,2.5"), ["Tea; 1.5\nCake; 2.5"]);
     assert_eq!(texts("a.csv", "Item,2023,2024\nTea,1,2"), ["Item: Tea; 2023: 1; 2024: 2"]);
+    let noted = texts("a.csv", "see,the,two,notes,,below\nA,B,C,D,E,F\nTea,1,2,3,4,5");
+    assert_eq!(noted, ["A: Tea; B: 1; C: 2; D: 3; E: 4; F: 5"]);
     let stacked = one("a.csv", b"Drinks\nName,Price\nTea,1\n,\nStaff\nRole,Count\nCook,2");
     assert_eq!(outline(&stacked), ["[Drinks] Name: Tea; Price: 1", "[Staff] Role: Cook; Count: 2"]);
     assert!(load_bytes("a.csv", b"a,b\nx,\"y\nz,w\n").unwrap().1[0].starts_with("line 2: a quote"));
