@@ -1,1 +1,5 @@
-fn main(){}
+//! The `ragsplice` command.
+
+fn main() -> std::process::ExitCode {
+    ragsplice::run()
+}

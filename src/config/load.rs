@@ -74,7 +74,9 @@ impl Config {
         check.url("qdrant.url", self.qdrant.url.as_ref());
         check.url("scorer.url", self.scorer.as_ref().map(|scorer| &scorer.url));
         let (embedding, rerank) = (&self.embedding, &self.rerank);
-        for (table, url, model) in [("embedding", &embedding.url, &embedding.model), ("rerank", &rerank.url, &rerank.model)] {
+        for (table, url, model) in
+            [("embedding", &embedding.url, &embedding.model), ("rerank", &rerank.url, &rerank.model)]
+        {
             check.url(&format!("{table}.url"), url.as_ref());
             check.that(url.is_none() || model.is_some(), &format!("{table}.model"), "name the model that `url` serves");
         }

@@ -7,8 +7,8 @@ mod upstream;
 
 use std::{collections::BTreeMap, fmt, net::SocketAddr, path::PathBuf, time::Duration};
 
-pub(crate) use load::{ConfigError, check_knowledge_name};
-pub(crate) use profile::{CitationStyle, Confidence, Keywords, Measure, Profile, Trigger, Upfront};
+pub(crate) use load::check_knowledge_name;
+pub(crate) use profile::{CitationStyle, Confidence, Measure, Profile, Trigger, Upfront};
 pub(crate) use search::{Embedding, Fusion, Qdrant, Rerank, Search};
 use serde::Deserialize;
 pub(crate) use upstream::{Continuation, DialectName, Scorer, ScorerTemplate, Upstream};

@@ -22,7 +22,13 @@ pub(crate) struct Upstream {
 
 impl Upstream {
     pub(crate) fn new(url: Url) -> Self {
-        Self { url, api_key: None, dialect: None, continuation: Continuation::Auto, timeout_ms: Self::default_timeout() }
+        Self {
+            url,
+            api_key: None,
+            dialect: None,
+            continuation: Continuation::Auto,
+            timeout_ms: Self::default_timeout(),
+        }
     }
 
     fn default_timeout() -> Millis {

@@ -15,7 +15,6 @@ mod scripts;
 mod tests;
 mod weights;
 
-use std::error::Error;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -26,6 +25,7 @@ pub(crate) use self::chat::{ChatModel, DEFAULT_CHAT_MODEL};
 use self::hub::Hub;
 use self::local::{LocalEmbedder, LocalReranker};
 use self::remote::{RemoteEmbedder, RemoteReranker};
+use crate::health::root_cause;
 
 pub(crate) const DEFAULT_EMBEDDING_MODEL: &str = "sentence-transformers/all-MiniLM-L6-v2";
 pub(crate) const DEFAULT_RERANK_MODEL: &str = "cross-encoder/ms-marco-MiniLM-L6-v2";
@@ -132,14 +132,4 @@ async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, ModelError> + Send + 'static,
 ) -> Result<T, ModelError> {
     tokio::task::spawn_blocking(work).await.map_err(|_| ModelError::Stopped)?
-}
-
-/// reqwest keeps the useful part, such as "connection refused", at the end of the chain, and its URL may hold secrets.
-fn root_cause(error: reqwest::Error) -> String {
-    let error = error.without_url();
-    let mut cause: &dyn Error = &error;
-    while let Some(source) = cause.source() {
-        cause = source;
-    }
-    cause.to_string()
 }

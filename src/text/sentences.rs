@@ -86,7 +86,10 @@ mod tests {
 
     #[test]
     fn list_items_and_table_rows_stand_alone() {
-        assert_eq!(split("Steps:\n1. Open it\n2. Shut it\n| A | B |"), ["Steps:", "1. Open it", "2. Shut it", "| A | B |"]);
+        assert_eq!(
+            split("Steps:\n1. Open it\n2. Shut it\n| A | B |"),
+            ["Steps:", "1. Open it", "2. Shut it", "| A | B |"]
+        );
     }
 
     #[test]

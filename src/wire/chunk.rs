@@ -5,6 +5,7 @@ use std::ops::Range;
 use serde_json::Value;
 
 use super::{ApiError, Object, parse_json};
+use crate::text::estimate_tokens;
 
 #[derive(Debug, Default)]
 pub(crate) struct Chunk {
@@ -75,9 +76,25 @@ impl Chunk {
         }
         Ok(chunk)
     }
+
+    /// Roughly how much this chunk adds to an answer that is kept in memory.
+    pub(crate) fn payload_bytes(&self) -> usize {
+        let extras = |delta: &Delta| delta.extras.delta.values().chain(delta.extras.choice.values()).map(size).sum();
+        self.deltas.iter().map(|delta| delta.text.len().saturating_add(extras(delta))).sum()
+    }
 }
 
 impl Delta {
+    /// The number of tokens: counted if there are logprobs, and otherwise estimated. A short delta is usually one.
+    pub(crate) fn token_count(&self) -> usize {
+        let extras = self.extras.delta.values().map(size).sum::<usize>();
+        match self.tokens.len() {
+            0 if (1..=12).contains(&(self.text.len() + extras)) => 1,
+            0 => estimate_tokens(&self.text) + extras.div_ceil(4),
+            counted => counted,
+        }
+    }
+
     fn parse(mut choice: Object) -> Result<Self, ApiError> {
         let index = choice.shift_remove("index").and_then(|index| index.as_u64()).unwrap_or(0);
         let finish = match choice.shift_remove("finish_reason").as_ref().and_then(Value::as_str) {
@@ -133,6 +150,22 @@ impl Extras {
 }
 
 impl Token {
+    /// Servers write -9999 for a probability that they do not know.
+    pub(crate) const UNKNOWN: f32 = -9000.0;
+
+    /// Whether it has any value but the 0 and -9999 of a server that only pretends to give logprobs.
+    pub(crate) fn is_informative(&self) -> bool {
+        self.alternatives.iter().chain([&self.logprob]).any(|&logprob| logprob < 0.0 && logprob > Self::UNKNOWN)
+    }
+
+    /// The entry for the client, with no more alternatives than it asked for.
+    pub(crate) fn into_entry(mut self, alternatives: usize) -> Option<Value> {
+        if let Some(Value::Array(top)) = self.entry.get_mut("top_logprobs") {
+            top.truncate(alternatives);
+        }
+        self.entry.is_object().then_some(self.entry)
+    }
+
     fn from_entry(entry: Value) -> Self {
         let logprob = |entry: &Value| entry["logprob"].as_f64().unwrap_or(0.0) as f32;
         let length = entry["bytes"].as_array().map(Vec::len).or(entry["token"].as_str().map(str::len)).unwrap_or(0);
@@ -161,6 +194,15 @@ fn object(value: Option<Value>) -> Object {
     match value {
         Some(Value::Object(object)) => object,
         _ => Object::new(),
+    }
+}
+
+fn size(value: &Value) -> usize {
+    match value {
+        Value::String(text) => text.len(),
+        Value::Array(items) => items.iter().map(|item| 1 + size(item)).sum(),
+        Value::Object(fields) => fields.values().map(size).sum(),
+        Value::Null | Value::Bool(_) | Value::Number(_) => 1,
     }
 }
 

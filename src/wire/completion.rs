@@ -16,7 +16,11 @@ const LABELS: [&str; 6] = ["id", "type", "role", "name", "format", "finish_reaso
 
 impl CompletionWriter {
     pub(crate) fn new(turn_id: &str, model: &str) -> Self {
-        Self { chunks: StreamWriter::new(turn_id, model, UsageWish::Asked), envelope: Object::new(), choices: Vec::new() }
+        Self {
+            chunks: StreamWriter::new(turn_id, model, UsageWish::Asked),
+            envelope: Object::new(),
+            choices: Vec::new(),
+        }
     }
 
     pub(crate) fn write(&mut self, output: Output) {
@@ -40,7 +44,8 @@ impl CompletionWriter {
             // Dify needs the key even beside a tool call.
             if message.get("content").is_none() {
                 let other_answer = ["tool_calls", "function_call", "refusal", "audio"].map(|name| &message[name]);
-                message["content"] = if other_answer.iter().all(|field| field.is_null()) { json!("") } else { json!(null) };
+                message["content"] =
+                    if other_answer.iter().all(|field| field.is_null()) { json!("") } else { json!(null) };
             }
             choice.insert("message".into(), message);
         }

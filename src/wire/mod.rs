@@ -15,7 +15,9 @@ use std::borrow::Cow;
 pub(crate) use chunk::{Chunk, Delta, Extras, Token};
 pub(crate) use completion::CompletionWriter;
 pub(crate) use error::ApiError;
-pub(crate) use report::{Citation, Degraded, Ending, Output, Progress, Report, Retrieval, Source, Summary};
+pub(crate) use report::{
+    Citation, Degraded, Ending, Output, Progress, Report, Retrieval, Source, Summary, milliseconds,
+};
 pub(crate) use request::{ChatRequest, UsageWish};
 use serde::de::DeserializeOwned;
 use serde_json::Value;

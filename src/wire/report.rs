@@ -15,7 +15,12 @@ pub(crate) enum Output {
     Accepted(hyper::HeaderMap),
     /// Top-level chunk fields, sent when they change.
     Envelope(Object),
-    Delta { choice: usize, text: String, logprobs: Vec<Value>, extras: Extras },
+    Delta {
+        choice: usize,
+        text: String,
+        logprobs: Vec<Value>,
+        extras: Extras,
+    },
     Progress(Progress),
     Finished(Box<Summary>),
 }
@@ -119,4 +124,9 @@ pub(crate) enum Progress {
         /// The number and title of each new passage.
         passages: Vec<(usize, String)>,
     },
+}
+
+/// To a tenth of a millisecond.
+pub(crate) fn milliseconds(duration: std::time::Duration) -> f64 {
+    (duration.as_secs_f64() * 1e4).round() / 10.0
 }

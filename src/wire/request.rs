@@ -106,7 +106,8 @@ impl ChatRequest {
 
     /// Whether this is the request with which Dify checks its credentials.
     pub(crate) fn is_ping(&self) -> bool {
-        matches!(&self.messages[..], [only] if only["content"] == "ping") && self.max_tokens.is_some_and(|max| max <= 16)
+        matches!(&self.messages[..], [only] if only["content"] == "ping")
+            && self.max_tokens.is_some_and(|max| max <= 16)
     }
 
     pub(crate) fn has(&self, name: &str) -> bool {

@@ -96,7 +96,8 @@ mod tests {
 
     #[test]
     fn every_framing_reads_the_same_however_it_is_cut() {
-        let input = "\u{feff}data: 好\r\n\r\n: note\n\nevent: x\nid: 1\ndata:a\r\ndata: b\r\rdata:\n\ndata: last".as_bytes();
+        let input =
+            "\u{feff}data: 好\r\n\r\n: note\n\nevent: x\nid: 1\ndata:a\r\ndata: b\r\rdata:\n\ndata: last".as_bytes();
         for size in 1..=input.len() {
             assert_eq!(decode(input.chunks(size), 64).unwrap(), ["好", "a\nb", "last"], "reads of {size}");
         }

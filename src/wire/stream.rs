@@ -34,7 +34,8 @@ const MAX_ANNOTATIONS: usize = 1024;
 impl StreamWriter {
     pub(crate) fn new(turn_id: &str, model: &str, usage: UsageWish) -> Self {
         let created = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_secs());
-        let values = [format!("chatcmpl-{turn_id}").into(), "chat.completion.chunk".into(), created.into(), model.into()];
+        let values =
+            [format!("chatcmpl-{turn_id}").into(), "chat.completion.chunk".into(), created.into(), model.into()];
         let envelope = IDENTITY.map(String::from).into_iter().zip(values).collect();
         Self { envelope, identity_fixed: false, envelope_unsent: false, usage, choices: Vec::new() }
     }
@@ -166,7 +167,8 @@ impl StreamWriter {
 fn url_citations<'a>(ending: &'a Ending, report: &'a Report) -> impl Iterator<Item = Value> + 'a {
     ending.cited.iter().filter_map(|(n, span)| {
         let source = &report.citations.get(n - 1)?.source;
-        let citation = json!({"url": source.uri, "title": source.title, "start_index": span.start, "end_index": span.end});
+        let citation =
+            json!({"url": source.uri, "title": source.title, "start_index": span.start, "end_index": span.end});
         Some(json!({"type": "url_citation", "url_citation": citation}))
     })
 }

@@ -1,0 +1,187 @@
+//! `eval retrieval` and `eval answers`.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, ensure};
+use clap::ValueEnum;
+use serde_json::json;
+
+use super::{
+    say,
+    settings::{StoreArgs, UpstreamArgs, resolve_profile},
+};
+use crate::{
+    config::Config,
+    engine::Engine,
+    eval::{self, Dataset, Mode, Row, answers, read_questions, retrieval},
+};
+
+#[derive(clap::Subcommand)]
+pub(super) enum Command {
+    /// nDCG, recall, all-gold and latency for each stage of the search
+    Retrieval(RetrievalArgs),
+    /// Answers through the real proxy, compared with no retrieval and with one-shot RAG
+    Answers(AnswersArgs),
+}
+
+#[derive(clap::Args)]
+struct SetArgs {
+    /// A folder with corpus.jsonl, queries.jsonl, and qrels.tsv or qrels/test.tsv
+    dir: PathBuf,
+    /// Pass over this many questions first, such as those used for tuning
+    #[arg(long, default_value_t = 0, value_name = "N")]
+    skip: usize,
+    /// Use at most this many questions
+    #[arg(long, value_name = "N")]
+    limit: Option<usize>,
+    /// Use only the questions with exactly this many gold documents
+    #[arg(long, value_name = "N")]
+    hops: Option<usize>,
+    /// Shuffle the questions with this seed before skipping
+    #[arg(long, value_name = "SEED")]
+    shuffle: Option<u64>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    store: StoreArgs,
+}
+
+#[derive(clap::Args)]
+pub(super) struct RetrievalArgs {
+    #[command(flatten)]
+    set: SetArgs,
+    /// Also measure the relevance gate, with these questions that the corpus does not answer
+    #[arg(long, value_name = "FILE")]
+    unrelated: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+pub(super) struct AnswersArgs {
+    #[command(flatten)]
+    set: SetArgs,
+    /// The profile or model to measure
+    #[arg(long, env = "RAGSPLICE_MODEL")]
+    model: Option<String>,
+    /// The modes to compare, separated by commas [default: all]
+    #[arg(long, value_delimiter = ',')]
+    modes: Vec<Mode>,
+    /// The system message of every mode
+    #[arg(long, default_value = "Answer the question in one sentence.")]
+    system: String,
+    /// The cap on the answer's length
+    #[arg(long, default_value_t = 64, value_name = "N")]
+    max_tokens: u64,
+    /// How many questions to ask at once
+    #[arg(long, default_value_t = 1, value_name = "N", value_parser = clap::value_parser!(u8).range(1..))]
+    concurrency: u8,
+    #[command(flatten)]
+    upstream: UpstreamArgs,
+}
+
+pub(super) async fn run(command: Command) -> anyhow::Result<()> {
+    match command {
+        Command::Retrieval(args) => score_retrieval(args).await,
+        Command::Answers(args) => score_answers(args).await,
+    }
+}
+
+async fn score_retrieval(RetrievalArgs { set, unrelated }: RetrievalArgs) -> anyhow::Result<()> {
+    let unrelated = unrelated.as_deref().map(read_questions).transpose()?;
+    let mut config = set.store.load()?;
+    let dataset = set.select()?;
+    let engine = prepare(&mut config, &dataset).await?;
+    let stages = retrieval::stages(&engine.retriever, config.search, &dataset).await?;
+    let gate = match &unrelated {
+        Some(unrelated) => Some(retrieval::gate(&engine.retriever, &dataset, unrelated).await?),
+        None => None,
+    };
+    if set.json {
+        return Ok(say(format_args!(
+            "{:#}",
+            json!({"queries": dataset.questions.len(), "stages": stages, "gate": gate})
+        ))?);
+    }
+    say(format_args!(
+        "{} queries\nstage     nDCG@10  recall@5  recall@10  all gold@6  p50 ms  p95 ms",
+        dataset.questions.len()
+    ))?;
+    for retrieval::Stage { stage, ndcg_at_10, recall_at_5, recall_at_10, all_gold_at_6, p50_ms, p95_ms } in stages {
+        say(format_args!(
+            "{stage:<9}{ndcg_at_10:>8.3}{recall_at_5:>10.3}{recall_at_10:>11.3}{all_gold_at_6:>12.3}{p50_ms:>8.1}{p95_ms:>8.1}"
+        ))?;
+    }
+    if let Some(gate) = gate {
+        let (kept, refused) = (gate.related_kept * 100.0, gate.unrelated_refused.unwrap_or(0.0) * 100.0);
+        say(format_args!(
+            "gate: {kept:.1}% of related questions keep a gold passage, {refused:.1}% of unrelated ones get none"
+        ))?;
+    }
+    Ok(())
+}
+
+async fn score_answers(args: AnswersArgs) -> anyhow::Result<()> {
+    let mut config = args.set.store.load_with(&args.upstream)?;
+    let (_, profile) = resolve_profile(&config, args.model.as_deref())?;
+    let dataset = args.set.select()?;
+    ensure!(
+        dataset.questions.iter().all(|q| !q.answers.is_empty()),
+        "every line of queries.jsonl needs an `answers` list"
+    );
+    let engine = prepare(&mut config, &dataset).await?;
+    let modes = if args.modes.is_empty() { Mode::value_variants().into() } else { args.modes };
+    let run =
+        answers::Run { modes, system: args.system, max_tokens: args.max_tokens, concurrency: args.concurrency.into() };
+    let results = answers::run(config, engine, profile, &dataset, &run).await?;
+    let (baseline, rows) = eval::summarise(&dataset.questions, &results).context("no mode could be run")?;
+
+    let questions = dataset.questions.len();
+    if args.set.json {
+        return Ok(say(format_args!("{:#}", json!({"questions": questions, "baseline": baseline, "modes": rows})))?);
+    }
+    say(format_args!(
+        "{questions} questions; in brackets, the 95% interval of the difference from {}",
+        baseline.name()
+    ))?;
+    say(format_args!(
+        "{:<16}{:<17}{:<17}{:<17}{:<17}passages  legs  tokens  pause ms",
+        "mode", "EM", "F1", "contained", "all gold"
+    ))?;
+    for Row { mode, em, f1, contained, all_gold, passages, legs, tokens, pause_ms, degraded } in rows {
+        let cells = [em, f1, contained, all_gold].map(|score| {
+            let [low, high] = score.versus_baseline.map(|bound| bound * 100.0);
+            let interval = if mode == baseline { String::new() } else { format!("[{low:+.0}, {high:+.0}]") };
+            format!("{:<5.1}{interval:<12}", score.mean * 100.0)
+        });
+        let degraded = if degraded > 0 { format!("  ({degraded} degraded)") } else { String::new() };
+        say(format_args!(
+            "{:<16}{}{passages:>8.1}{legs:>6.2}{tokens:>8.0}{pause_ms:>10.0}{degraded}",
+            mode.name(),
+            cells.concat()
+        ))?;
+    }
+    Ok(())
+}
+
+impl SetArgs {
+    fn select(&self) -> anyhow::Result<Dataset> {
+        let mut dataset = Dataset::read(&self.dir)?;
+        let questions = &mut dataset.questions;
+        questions.retain(|question| self.hops.is_none_or(|hops| question.gold.len() == hops));
+        if let Some(seed) = self.shuffle {
+            fastrand::Rng::with_seed(seed).shuffle(questions);
+        }
+        questions.drain(..self.skip.min(questions.len()));
+        questions.truncate(self.limit.unwrap_or(usize::MAX));
+        ensure!(!questions.is_empty(), "--skip, --limit and --hops leave no question");
+        Ok(dataset)
+    }
+}
+
+/// Each set gets a store of its own inside the data directory, apart from the user's documents and their statistics.
+async fn prepare(config: &mut Config, dataset: &Dataset) -> anyhow::Result<Engine> {
+    config.data_dir.push(&dataset.knowledge);
+    let engine = Engine::open(config).await?;
+    eval::prepare(&engine, dataset).await?;
+    Ok(engine)
+}

@@ -1,0 +1,109 @@
+//! The commands.
+
+mod ask;
+mod calibrate;
+mod demo;
+mod doctor;
+mod eval;
+mod knowledge;
+mod serve;
+mod settings;
+
+use std::{io::IsTerminal, path::PathBuf, process::ExitCode};
+
+use clap::{Parser, Subcommand};
+use tracing_subscriber::EnvFilter;
+
+#[derive(Parser)]
+#[command(version, about)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Watch a small built-in model get corrected from sample documents; needs no key
+    Demo(demo::Args),
+    /// Run the proxy
+    Serve(serve::Args),
+    /// Add or update documents
+    Ingest(knowledge::IngestArgs),
+    /// Search the documents
+    Search(knowledge::SearchArgs),
+    /// List the knowledge bases, or the documents of one
+    List(knowledge::ListArgs),
+    /// Remove documents, or a whole knowledge base
+    Remove(knowledge::RemoveArgs),
+    /// Stream an answer from a running proxy, showing each search
+    Ask(ask::Args),
+    /// Score retrieval or answers on a set in BEIR layout
+    #[command(subcommand)]
+    Eval(eval::Command),
+    /// Fit a profile's confidence threshold to sample questions
+    Calibrate(calibrate::Args),
+    /// Check the settings and probe every dependency
+    Doctor(doctor::Args),
+    /// Parses one file for the parent process, which a crash here must not take down
+    #[command(hide = true)]
+    ReadFile { path: PathBuf, name: String },
+}
+
+/// Runs the `ragsplice` command with the arguments of this process.
+pub fn run() -> ExitCode {
+    let command = Cli::parse().command;
+    if let Command::ReadFile { path, name } = &command {
+        return crate::ingest::read::child_main(path, name);
+    }
+    // The commands that print answers would have them interleaved with a line for each turn.
+    let level = if matches!(command, Command::Serve(_)) { "info" } else { "info,ragsplice::turn=warn" };
+    let filter = std::env::var("RAGSPLICE_LOG").unwrap_or_else(|_| format!("warn,ragsplice={level}"));
+    let log = tracing_subscriber::fmt().with_env_filter(EnvFilter::new(filter)).with_target(false);
+    log.with_writer(std::io::stderr).with_ansi(std::io::stderr().is_terminal()).init();
+
+    let outcome = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|runtime| {
+        let outcome = runtime.block_on(dispatch(command));
+        // Work that is still running can be cut anywhere: the record is transactional.
+        runtime.shutdown_background();
+        outcome
+    });
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error)
+            if error.downcast_ref().is_some_and(|e: &std::io::Error| e.kind() == std::io::ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            eprintln!("error: {}", printable(&format!("{error:#}")));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+async fn dispatch(command: Command) -> anyhow::Result<()> {
+    match command {
+        Command::Demo(args) => demo::run(args).await,
+        Command::Serve(args) => serve::run(args).await,
+        Command::Ingest(args) => knowledge::ingest(args).await,
+        Command::Search(args) => knowledge::search(args).await,
+        Command::List(args) => knowledge::list(args).await,
+        Command::Remove(args) => knowledge::remove(args).await,
+        Command::Ask(args) => ask::run(args).await,
+        Command::Eval(command) => eval::run(command).await,
+        Command::Calibrate(args) => calibrate::run(args).await,
+        Command::Doctor(args) => doctor::run(args).await,
+        Command::ReadFile { .. } => Ok(()),
+    }
+}
+
+/// Writes a line to standard output. Unlike `println!`, it survives a closed pipe and disarms escape codes.
+fn say(line: impl std::fmt::Display) -> std::io::Result<()> {
+    use std::io::Write;
+    writeln!(std::io::stdout(), "{}", printable(&line.to_string()))
+}
+
+/// Text from documents and models must not be able to drive the terminal.
+fn printable(text: &str) -> String {
+    text.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "")
+}

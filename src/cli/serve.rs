@@ -1,0 +1,79 @@
+//! `serve`: runs the proxy until it is told to stop.
+
+use std::{net::SocketAddr, path::PathBuf, sync::Arc};
+
+use anyhow::{Context, ensure};
+use tokio_util::sync::CancellationToken;
+
+use super::settings::{StoreArgs, UpstreamArgs, secret};
+use crate::{config::DEFAULT_NAME, engine::Engine, server};
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// The address to listen on [default: 127.0.0.1:8787]
+    #[arg(long, env = "RAGSPLICE_LISTEN", value_name = "ADDR")]
+    listen: Option<SocketAddr>,
+    /// A file or folder to ingest into the `default` knowledge base and to watch; may be repeated
+    #[arg(long, env = "RAGSPLICE_DOCS", value_name = "PATH")]
+    docs: Vec<PathBuf>,
+    /// The key that clients must present
+    #[arg(long, env = "RAGSPLICE_API_KEY", value_name = "KEY", hide_env_values = true)]
+    api_key: Option<String>,
+    /// Listen beyond loopback with no key, so that anyone who can connect may read and change the documents
+    #[arg(long, env = "RAGSPLICE_ALLOW_UNAUTHENTICATED")]
+    allow_unauthenticated: bool,
+    #[command(flatten)]
+    upstream: UpstreamArgs,
+    #[command(flatten)]
+    store: StoreArgs,
+}
+
+pub(super) async fn run(args: Args) -> anyhow::Result<()> {
+    let mut config = args.store.load_with(&args.upstream)?;
+    config.listen = args.listen.unwrap_or(config.listen);
+    config.api_key = secret("--api-key", &args.api_key)?.or(config.api_key);
+    config.allow_unauthenticated |= args.allow_unauthenticated;
+    for path in &args.docs {
+        path.metadata().with_context(|| format!("--docs {}", path.display()))?;
+    }
+    if !args.docs.is_empty() {
+        config.knowledge.entry(DEFAULT_NAME.into()).or_default().paths = args.docs;
+    }
+    ensure!(
+        config.listen.ip().is_loopback() || config.api_key.is_some() || config.allow_unauthenticated,
+        "{} is open to other machines; set --api-key, or pass --allow-unauthenticated",
+        config.listen
+    );
+
+    let stop = stop_on_signal()?;
+    let (listener, address) = server::bind(config.listen).await?;
+    let (engine, config) = (Engine::open(&config).await?, Arc::new(config));
+    let router = server::router(Arc::clone(&config), engine.clone())?;
+    super::say(format_args!("listening on http://{address}/v1"))?;
+    tokio::join!(server::serve(listener, router, stop.clone()), engine.maintain(config, stop));
+    Ok(())
+}
+
+/// The first Ctrl-C or SIGTERM lets open answers finish. A second one does not wait.
+pub(super) fn stop_on_signal() -> std::io::Result<CancellationToken> {
+    #[cfg(unix)]
+    let mut terminate = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())?;
+    #[cfg(windows)]
+    let mut terminate = tokio::signal::windows::ctrl_close()?;
+    let stop = CancellationToken::new();
+    let signalled = stop.clone();
+    tokio::spawn(async move {
+        loop {
+            tokio::select! {
+                _ = tokio::signal::ctrl_c() => {}
+                _ = terminate.recv() => {}
+            }
+            if signalled.is_cancelled() {
+                std::process::exit(130);
+            }
+            tracing::info!("stopping once open answers have finished");
+            signalled.cancel();
+        }
+    });
+    Ok(stop)
+}

@@ -1,0 +1,96 @@
+//! Reads `queries.jsonl` and the relevance labels of a BEIR-layout set.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, ensure};
+use serde::Deserialize;
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use crate::text::hex;
+
+#[derive(Debug)]
+pub(crate) struct Dataset {
+    pub corpus: PathBuf,
+    /// Named after the corpus file's path, so that sets can share a store.
+    pub knowledge: String,
+    /// Those that have labels, in file order.
+    pub questions: Vec<Question>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+pub(crate) struct Question {
+    #[serde(rename = "_id", default, deserialize_with = "string_or_number")]
+    pub id: String,
+    pub text: String,
+    #[serde(default)]
+    pub answers: Vec<String>,
+    /// The relevant documents and their grades.
+    #[serde(skip)]
+    pub gold: BTreeMap<String, f64>,
+}
+
+impl Dataset {
+    pub(crate) fn read(dir: &Path) -> anyhow::Result<Self> {
+        let corpus = dir.join("corpus.jsonl");
+        let corpus = corpus.canonicalize().with_context(|| corpus.display().to_string())?;
+        let labels = ["qrels.tsv", "qrels/test.tsv"].map(|name| dir.join(name)).into_iter().find(|path| path.exists());
+        let mut gold =
+            read_labels(&labels.with_context(|| format!("{} has no qrels.tsv or qrels/test.tsv", dir.display()))?)?;
+        let mut questions = read_questions(&dir.join("queries.jsonl"))?;
+        questions.iter_mut().for_each(|question| question.gold = gold.remove(&question.id).unwrap_or_default());
+        questions.retain(|question| !question.gold.is_empty());
+        ensure!(!questions.is_empty(), "no query in {} has a relevant document", dir.display());
+        let knowledge = format!("eval-{}", hex(&Sha256::digest(corpus.as_os_str().as_encoded_bytes())[..4]));
+        Ok(Self { corpus, knowledge, questions })
+    }
+}
+
+/// Reads JSON lines with a `text` field, or, from any file not named `.jsonl`, one question a line.
+pub(crate) fn read_questions(file: &Path) -> anyhow::Result<Vec<Question>> {
+    let is_json = file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("jsonl"));
+    let parse = |(number, line): (usize, String)| match is_json {
+        true => serde_json::from_str(&line).with_context(|| format!("{}:{number}", file.display())),
+        false => Ok(Question { text: line, ..Question::default() }),
+    };
+    lines(file)?.into_iter().map(parse).collect()
+}
+
+fn read_labels(file: &Path) -> anyhow::Result<HashMap<String, BTreeMap<String, f64>>> {
+    let mut gold: HashMap<_, BTreeMap<_, _>> = HashMap::new();
+    for (index, (number, line)) in lines(file)?.into_iter().enumerate() {
+        let fields: Vec<_> = line.split('\t').map(|field| field.trim().trim_matches('"')).collect();
+        let label = match fields[..] {
+            [query, document, grade, ..] => grade.parse::<f64>().ok().map(|grade| (query, document, grade)),
+            _ => None,
+        };
+        ensure!(
+            label.is_some() || index == 0,
+            "{}:{number}: expected query-id, corpus-id and score, separated by tabs",
+            file.display()
+        );
+        if let Some((query, document, grade)) = label.filter(|&(.., grade)| grade > 0.0) {
+            gold.entry(query.to_owned()).or_default().insert(document.to_owned(), grade);
+        }
+    }
+    Ok(gold)
+}
+
+/// The lines that are not blank, with their numbers.
+fn lines(file: &Path) -> anyhow::Result<Vec<(usize, String)>> {
+    let bytes = std::fs::read(file).with_context(|| file.display().to_string())?;
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+    ensure!(!malformed, "{} is not UTF-8; save it as UTF-8", file.display());
+    let numbered = (1..).zip(text.lines()).map(|(number, line)| (number, line.trim().to_owned()));
+    Ok(numbered.filter(|(_, line)| !line.is_empty()).collect())
+}
+
+fn string_or_number<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    Ok(match Value::deserialize(deserializer)? {
+        Value::String(id) => id,
+        other => other.to_string(),
+    })
+}

@@ -1,0 +1,24 @@
+//! Runs the real proxy on a loopback port of this process, so that what is measured is what clients get.
+
+use std::sync::Arc;
+
+use axum::Router;
+use tokio_util::sync::CancellationToken;
+use url::Url;
+
+use crate::{client::Client, config::Config, engine::Engine, server};
+
+/// Serves until the process ends, and gives the base URL.
+pub(crate) async fn serve_locally(router: Router) -> anyhow::Result<Url> {
+    let (listener, address) = server::bind(([127, 0, 0, 1], 0).into()).await?;
+    tokio::spawn(server::serve(listener, router, CancellationToken::new()));
+    Ok(format!("http://{address}/v1").parse()?)
+}
+
+pub(crate) async fn start_proxy(mut config: Config, engine: Engine) -> anyhow::Result<Client> {
+    // Other users of the machine have no business with this port.
+    let key = uuid::Uuid::new_v4().to_string().parse().ok();
+    config.api_key.clone_from(&key);
+    let url = serve_locally(server::router(Arc::new(config), engine)?).await?;
+    Ok(Client { http: crate::upstream::http_client().no_proxy().build()?, url, key })
+}

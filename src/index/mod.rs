@@ -1,0 +1,108 @@
+//! The record of all documents, and the indexes that follow its change log.
+
+pub(crate) mod analysis;
+mod document;
+mod keyword;
+mod record;
+#[cfg(test)]
+mod tests;
+pub(crate) mod vector;
+
+use std::{
+    fs::File,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+pub(crate) use document::{Attributes, Document, Passage};
+pub(crate) use keyword::{KeywordIndex, KeywordMatches};
+pub(crate) use record::{Change, Edit, Origin, Record, Stamp, StoredPassage, title_key};
+
+const RECORD_FILE: &str = "record.sqlite";
+
+/// A data directory. Several processes may have the same one open. All calls block.
+#[derive(Debug)]
+pub(crate) struct Store {
+    pub record: Record,
+    pub keyword: KeywordIndex,
+    dir: PathBuf,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum StoreError {
+    #[error("cannot use {}: {cause}", path.display())]
+    Io { path: PathBuf, cause: std::io::Error },
+    #[error("the record failed: {0}")]
+    Record(rusqlite::Error),
+    #[error("the keyword index failed: {0}")]
+    Keyword(tantivy::TantivyError),
+    #[error("{} has format version {found}, and this ragsplice reads up to {known}; upgrade ragsplice", path.display())]
+    Newer { path: PathBuf, found: u32, known: u32 },
+    #[error("work on the store was cut short")]
+    Interrupted,
+}
+
+impl Store {
+    /// Opens or creates the store. The keyword index may be behind until [`Store::refresh`].
+    pub(crate) fn open(dir: &Path) -> Result<Self, StoreError> {
+        std::fs::create_dir_all(dir).map_err(StoreError::at(dir))?;
+        let record = {
+            let _creating = lock_file(&dir.join("open.lock"))?;
+            Record::open(&dir.join(RECORD_FILE))?
+        };
+        let keyword = KeywordIndex::open(dir, &record)?;
+        Ok(Self { record, keyword, dir: dir.into() })
+    }
+
+    pub(crate) fn exists(dir: &Path) -> bool {
+        dir.join(RECORD_FILE).exists()
+    }
+
+    pub(crate) fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    /// Makes everything in the record findable by keyword, whichever process wrote it.
+    pub(crate) fn refresh(&self) -> Result<(), StoreError> {
+        self.keyword.follow(&self.record)
+    }
+
+    /// Waits until no other process is syncing files. The turn lasts as long as the returned handle.
+    pub(crate) fn take_ingest_turn(&self) -> Result<File, StoreError> {
+        lock_file(&self.dir.join("ingest.lock"))
+    }
+
+    /// Runs `work` off the async threads.
+    pub(crate) async fn run<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Self) -> Result<T, StoreError> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        let store = Arc::clone(self);
+        tokio::task::spawn_blocking(move || work(&store)).await.map_err(|_| StoreError::Interrupted)?
+    }
+}
+
+impl StoreError {
+    fn at(path: &Path) -> impl FnOnce(std::io::Error) -> Self {
+        move |cause| Self::Io { path: path.into(), cause }
+    }
+}
+
+impl From<rusqlite::Error> for StoreError {
+    fn from(error: rusqlite::Error) -> Self {
+        Self::Record(error)
+    }
+}
+
+impl From<tantivy::TantivyError> for StoreError {
+    fn from(error: tantivy::TantivyError) -> Self {
+        Self::Keyword(error)
+    }
+}
+
+/// An advisory lock, which the system releases if the process dies.
+fn lock_file(path: &Path) -> Result<File, StoreError> {
+    let file = File::options().create(true).append(true).open(path).map_err(StoreError::at(path))?;
+    file.lock().map_err(StoreError::at(path))?;
+    Ok(file)
+}

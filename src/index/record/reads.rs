@@ -1,0 +1,194 @@
+//! Queries on the record.
+
+use std::ops::RangeInclusive;
+
+use rusqlite::{Connection, Row, params};
+use serde::{Serialize, de::DeserializeOwned};
+
+use super::{Origin, Record, Stamp, rows};
+use crate::index::{Attributes, Passage, StoreError};
+
+const PASSAGES: &str = "SELECT p.id, p.document, p.hash, d.knowledge, d.name, d.title, d.uri,
+    p.section, p.page, p.headings, p.links, p.text FROM passages p JOIN documents d ON d.id = p.document";
+const DOCUMENTS: &str = "SELECT d.id, d.name, d.title, o.location, d.attributes,
+    (SELECT count(*) FROM passages WHERE document = d.id) FROM documents d JOIN origins o ON o.id = d.origin";
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct StoredPassage {
+    pub id: u64,
+    pub document: u64,
+    /// Of [`StoredPassage::indexed_text`].
+    pub hash: [u8; 16],
+    pub knowledge: String,
+    pub name: String,
+    pub title: String,
+    pub uri: Option<String>,
+    pub passage: Passage,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub(crate) struct StoredDocument {
+    #[serde(skip)]
+    pub id: u64,
+    #[serde(rename = "document")]
+    pub name: String,
+    pub title: String,
+    pub origin: String,
+    pub attributes: Attributes,
+    pub passages: u64,
+}
+
+/// A stretch of the change log.
+#[derive(Debug, Default)]
+pub(crate) struct Change {
+    pub added: Vec<StoredPassage>,
+    pub removed: Vec<u64>,
+    pub position: u64,
+}
+
+impl StoredPassage {
+    /// The passage as both indexes see it: under its title and headings.
+    pub(crate) fn indexed_text(&self) -> String {
+        indexed_text(&self.title, &self.passage)
+    }
+}
+
+pub(super) fn indexed_text(title: &str, passage: &Passage) -> String {
+    let headings = passage.headings.iter().map(String::as_str);
+    [title].into_iter().chain(headings).chain([passage.text.as_str()]).collect::<Vec<_>>().join("\n")
+}
+
+impl Record {
+    /// The position of the latest change.
+    pub(crate) fn head(&self) -> Result<u64, StoreError> {
+        self.read(|db| db.prepare_cached("SELECT coalesce(max(position), 0) FROM changes")?.query_row([], |r| r.get(0)))
+    }
+
+    /// The changes after `position`, as far as about `passages` passages; `None` at the head of the log.
+    pub(crate) fn changes_after(&self, position: u64, passages: usize) -> Result<Option<Change>, StoreError> {
+        self.read(|db| {
+            let sql = "SELECT position, added, first, last FROM changes WHERE position > ? ORDER BY position LIMIT ?";
+            let mut change = Change::default();
+            for (position, added, first, last) in rows(db, sql, params![position, passages], |row| row.try_into())? {
+                if added {
+                    change.added.extend(between(db, first..=last)?);
+                } else {
+                    change.removed.extend(first..=last);
+                }
+                change.position = position;
+                if change.added.len() + change.removed.len() >= passages {
+                    break;
+                }
+            }
+            Ok((change.position > 0).then_some(change))
+        })
+    }
+
+    /// How many passages were added after `position`.
+    pub(crate) fn added_after(&self, position: u64) -> Result<u64, StoreError> {
+        let sql = "SELECT coalesce(sum(last - first + 1), 0) FROM changes WHERE added AND position > ?";
+        self.read(|db| db.query_row(sql, [position], |row| row.get(0)))
+    }
+
+    /// The passages with these ids that still exist, in the order given.
+    pub(crate) fn passages(&self, ids: impl IntoIterator<Item = u64>) -> Result<Vec<StoredPassage>, StoreError> {
+        self.read(|db| {
+            ids.into_iter().try_fold(Vec::new(), |mut all, id| {
+                all.extend(between(db, id..=id)?);
+                Ok(all)
+            })
+        })
+    }
+
+    /// The passages of `centre`'s section that lie within `reach` of it, in order.
+    pub(crate) fn section(&self, centre: &StoredPassage, reach: u64) -> Result<Vec<StoredPassage>, StoreError> {
+        let mut near = self.read(|db| between(db, centre.id.saturating_sub(reach)..=centre.id + reach))?;
+        near.retain(|other| other.document == centre.document && other.passage.section == centre.passage.section);
+        Ok(near)
+    }
+
+    /// The first `limit` passages of a document.
+    pub(crate) fn passages_of(&self, document: u64, limit: u32) -> Result<Vec<StoredPassage>, StoreError> {
+        let sql = format!("{PASSAGES} WHERE p.document = ? ORDER BY p.id LIMIT ?");
+        self.read(|db| rows(db, &sql, params![document, limit], passage))
+    }
+
+    pub(crate) fn document(&self, knowledge: &str, name: &str) -> Result<Option<StoredDocument>, StoreError> {
+        let sql = format!("{DOCUMENTS} WHERE d.knowledge = ? AND d.name = ?");
+        Ok(self.read(|db| rows(db, &sql, [knowledge, name], document))?.pop())
+    }
+
+    pub(crate) fn documents(&self, knowledge: &str) -> Result<Vec<StoredDocument>, StoreError> {
+        self.read(|db| rows(db, &format!("{DOCUMENTS} WHERE d.knowledge = ? ORDER BY d.name"), [knowledge], document))
+    }
+
+    /// The first few documents whose title key starts with `prefix`, as ids and keys. Exact matches come first.
+    pub(crate) fn titles_from(
+        &self,
+        knowledge: &str,
+        prefix: &str,
+        limit: usize,
+    ) -> Result<Vec<(u64, String)>, StoreError> {
+        let sql = "SELECT id, title_key FROM documents WHERE knowledge = ?1 AND title_key >= ?2
+                   AND title_key < ?2 || char(1114111) ORDER BY title_key LIMIT ?3";
+        self.read(|db| rows(db, sql, params![knowledge, prefix, limit], |row| row.try_into()))
+    }
+
+    /// Every knowledge base with its number of documents.
+    pub(crate) fn knowledge_bases(&self) -> Result<Vec<(String, u64)>, StoreError> {
+        let sql =
+            "SELECT name, (SELECT count(*) FROM documents WHERE knowledge = k.name) FROM knowledge k ORDER BY name";
+        self.read(|db| rows(db, sql, [], |row| row.try_into()))
+    }
+
+    /// The origins whose location starts with `prefix`.
+    pub(crate) fn origins(&self, knowledge: &str, prefix: &str) -> Result<Vec<(Origin, Stamp)>, StoreError> {
+        let sql = "SELECT location, name, hash, metadata, anchor FROM origins
+                   WHERE knowledge = ?1 AND location >= ?2 AND location < ?2 || char(1114111)";
+        self.read(|db| {
+            rows(db, sql, [knowledge, prefix], |row| {
+                let (location, name, hash, metadata, anchor) = row.try_into()?;
+                Ok((Origin { knowledge: knowledge.into(), location, name }, Stamp { hash, metadata, anchor }))
+            })
+        })
+    }
+}
+
+fn between(db: &Connection, ids: RangeInclusive<u64>) -> rusqlite::Result<Vec<StoredPassage>> {
+    rows(db, &format!("{PASSAGES} WHERE p.id BETWEEN ? AND ? ORDER BY p.id"), [ids.start(), ids.end()], passage)
+}
+
+fn passage(row: &Row) -> rusqlite::Result<StoredPassage> {
+    Ok(StoredPassage {
+        id: row.get(0)?,
+        document: row.get(1)?,
+        hash: row.get(2)?,
+        knowledge: row.get(3)?,
+        name: row.get(4)?,
+        title: row.get(5)?,
+        uri: row.get(6)?,
+        passage: Passage {
+            section: row.get(7)?,
+            page: row.get(8)?,
+            headings: json(row, 9)?,
+            links: json(row, 10)?,
+            text: row.get(11)?,
+        },
+    })
+}
+
+fn document(row: &Row) -> rusqlite::Result<StoredDocument> {
+    Ok(StoredDocument {
+        id: row.get(0)?,
+        name: row.get(1)?,
+        title: row.get(2)?,
+        origin: row.get(3)?,
+        attributes: json(row, 4)?,
+        passages: row.get(5)?,
+    })
+}
+
+fn json<T: DeserializeOwned>(row: &Row, column: usize) -> rusqlite::Result<T> {
+    serde_json::from_str(row.get_ref(column)?.as_str()?)
+        .map_err(|error| rusqlite::Error::FromSqlConversionFailure(column, rusqlite::types::Type::Text, error.into()))
+}

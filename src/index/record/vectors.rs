@@ -1,0 +1,34 @@
+//! Passage vectors, kept so that a vector index can be refilled without the model.
+
+use rusqlite::params;
+
+use super::{Record, StoredPassage, execute, rows};
+use crate::index::StoreError;
+
+impl Record {
+    /// The stored vector of each passage in `space`, if it has one.
+    pub(crate) fn vectors(&self, space: &str, passages: &[StoredPassage]) -> Result<Vec<Option<Vec<f32>>>, StoreError> {
+        let decode = |row: &rusqlite::Row| {
+            Ok(row.get_ref(0)?.as_blob()?.as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect())
+        };
+        self.read(|db| {
+            let sql = "SELECT vector FROM vectors WHERE space = ? AND hash = ?";
+            passages.iter().map(|passage| Ok(rows(db, sql, params![space, passage.hash], decode)?.pop())).collect()
+        })
+    }
+
+    pub(crate) fn add_vectors(&self, space: &str, vectors: &[([u8; 16], Vec<f32>)]) -> Result<(), StoreError> {
+        self.write(|db| {
+            vectors.iter().try_for_each(|(hash, vector)| {
+                let bytes: Vec<_> = vector.iter().flat_map(|value| value.to_le_bytes()).collect();
+                execute(db, "INSERT OR IGNORE INTO vectors VALUES (?, ?, ?)", params![space, hash, bytes]).map(drop)
+            })
+        })
+    }
+
+    /// Drops the vectors of other models, and those of passages that are gone.
+    pub(crate) fn prune_vectors(&self, space: &str) -> Result<(), StoreError> {
+        let sql = "DELETE FROM vectors WHERE space != ? OR hash NOT IN (SELECT hash FROM passages)";
+        self.write(|db| execute(db, sql, [space]).map(drop))
+    }
+}

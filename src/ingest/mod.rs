@@ -1,0 +1,9 @@
+//! Gets files into the record, and keeps the record in step with them.
+
+pub(crate) mod read;
+mod sync;
+mod walk;
+mod watch;
+
+pub(crate) use sync::{Report, sync};
+pub(crate) use watch::Watcher;

@@ -1,0 +1,186 @@
+//! Brings the record in step with a file or folder, reading only what has changed.
+
+use std::{
+    collections::HashMap,
+    io::Read,
+    path::{Path, PathBuf},
+    time::{Duration, Instant},
+};
+
+use sha2::{Digest, Sha256};
+
+use super::{
+    read::{self, ReadError},
+    walk::{FoundFile, anchor, fingerprint, walk, was_deleted},
+};
+use crate::{
+    index::{Edit, Origin, Stamp, Store, StoreError},
+    text::hex,
+};
+
+const EDITS_PER_COMMIT: usize = 512;
+const COMMIT_INTERVAL: Duration = Duration::from_secs(1);
+
+#[derive(Debug, Default)]
+pub(crate) struct Report {
+    /// Documents added or replaced.
+    pub written: usize,
+    pub removed: usize,
+    pub unchanged_files: usize,
+    /// What could not be read, and why. The record keeps its last good version.
+    pub skipped: Vec<(PathBuf, String)>,
+    /// Parts of files that were passed over.
+    pub warnings: Vec<(PathBuf, String)>,
+}
+
+/// Files that failed, by fingerprint, so that a watcher does not read them again and again.
+pub(super) type Failures = HashMap<PathBuf, String>;
+
+/// Syncs `root` into a knowledge base. `progress` gets the files done, their total, and the documents committed.
+pub(crate) fn sync(
+    store: &Store,
+    knowledge: &str,
+    root: &Path,
+    progress: &dyn Fn(usize, usize, usize),
+) -> Result<Report, StoreError> {
+    sync_remembering(store, knowledge, root, &mut Failures::new(), progress)
+}
+
+pub(super) fn sync_remembering(
+    store: &Store,
+    knowledge: &str,
+    root: &Path,
+    failures: &mut Failures,
+    progress: &dyn Fn(usize, usize, usize),
+) -> Result<Report, StoreError> {
+    let (root, root_metadata) = match root.canonicalize().and_then(|root| Ok((root.clone(), root.metadata()?))) {
+        Ok(found) => found,
+        Err(error) => return Ok(Report { skipped: vec![(root.into(), error.to_string())], ..Report::default() }),
+    };
+    let _turn = store.take_ingest_turn()?;
+    store.record.create_knowledge(knowledge)?;
+    let (files, skipped) = walk(&root, &store.dir().canonicalize().unwrap_or_default());
+    let origins = store.record.origins(knowledge, &root.to_string_lossy())?.into_iter();
+    let mut known: HashMap<_, _> = origins.map(|(origin, stamp)| (origin.location.clone(), (origin, stamp))).collect();
+
+    let report = Report { skipped, ..Report::default() };
+    let mut batch = Batch { store, edits: Vec::new(), since: Instant::now(), report };
+    let failed_before = std::mem::take(failures);
+    for (done, file) in files.iter().enumerate() {
+        let location = file.path.to_string_lossy().into_owned();
+        let (origin, old) = known.remove(&location).unwrap_or_else(|| {
+            (Origin { knowledge: knowledge.into(), location, name: file.name.clone() }, Stamp::default())
+        });
+        let metadata = fingerprint(&file.metadata).map(|print| format!("{} {print}", read::VERSION));
+        let stamp = Stamp {
+            hash: old.hash.clone(),
+            metadata: metadata.clone().unwrap_or_default(),
+            anchor: anchor(&file.metadata, &root_metadata),
+        };
+        let readable = if metadata.is_some() && stamp == old {
+            batch.report.unchanged_files += 1;
+            true
+        } else {
+            (metadata.is_none() || failed_before.get(&file.path) != metadata.as_ref())
+                && batch.read(file, origin, stamp, &|written| progress(done, files.len(), written))?
+        };
+        failures.extend(metadata.filter(|_| !readable).map(|metadata| (file.path.clone(), metadata)));
+        progress(done + 1, files.len(), batch.report.written);
+    }
+    for (location, (origin, stamp)) in known {
+        let path = Path::new(&location);
+        if path.starts_with(&root) && was_deleted(path, &stamp.anchor, &root_metadata) {
+            batch.push(Edit::Remove(origin))?;
+        }
+    }
+    batch.commit()?;
+    store.refresh()?;
+    Ok(batch.report)
+}
+
+/// Groups edits, because a commit waits for the disk.
+struct Batch<'a> {
+    store: &'a Store,
+    edits: Vec<Edit>,
+    since: Instant,
+    report: Report,
+}
+
+impl Batch<'_> {
+    /// Reads a file if its content differs from `stamp`'s hash. False if it had to be skipped.
+    fn read(
+        &mut self,
+        file: &FoundFile,
+        origin: Origin,
+        stamp: Stamp,
+        progress: &dyn Fn(usize),
+    ) -> Result<bool, StoreError> {
+        let hash = match content_hash(file) {
+            Ok(hash) => hash,
+            Err(error) => return Ok(self.skip(file, &error)),
+        };
+        if hash == stamp.hash {
+            self.report.unchanged_files += 1;
+            return self.push(Edit::Seal { origin, stamp, prune: false }).map(|()| true);
+        }
+        let mut stored = Ok(());
+        let outcome = read::read(&file.path, &origin.name, &mut |document| {
+            if stored.is_ok() {
+                stored =
+                    self.push(Edit::Put { origin: origin.clone(), revision: hash.clone(), document: document.into() });
+                progress(self.report.written);
+            }
+        });
+        stored?;
+        match outcome {
+            Ok(warnings) => {
+                // A record on a broken line is not a record that was deleted.
+                let prune = warnings.is_empty();
+                self.report.warnings.extend(warnings.into_iter().map(|warning| (file.path.clone(), warning)));
+                self.push(Edit::Seal { origin, stamp: Stamp { hash, ..stamp }, prune }).map(|()| true)
+            }
+            Err(error) => Ok(self.skip(file, &error)),
+        }
+    }
+
+    fn skip(&mut self, file: &FoundFile, error: &ReadError) -> bool {
+        self.report.skipped.push((file.path.clone(), error.to_string()));
+        false
+    }
+
+    fn push(&mut self, edit: Edit) -> Result<(), StoreError> {
+        self.edits.push(edit);
+        let due = self.edits.len() >= EDITS_PER_COMMIT || self.since.elapsed() >= COMMIT_INTERVAL;
+        if due { self.commit() } else { Ok(()) }
+    }
+
+    fn commit(&mut self) -> Result<(), StoreError> {
+        if !self.edits.is_empty() {
+            let (written, removed) = self.store.record.apply(&std::mem::take(&mut self.edits))?;
+            self.report.written += written;
+            self.report.removed += removed;
+        }
+        self.since = Instant::now();
+        Ok(())
+    }
+}
+
+/// Covers the reader's version too, so that a better reader reads everything again.
+fn content_hash(file: &FoundFile) -> Result<String, ReadError> {
+    let limit = read::size_limit(&file.name);
+    if !read::is_supported(&file.name) {
+        return Err(ReadError::Unsupported);
+    } else if !file.metadata.is_file() {
+        return Err(std::io::Error::other("not a regular file").into());
+    } else if file.metadata.len() > limit {
+        return Err(ReadError::TooLarge { limit });
+    }
+    let mut hasher = Sha256::new_with_prefix(read::VERSION.to_le_bytes());
+    let (mut content, mut buffer) = (std::fs::File::open(&file.path)?.take(limit), [0; 16 << 10]);
+    loop {
+        match content.read(&mut buffer)? {
+            0 => return Ok(hex(&hasher.finalize()[..16])),
+            count => hasher.update(&buffer[..count]),
+        }
+    }
+}

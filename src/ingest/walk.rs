@@ -1,0 +1,101 @@
+//! Lists the files under a path, and tells a deleted file from one whose disk has gone away.
+
+use std::{
+    fs::Metadata,
+    path::{Path, PathBuf},
+    time::{Duration, SystemTime, UNIX_EPOCH},
+};
+
+use walkdir::{DirEntry, WalkDir};
+
+use super::read::is_supported;
+
+/// A file changed this recently could change again without its times showing it.
+const CLOCK_GRANULARITY: Duration = Duration::from_secs(2);
+
+#[derive(Debug)]
+pub(super) struct FoundFile {
+    pub path: PathBuf,
+    /// Relative to the root, with `/`.
+    pub name: String,
+    pub metadata: Metadata,
+}
+
+/// The readable files under `root` in name order, and a complaint about each part that cannot be listed.
+/// Hidden entries and everything under `data_dir` are passed over.
+pub(super) fn walk(root: &Path, data_dir: &Path) -> (Vec<FoundFile>, Vec<(PathBuf, String)>) {
+    let (mut files, mut problems) = (Vec::new(), Vec::new());
+    let wanted = |entry: &DirEntry| {
+        entry.depth() == 0 || !(is_scratch(entry) || is_beir_answer_key(entry) || entry.path() == data_dir)
+    };
+    for entry in WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter().filter_entry(wanted) {
+        match entry.and_then(|entry| Ok((entry.metadata()?, entry))) {
+            Ok((metadata, _)) if metadata.is_dir() => {}
+            Ok((metadata, entry)) => {
+                let relative = entry.path().strip_prefix(root).ok().filter(|_| entry.depth() > 0);
+                let parts = relative.unwrap_or(Path::new(entry.file_name())).iter().map(|part| part.to_string_lossy());
+                let name = parts.collect::<Vec<_>>().join("/");
+                // A file that was asked for by name gets its error from the reader.
+                if is_supported(&name) || entry.depth() == 0 {
+                    files.push(FoundFile { path: entry.into_path(), name, metadata });
+                }
+            }
+            Err(error) => {
+                let cause = error.io_error().map_or_else(|| error.to_string(), ToString::to_string);
+                problems.push((error.path().unwrap_or(root).into(), cause));
+            }
+        }
+    }
+    (files, problems)
+}
+
+/// Size and times, or nothing if they cannot be trusted yet.
+pub(super) fn fingerprint(metadata: &Metadata) -> Option<String> {
+    let modified = metadata.modified().ok()?;
+    let (_, inode, changed) = identity(metadata);
+    let latest = modified.max(UNIX_EPOCH + Duration::from_secs(changed));
+    let nanos = modified.duration_since(UNIX_EPOCH).ok()?.as_nanos();
+    (SystemTime::now().duration_since(latest).ok()? > CLOCK_GRANULARITY)
+        .then(|| format!("{} {nanos} {changed} {inode}", metadata.len()))
+}
+
+/// Names the file system that holds `entry`, and the very folder that `root` is.
+pub(super) fn anchor(entry: &Metadata, root: &Metadata) -> String {
+    format!("{} {}", identity(entry).0, identity(root).1)
+}
+
+/// Whether a file that the walk did not find was really deleted.
+///
+/// An unmounted disk leaves an empty folder behind, but not the one in which the file was anchored.
+pub(super) fn was_deleted(path: &Path, anchored: &str, root: &Metadata) -> bool {
+    if !path.symlink_metadata().is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound) {
+        return false;
+    }
+    let Some(folder) = path.ancestors().find(|ancestor| ancestor.symlink_metadata().is_ok()) else { return false };
+    let (Ok(mut entries), Ok(metadata)) = (folder.read_dir(), folder.metadata()) else { return false };
+    entries.next().is_some() || anchor(&metadata, root) == anchored
+}
+
+/// Hidden entries, and the lock files that Office leaves beside an open document.
+fn is_scratch(entry: &DirEntry) -> bool {
+    let name = entry.file_name().to_string_lossy();
+    name.starts_with('.') || name.starts_with("~$")
+}
+
+/// The questions and labels beside a BEIR corpus are not documents.
+fn is_beir_answer_key(entry: &DirEntry) -> bool {
+    matches!(entry.file_name().to_str(), Some("queries.jsonl" | "qrels.tsv" | "qrels"))
+        && entry.path().with_file_name("corpus.jsonl").exists()
+}
+
+/// Device, inode and the time of the last change of any kind.
+#[cfg(unix)]
+fn identity(metadata: &Metadata) -> (u64, u64, u64) {
+    use std::os::unix::fs::MetadataExt;
+    (metadata.dev(), metadata.ino(), metadata.ctime().unsigned_abs())
+}
+
+#[cfg(not(unix))]
+fn identity(_: &Metadata) -> (u64, u64, u64) {
+    (0, 0, 0)
+}

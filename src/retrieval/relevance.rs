@@ -1,0 +1,70 @@
+//! Absolute relevance, which the gate compares with its threshold.
+//!
+//! Normalised scores always crown something, and BM25 scores do not carry from one corpus to another.
+
+use std::collections::HashSet;
+
+use crate::index::{
+    KeywordMatches,
+    analysis::{is_code, is_paired, passage_terms},
+};
+
+/// IDF is computed as if there were at least this many passages. Among three, every word looks common or absent.
+const MIN_CORPUS: f32 = 200.0;
+
+/// The query's terms, each with its IDF.
+#[derive(Debug)]
+pub(super) struct Weights {
+    terms: Vec<(String, f32)>,
+    /// The IDF that some passage of a corpus this size matches by chance.
+    chance: f32,
+}
+
+/// How much of the query a text has.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Overlap {
+    /// The IDF-weighted share of the query's terms.
+    pub share: f32,
+    /// The matched IDF, in multiples of what chance gives.
+    pub evidence: f32,
+    /// Whether the query has codes, and the text has them all.
+    pub has_codes: bool,
+}
+
+impl Weights {
+    pub(super) fn new(terms: Vec<String>, matches: &KeywordMatches) -> Self {
+        let total = matches.total as f32 + MIN_CORPUS;
+        let weigh = |(term, &frequency): (String, &u64)| {
+            let idf = (total / (frequency as f32 + 1.0)).ln();
+            // Pairs overlap, so each is half a word; one that no passage has mostly spans two words.
+            let scale = match (term.starts_with(is_paired), frequency) {
+                (false, _) => 1.0,
+                (true, 0) => 0.25,
+                (true, _) => 0.5,
+            };
+            (term, idf * scale)
+        };
+        Self { terms: terms.into_iter().zip(&matches.frequencies).map(weigh).collect(), chance: total.ln() }
+    }
+
+    pub(super) fn overlap(&self, text: &str) -> Overlap {
+        let present: HashSet<_> = passage_terms(text).into_iter().collect();
+        let all: f32 = self.terms.iter().map(|(_, idf)| idf).sum();
+        let matched: f32 = self.terms.iter().filter(|(term, _)| present.contains(term)).map(|(_, idf)| idf).sum();
+        let mut codes = self.terms.iter().filter(|(term, _)| is_code(term)).peekable();
+        Overlap {
+            share: if all > 0.0 { matched / all } else { 0.0 },
+            evidence: matched / self.chance,
+            has_codes: codes.peek().is_some() && codes.all(|(code, _)| present.contains(code)),
+        }
+    }
+}
+
+/// From 0 to 1. `similarity` is the cosine on the scale that all embedding models share.
+pub(super) fn relevance(overlap: Overlap, similarity: Option<f32>) -> f32 {
+    if std::env::var_os("RS_DUMP").is_some() {
+        eprintln!("DUMP {} {} {:?}", overlap.share, overlap.evidence, similarity);
+    }
+    let lexical = overlap.share;
+    similarity.map_or(lexical, |similarity| similarity.max((similarity + lexical) / 2.0)).clamp(0.0, 1.0)
+}

@@ -1,0 +1,253 @@
+//! The vector side of a search: the embedding model, its index, and the work of keeping that index in step.
+
+use std::{
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicBool, AtomicU64, Ordering},
+    },
+    time::Duration,
+};
+
+use sha2::{Digest, Sha256};
+
+use crate::{
+    config::{self, Config},
+    health::Breaker,
+    index::{
+        Change, Record, Store, StoreError, StoredPassage,
+        vector::{Changes, Embedded, Neighbour, Point, Qdrant, QdrantSettings, Scope, VectorError, VectorIndex},
+    },
+    models::{DEFAULT_EMBEDDING_MODEL, Embedder, ModelError, ModelSource, Purpose, load_embedder},
+    text::hex,
+    wire::Degraded,
+};
+
+/// The record's note of the local model that it was last used with.
+const EMBEDDING_SETTING: &str = "embedding";
+const PASSAGES_PER_STEP: usize = 64;
+
+pub(crate) struct Vectors {
+    store: Arc<Store>,
+    source: ModelSource,
+    qdrant: config::Qdrant,
+    loaded: OnceLock<Arc<Loaded>>,
+    load_failed: AtomicBool,
+    position: AtomicU64,
+    breaker: Breaker,
+}
+
+struct Loaded {
+    embedder: Arc<dyn Embedder>,
+    index: Box<dyn VectorIndex>,
+    /// Names the store and the model, so that vectors of two models never meet.
+    space: String,
+}
+
+/// The result of a vector search.
+pub(super) struct Nearest {
+    pub neighbours: Vec<Neighbour>,
+    query: Vec<f32>,
+    loaded: Arc<Loaded>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum VectorsError {
+    #[error(transparent)]
+    Model(#[from] ModelError),
+    #[error(transparent)]
+    Index(#[from] VectorError),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+impl Vectors {
+    /// `None` if the embedding model is `none`. Loads nothing yet.
+    pub(crate) fn new(store: &Arc<Store>, config: &Config) -> Result<Option<Self>, StoreError> {
+        let settings = &config.embedding;
+        let model = settings.model.clone().or(store.record.setting(EMBEDDING_SETTING)?);
+        let model = model.unwrap_or_else(|| DEFAULT_EMBEDDING_MODEL.into());
+        let api_key = settings.api_key.as_ref().map(|key| key.expose().into());
+        Ok((model != "none").then(|| Self {
+            store: Arc::clone(store),
+            source: ModelSource { model, url: settings.url.clone(), api_key },
+            qdrant: config.qdrant.clone(),
+            loaded: OnceLock::new(),
+            load_failed: AtomicBool::new(false),
+            position: AtomicU64::new(0),
+            breaker: Breaker::new("vector"),
+        }))
+    }
+
+    /// Loads the model, downloading it on first use, and opens its index.
+    pub(crate) async fn load(&self, http: &reqwest::Client) -> Result<(), VectorsError> {
+        if self.loaded.get().is_none() {
+            let loaded = self.open(http).await;
+            self.load_failed.store(loaded.is_err(), Ordering::Release);
+            let _ = self.loaded.set(Arc::new(loaded?));
+        }
+        Ok(())
+    }
+
+    /// Makes the loaded model the store's own, and drops the vectors that it has no use for.
+    pub(crate) async fn adopt(&self) -> Result<(), VectorsError> {
+        let Some(loaded) = self.loaded.get().cloned() else { return Ok(()) };
+        let local = self.source.url.is_none().then(|| self.source.model.clone());
+        let adopt = move |store: &Store| {
+            if let Some(model) = local {
+                let folder = std::fs::canonicalize(&model).ok().map(|folder| folder.display().to_string());
+                store.record.set(EMBEDDING_SETTING, &folder.unwrap_or(model))?;
+            }
+            store.record.prune_vectors(&loaded.space)
+        };
+        Ok(self.store.run(adopt).await?)
+    }
+
+    /// Embeds what is new in the record and brings the index up to date.
+    /// `progress` gets the passages done and the total. One task at a time may call this.
+    pub(crate) async fn follow(&self, progress: impl Fn(u64, u64)) -> Result<(), VectorsError> {
+        self.replay(true, progress).await
+    }
+
+    /// Takes in the vectors that the record already has, as far as the first passage without one.
+    pub(crate) async fn follow_stored(&self) -> Result<(), VectorsError> {
+        self.replay(false, |_, _| ()).await
+    }
+
+    async fn replay(&self, embed: bool, progress: impl Fn(u64, u64)) -> Result<(), VectorsError> {
+        let Some(loaded) = self.loaded.get() else { return Ok(()) };
+        let mut position = loaded.index.position().await?;
+        if position > self.store.run(|store| store.record.head()).await? {
+            // The record was restored from a backup.
+            loaded.index.clear().await?;
+            position = 0;
+        }
+        self.position.store(position, Ordering::Release);
+        let (mut done, total) = (0, self.store.run(move |store| store.record.added_after(position)).await?);
+        while let Some(change) =
+            self.store.run(move |store| store.record.changes_after(position, PASSAGES_PER_STEP)).await?
+        {
+            progress(done, total);
+            let Change { added, removed, position: reached } = change;
+            done += added.len() as u64;
+            let Some(add) = self.points(loaded, added, embed).await? else { break };
+            loaded.index.apply(Changes { add, remove: removed, position: reached }).await?;
+            position = reached;
+            self.position.store(position, Ordering::Release);
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn persist(&self) -> Result<(), VectorsError> {
+        match self.loaded.get() {
+            Some(loaded) => Ok(loaded.index.persist().await?),
+            None => Ok(()),
+        }
+    }
+
+    /// How many passages the index has yet to take in, or `None` if the model is not loaded.
+    pub(crate) async fn backlog(&self) -> Result<Option<u64>, VectorsError> {
+        let Some(loaded) = self.loaded.get() else { return Ok(None) };
+        let position = loaded.index.position().await?;
+        Ok(Some(self.store.run(move |store| store.record.added_after(position)).await?))
+    }
+
+    /// Changes whenever a search might give another result.
+    pub(super) fn version(&self) -> Option<u64> {
+        let settled = self.loaded.get().is_some() || self.load_failed.load(Ordering::Acquire);
+        settled.then(|| self.position.load(Ordering::Acquire))
+    }
+
+    /// `None` while the model is loading, and for a query in a language that it cannot read.
+    pub(super) async fn nearest(
+        &self,
+        text: &str,
+        scope: Scope,
+        limit: usize,
+        deadline: Duration,
+    ) -> Result<Option<Nearest>, Degraded> {
+        let Some(loaded) = self.loaded.get() else {
+            return if self.load_failed.load(Ordering::Acquire) { Err(Degraded::Vector) } else { Ok(None) };
+        };
+        if !loaded.embedder.reads(text) {
+            return Ok(None);
+        }
+        let search = async {
+            let query = loaded.embedder.embed(vec![text.into()], Purpose::Query).await?.pop().unwrap_or_default();
+            let neighbours = loaded.index.search(query.clone(), scope, limit).await?;
+            Ok::<_, VectorsError>(Nearest { neighbours, query, loaded: Arc::clone(loaded) })
+        };
+        self.breaker.call(deadline, search).await.map(Some).ok_or(Degraded::Vector)
+    }
+
+    async fn open(&self, http: &reqwest::Client) -> Result<Loaded, VectorsError> {
+        let embedder = load_embedder(&self.source, http).await?;
+        let space = format!("{}_{}", self.store.record.id(), hex(&Sha256::digest(embedder.id())[..6]));
+        let dimensions = embedder.dimensions();
+        let index: Box<dyn VectorIndex> = match self.qdrant.url.clone() {
+            Some(url) => {
+                let config::Qdrant { api_key, collection, timeout_ms, .. } = self.qdrant.clone();
+                let api_key = api_key.map(|key| key.expose().into());
+                let settings = QdrantSettings { url, api_key, collection, timeout: timeout_ms.duration() };
+                Box::new(Qdrant::new(&settings, &space, dimensions)?)
+            }
+            None => {
+                let space = space.clone();
+                let open = move |store: &Store| Ok(Embedded::open(&store.dir().join("vectors"), &space, dimensions));
+                Box::new(self.store.run(open).await??)
+            }
+        };
+        Ok(Loaded { embedder, index, space })
+    }
+
+    /// The vectors of `passages`: from the record where it has them, else from the model if `embed` allows.
+    async fn points(
+        &self,
+        loaded: &Arc<Loaded>,
+        passages: Vec<StoredPassage>,
+        embed: bool,
+    ) -> Result<Option<Vec<Point>>, VectorsError> {
+        let model = Arc::clone(loaded);
+        let look_up = move |store: &Store| {
+            let vectors = store.record.vectors(&model.space, &passages)?;
+            let texts = passages.iter().map(StoredPassage::indexed_text).enumerate();
+            let missing = texts.filter(|(index, text)| vectors[*index].is_none() && model.embedder.reads(text));
+            let missing: (Vec<_>, Vec<_>) = missing.unzip();
+            Ok((passages, vectors, missing))
+        };
+        let (passages, mut vectors, (missing, texts)) = self.store.run(look_up).await?;
+        if !texts.is_empty() {
+            if !embed {
+                return Ok(None);
+            }
+            let mut fresh = Vec::new();
+            for (index, vector) in missing.into_iter().zip(loaded.embedder.embed(texts, Purpose::Passage).await?) {
+                fresh.push((passages[index].hash, vector.clone()));
+                vectors[index] = Some(vector);
+            }
+            let space = loaded.space.clone();
+            self.store.run(move |store| store.record.add_vectors(&space, &fresh)).await?;
+        }
+        let point = |(StoredPassage { id, document, knowledge, .. }, vector): (_, Option<_>)| {
+            Some(Point { passage: id, document, knowledge, vector: vector? })
+        };
+        Ok(Some(passages.into_iter().zip(vectors).filter_map(point).collect()))
+    }
+
+    #[cfg(test)]
+    pub(super) async fn indexed_passages(&self) -> Vec<u64> {
+        self.loaded.get().unwrap().index.passages().await.unwrap()
+    }
+}
+
+impl Nearest {
+    /// Each passage's cosine with the query, on the scale that all models share.
+    pub(super) fn similarities(
+        &self,
+        record: &Record,
+        passages: &[StoredPassage],
+    ) -> Result<Vec<Option<f32>>, StoreError> {
+        let cosine = |vector: Vec<f32>| vector.iter().zip(&self.query).map(|(a, b)| a * b).sum();
+        let vectors = record.vectors(&self.loaded.space, passages)?;
+        Ok(vectors.into_iter().map(|vector| Some(self.loaded.embedder.relevance(cosine(vector?)))).collect())
+    }
+}

@@ -1,0 +1,87 @@
+//! Holds trailing whitespace, so that wherever text is cut out, the two sides can be joined cleanly.
+
+use super::piece::{Mark, Piece};
+use crate::text::{is_unspaced, is_wide_punctuation};
+
+#[derive(Debug, Default)]
+pub(super) struct Joiner {
+    gap: Piece,
+    /// The whitespace before a cut, until the text after it arrives.
+    before_cut: Option<String>,
+    last: Option<char>,
+}
+
+impl Joiner {
+    pub(super) fn is_holding(&self) -> bool {
+        !self.gap.is_empty() && self.before_cut.is_none()
+    }
+
+    /// Starts a seam after `last`. If a draft was discarded, `gap` is the whitespace that stood before it.
+    pub(super) fn cut(&mut self, last: Option<char>, gap: Option<String>) {
+        self.remove();
+        self.last = last;
+        self.before_cut = gap.or(self.before_cut.take());
+    }
+
+    pub(super) fn push(&mut self, mut piece: Piece, cap: usize) -> Piece {
+        let mut out = Piece::default();
+        while let Some((range, _)) = piece.marks.iter().find(|(_, mark)| *mark == Mark::Dropped).cloned() {
+            self.pass(piece.take_front(range.start), &mut out);
+            piece.take_front(range.len());
+            self.remove();
+        }
+        self.pass(piece, &mut out);
+        if self.gap.len() > cap {
+            self.before_cut = None;
+            out.append(self.flush());
+        }
+        out
+    }
+
+    /// Releases held whitespace, unless it leads only to a cut.
+    pub(super) fn flush(&mut self) -> Piece {
+        if !self.is_holding() {
+            return Piece::default();
+        }
+        self.last = self.gap.text.chars().next_back();
+        self.gap.take_all()
+    }
+
+    fn remove(&mut self) {
+        let gap = self.gap.take_all().text;
+        self.before_cut = Some(wider(self.before_cut.take().unwrap_or_default(), gap));
+    }
+
+    fn pass(&mut self, mut piece: Piece, out: &mut Piece) {
+        let blank = piece.len() - piece.text.trim_start().len();
+        self.gap.append(piece.take_front(blank));
+        let Some(next) = piece.text.chars().next() else { return };
+        let gap = self.gap.take_all();
+        out.append(match self.before_cut.take() {
+            Some(before) => Piece::plain(joint(self.last, wider(before, gap.text), next)),
+            None => gap,
+        });
+        let text = piece.take_front(piece.text.trim_end().len());
+        self.last = text.text.chars().next_back();
+        out.append(text);
+        self.gap = piece;
+    }
+}
+
+/// Of the whitespace on two sides of a cut, the one with more line breaks.
+fn wider(before: String, after: String) -> String {
+    let breaks = |gap: &str| gap.matches('\n').count();
+    if breaks(&after) > breaks(&before) || before.is_empty() { after } else { before }
+}
+
+fn joint(last: Option<char>, gap: String, next: char) -> String {
+    let Some(last) = last.filter(|last| !last.is_whitespace()) else { return String::new() };
+    if gap.contains('\n') {
+        return gap;
+    }
+    let unspaced = [last, next].into_iter().any(|c| is_unspaced(c) || is_wide_punctuation(c));
+    let closes = matches!(next, '.' | ',' | ';' | ':' | '!' | '?' | ')' | ']' | '%' | '”' | '’');
+    let opens =
+        gap.is_empty() && matches!(last, '(' | '[' | '"' | '\'' | '“' | '‘' | '$' | '€' | '£' | '-' | '/' | '*');
+    if unspaced || closes || opens { String::new() } else { " ".into() }
+}

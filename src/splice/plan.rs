@@ -1,0 +1,92 @@
+//! What one turn will do: its profile, narrowed by its request and by what the upstream can do.
+
+use super::{Overlap, doubt::Grounds};
+use crate::{
+    config::{CitationStyle, Limits, Profile, Trigger, Upfront},
+    wire::{ApiError, ChatRequest},
+};
+
+#[derive(Debug, Clone)]
+pub(crate) struct Plan {
+    pub profile: Profile,
+    pub limits: Limits,
+    pub choices: usize,
+    pub stop: Vec<String>,
+    pub max_tokens: Option<u64>,
+    /// The number of alternatives, if the client asked for logprobs.
+    pub client_logprobs: Option<u64>,
+    /// What the head of a later leg may repeat, which follows from how the upstream continues.
+    pub overlap: Overlap,
+    /// The outside scorer's interval in tokens, if there is one.
+    pub score_every: Option<usize>,
+}
+
+impl Plan {
+    pub(crate) fn new(profile: &Profile, request: &ChatRequest, limits: Limits) -> Result<Self, ApiError> {
+        let options = &request.options;
+        let mut profile = Profile {
+            enabled: options.enabled.unwrap_or(profile.enabled) && !request.is_ping(),
+            upfront: options.upfront.unwrap_or(profile.upfront),
+            triggers: options.triggers.clone().or_else(|| profile.triggers.clone()),
+            citations: options.citations.unwrap_or(profile.citations),
+            max_splices: options.max_splices.unwrap_or(profile.max_splices),
+            ..profile.clone()
+        };
+        if let Some(wanted) = &options.knowledge {
+            if let Some(name) = wanted.iter().find(|name| !profile.knowledge.contains(name)) {
+                let message = format!("this model has no knowledge base {name:?}; it has {:?}", profile.knowledge);
+                return Err(ApiError::invalid(Some("ragsplice.knowledge"), message));
+            }
+            profile.knowledge.retain(|name| wanted.contains(name));
+        }
+        profile.enabled &= !profile.knowledge.is_empty();
+        if !profile.enabled {
+            profile.upfront = Upfront::Never;
+        }
+        if !profile.enabled || !request.can_splice() {
+            profile.triggers = Some(Vec::new());
+        }
+        if !profile.enabled || request.is_structured() {
+            profile.citations = CitationStyle::None;
+        }
+        let mut plan = Self {
+            profile,
+            limits,
+            choices: request.choices,
+            stop: Vec::new(),
+            max_tokens: request.max_tokens,
+            client_logprobs: request.logprobs,
+            overlap: Overlap::Any,
+            score_every: None,
+        };
+        if plan.watches_stream() {
+            plan.stop.clone_from(&request.stop);
+        }
+        Ok(plan)
+    }
+
+    /// Whether any mid-stream trigger is on.
+    pub(crate) fn watches_stream(&self) -> bool {
+        self.profile.triggers.as_ref().is_none_or(|triggers| !triggers.is_empty())
+    }
+
+    pub(crate) fn wants_logprobs(&self) -> bool {
+        self.profile.uses(Trigger::Confidence) && self.profile.max_splices > 0
+    }
+
+    pub(crate) fn prefills(&self) -> bool {
+        self.overlap != Overlap::Any
+    }
+
+    pub(super) fn asks_for_markers(&self) -> bool {
+        self.profile.citations != CitationStyle::None
+    }
+
+    pub(super) fn searches_up_front(&self, question: &Grounds) -> bool {
+        match self.profile.upfront {
+            Upfront::Always => true,
+            Upfront::Keyword => self.profile.keywords.question.iter().any(|cue| question.contains(cue)),
+            Upfront::Never => false,
+        }
+    }
+}

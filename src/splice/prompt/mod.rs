@@ -1,0 +1,205 @@
+//! Builds the messages of each leg. Legs only append, so the upstream's prefix cache keeps hitting.
+
+mod quote;
+mod wording;
+
+use std::sync::OnceLock;
+
+use quote::quote;
+use serde_json::Value;
+use wording::{TAG_INSTRUCTION, Wording};
+
+use super::{
+    citations::{Citations, without_list},
+    doubt::Grounds,
+    joiner::Joiner,
+    piece::Piece,
+    scan::{Item, Rules, Scanner, Tags},
+};
+use crate::{
+    text::{clip, single_line},
+    wire::message,
+};
+
+/// A longer question is searched by its two ends, where the asking usually is.
+const MAX_QUESTION_BYTES: usize = 1000;
+
+#[derive(Debug)]
+pub(super) struct Conversation {
+    messages: Vec<Value>,
+    question: String,
+    instruction: Option<String>,
+    markers: bool,
+    rounds: Vec<Round>,
+    question_grounds: OnceLock<Grounds>,
+    grounds: OnceLock<Grounds>,
+}
+
+/// One search, and what the model is told about it.
+#[derive(Debug)]
+pub(super) struct Round {
+    /// How much of the answer came before it.
+    pub answer_len: usize,
+    /// The query, if the model asked with a tag.
+    pub tag: Option<String>,
+    pub passages: Vec<usize>,
+    pub is_last: bool,
+}
+
+impl Conversation {
+    pub(super) fn new(mut messages: Vec<Value>, markers: bool) -> Self {
+        let last_user = last_user(&messages);
+        if markers {
+            // Old numbers would be mistaken for this turn's.
+            let earlier = messages[..last_user.unwrap_or(0)].iter_mut().filter(|m| message::role(m) == "assistant");
+            earlier.for_each(|answer| message::edit_text(answer, without_citations));
+        }
+        let question = last_user.map(|at| both_ends(&message::text(&messages[at]))).unwrap_or_default();
+        let (question_grounds, grounds) = Default::default();
+        Self { messages, question, instruction: None, markers, rounds: Vec::new(), question_grounds, grounds }
+    }
+
+    pub(super) fn teach_tag(&mut self, instruction: Option<&str>) {
+        self.instruction = Some(instruction.unwrap_or(TAG_INSTRUCTION).into()).filter(|text: &String| !text.is_empty());
+    }
+
+    pub(super) fn add_round(&mut self, round: Round) {
+        self.rounds.push(round);
+        self.grounds.take();
+    }
+
+    /// Takes half the passages out of the prompt, sparing the best of each search longest. False if none is left.
+    pub(super) fn shed(&mut self) -> bool {
+        let count = self.passages().count();
+        for _ in 0..count.div_ceil(2) {
+            if let Some(round) = self.rounds.iter_mut().rev().max_by_key(|round| round.passages.len()) {
+                round.passages.pop();
+            }
+        }
+        self.grounds.take();
+        count > 0
+    }
+
+    pub(super) fn question(&self) -> &str {
+        &self.question
+    }
+
+    pub(super) fn has_passages(&self) -> bool {
+        self.passages().next().is_some()
+    }
+
+    pub(super) fn question_grounds(&self) -> &Grounds {
+        self.question_grounds.get_or_init(|| Grounds::of(&self.question))
+    }
+
+    /// Everything that the model was told by the client or by a passage.
+    pub(super) fn grounds(&self, citations: &Citations) -> &Grounds {
+        self.grounds.get_or_init(|| {
+            let passages = self.passages().map(|n| self.passage(n, citations, false));
+            Grounds::of(&self.messages.iter().map(message::text).chain(passages).collect::<Vec<_>>().join("\n"))
+        })
+    }
+
+    /// Whether a passage mentions `name` although none is about it.
+    pub(super) fn is_lead(&self, name: &str, citations: &Citations) -> bool {
+        let sources = || self.passages().map(|n| citations.source(n));
+        sources().any(|source| Grounds::of(&source.text).contains(name))
+            && !sources().any(|source| Grounds::of(&source.title).contains(name))
+    }
+
+    /// The messages for a leg that goes on from `answer`.
+    pub(super) fn leg(&self, answer: &str, prefill: bool, citations: &Citations) -> Vec<Value> {
+        let mut messages = self.messages.clone();
+        if let Some(instruction) = &self.instruction {
+            match messages.first_mut().filter(|first| matches!(message::role(first), "system" | "developer")) {
+                Some(system) => message::append(system, instruction),
+                None => messages.insert(0, message::new("system", instruction)),
+            }
+        }
+        let mut said = 0;
+        for round in &self.rounds {
+            let so_far = answer[..round.answer_len].trim();
+            let wording = Wording::matching(if so_far.is_empty() { &self.question } else { so_far });
+            let mut reply = self.findings(round, wording, citations);
+            let tag = round.tag.as_ref().map(|query| format!(" [RETRIEVE: {query}]")).unwrap_or_default();
+            let turn = format!("{}{tag}", answer[said..round.answer_len].trim());
+            if !prefill && !turn.is_empty() {
+                said = round.answer_len;
+                if !so_far.is_empty() {
+                    reply = format!("{reply} {}", wording.go_on);
+                }
+                messages.extend([message::new("assistant", turn.trim()), message::new("user", reply.trim())]);
+            } else if !reply.is_empty() {
+                match last_user(&messages) {
+                    Some(at) => message::append(&mut messages[at], &reply),
+                    None => messages.push(message::new("user", &reply)),
+                }
+            }
+        }
+        // Templates trim trailing whitespace, and Anthropic refuses it.
+        if prefill && !answer.trim().is_empty() {
+            messages.push(message::new("assistant", answer.trim()));
+        }
+        messages
+    }
+
+    fn findings(&self, round: &Round, wording: &Wording, citations: &Citations) -> String {
+        let mut text =
+            round.tag.as_ref().map(|query| format!("{} {}\n", wording.searched, quote(query))).unwrap_or_default();
+        let mut notes = Vec::new();
+        if !round.passages.is_empty() {
+            let passages: Vec<_> = round.passages.iter().map(|&n| self.passage(n, citations, self.markers)).collect();
+            text.extend(["<passages>\n", &passages.join("\n\n"), "\n</passages>\n"]);
+            notes.push(wording.use_passages);
+            notes.extend(self.markers.then_some(wording.cite));
+        } else if round.tag.is_some() {
+            notes.push(wording.nothing_found);
+        }
+        notes.extend((round.is_last && self.instruction.is_some()).then_some(wording.no_more_searches));
+        text + &notes.join(" ")
+    }
+
+    fn passage(&self, n: usize, citations: &Citations, numbered: bool) -> String {
+        let source = citations.source(n);
+        let path: Vec<_> = [&source.title].into_iter().chain(&source.headings).map(|part| single_line(part)).collect();
+        let number = if numbered { format!("[{n}] ") } else { String::new() };
+        format!("{number}{}", quote(&format!("{}\n{}", path.join(" > "), source.text)))
+    }
+
+    fn passages(&self) -> impl Iterator<Item = usize> {
+        self.rounds.iter().flat_map(|round| round.passages.iter().copied())
+    }
+}
+
+fn last_user(messages: &[Value]) -> Option<usize> {
+    messages.iter().rposition(|candidate| message::role(candidate) == "user")
+}
+
+fn both_ends(question: &str) -> String {
+    if question.len() <= MAX_QUESTION_BYTES {
+        return single_line(question);
+    }
+    let tail = &question[question.ceil_char_boundary(question.len() - MAX_QUESTION_BYTES / 2)..];
+    single_line(&format!("{} {tail}", clip(question, MAX_QUESTION_BYTES / 2)))
+}
+
+/// With no passage to cite, every marker points nowhere, and the core's own stages drop it.
+fn without_citations(answer: &str) -> String {
+    let mut scanner = Scanner::new(Rules { tags: Tags::Ignore, citable: Some(0), tag_bytes: 64 });
+    let mut joiner = Joiner::default();
+    let mut cleaned = String::new();
+    let mut rest = without_list(answer);
+    loop {
+        // Small steps keep the stages' buffers short, and so the work linear.
+        let (step, after) = rest.split_at(rest.floor_char_boundary(1024));
+        rest = after;
+        scanner.push(Piece::plain(step));
+        while let Some(Item::Text(piece) | Item::Thought(piece)) = scanner.next(rest.is_empty()) {
+            cleaned += &joiner.push(piece, usize::MAX).text;
+        }
+        if rest.is_empty() {
+            let cleaned = cleaned + &joiner.flush().text;
+            return if cleaned.is_empty() { answer.into() } else { cleaned };
+        }
+    }
+}

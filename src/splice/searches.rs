@@ -1,0 +1,165 @@
+//! When the core searches, and what it does with the result.
+
+use std::{
+    collections::BTreeSet,
+    time::{Duration, Instant},
+};
+
+use super::{
+    Event, LegCount, Phase, Splicer,
+    doubt::{Doubt, Grounds},
+    prompt::Round,
+};
+use crate::{
+    config::Trigger,
+    wire::{Degraded, Extras, Output, Progress, Retrieval, Source, milliseconds},
+};
+
+/// False alarms cost no leg, so they need a cap of their own.
+const MAX_SEARCHES: usize = 64;
+
+/// The result of a search. A failed one has no passages and names `retrieval` as degraded.
+#[derive(Debug, Default)]
+pub(crate) struct Found {
+    pub sources: Vec<Source>,
+    pub degraded: BTreeSet<Degraded>,
+    pub took: Duration,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Searches {
+    pending: Option<(Trigger, String)>,
+    asked: Vec<Grounds>,
+    prefetched: String,
+    pub splices: usize,
+    /// Set when no further splice is possible.
+    pub exhausted: bool,
+}
+
+impl Splicer {
+    pub(crate) fn handle_found(&mut self, now: Instant, found: Found) {
+        if let Some((trigger, query)) = self.searches.pending.take() {
+            self.take_result(trigger, query, found);
+            self.advance(0);
+            self.send(now, 0, Extras::default());
+        }
+    }
+
+    pub(super) fn begin(&mut self) {
+        self.searches.exhausted = self.plan.profile.max_splices == 0;
+        let question = self.conversation.question().to_owned();
+        if !question.is_empty() && self.plan.searches_up_front(self.conversation.question_grounds()) {
+            self.search(Trigger::Upfront, question);
+        } else {
+            self.open();
+        }
+    }
+
+    /// A tag ends the leg whatever the search finds, since the model is waiting for it.
+    pub(super) fn follow_tag(&mut self, query: String) {
+        self.cancel_search();
+        self.events.push_back(Event::EndLeg);
+        self.phase = Phase::BetweenLegs;
+        let query = if query.is_empty() { self.conversation.question().into() } else { query };
+        if !self.search(Trigger::Tag, query.clone()) {
+            self.take_result(Trigger::Tag, query, Found::default());
+        }
+    }
+
+    /// Doubt only starts a search; the leg goes on behind the held sentence.
+    pub(super) fn check_doubt(&mut self, Doubt { trigger, query }: Doubt) {
+        let has_room =
+            self.citations.len() < self.plan.profile.max_passages && self.searches.asked.len() < MAX_SEARCHES;
+        if !(has_room && self.search(trigger, query)) {
+            self.choices[0].answer.judge.accept();
+        }
+    }
+
+    pub(super) fn cancel_search(&mut self) {
+        if self.searches.pending.take().is_some() {
+            self.events.push_back(Event::CancelSearch);
+        }
+    }
+
+    /// Starts the search from the partial tag or sentence, so that its result is waiting when it is wanted.
+    pub(super) fn prefetch(&mut self) {
+        if self.searches.exhausted || self.searches.pending.is_some() {
+            return;
+        }
+        let (answer, setting) = self.stages(0);
+        let likely = answer.scanner.open_query().or_else(|| answer.judge.likely_query(&answer.context(&setting)));
+        if let Some(query) = likely.filter(|query| !query.is_empty() && *query != self.searches.prefetched) {
+            self.searches.prefetched.clone_from(&query);
+            self.events.push_back(Event::Prefetch { query, limit: self.plan.profile.splice_top_k });
+        }
+    }
+
+    /// Starts a search, unless the same one has been made.
+    fn search(&mut self, trigger: Trigger, query: String) -> bool {
+        let words = Grounds::of(&query);
+        if self.searches.asked.contains(&words) {
+            return false;
+        }
+        self.searches.asked.push(words);
+        let profile = &self.plan.profile;
+        let limit = if trigger == Trigger::Upfront { profile.top_k } else { profile.splice_top_k };
+        self.events.push_back(Event::Search { query: query.clone(), limit });
+        self.searches.pending = Some((trigger, query));
+        true
+    }
+
+    fn take_result(&mut self, trigger: Trigger, query: String, found: Found) {
+        let passages = self.citations.admit(found.sources, self.plan.profile.max_passages);
+        let spliced = !passages.is_empty();
+        self.report.degraded.extend(found.degraded);
+        let retrieval = Retrieval { trigger, query: query.clone(), spliced, ms: milliseconds(found.took) };
+        self.report.retrievals.push(retrieval.clone());
+        self.events.push_back(Event::Send(Output::Progress(Progress::Searched {
+            retrieval,
+            withheld: self.choices[0].answer.judge.doubted().filter(|_| spliced).unwrap_or_default().trim().into(),
+            passages: passages.iter().map(|&n| (n, self.citations.source(n).title.clone())).collect(),
+        })));
+        match trigger {
+            Trigger::Upfront => {
+                self.conversation.add_round(Round { answer_len: 0, tag: None, passages, is_last: false });
+                self.open();
+            }
+            Trigger::Tag => self.splice(Some(query), passages),
+            _ if spliced => {
+                self.events.push_back(Event::EndLeg);
+                self.splice(None, passages);
+            }
+            _ => self.choices[0].answer.judge.accept(),
+        }
+    }
+
+    fn open(&mut self) {
+        let searchable = !self.searches.exhausted && !self.report.degraded.contains(&Degraded::Retrieval);
+        if searchable && self.plan.profile.uses(Trigger::Tag) {
+            self.conversation.teach_tag(self.plan.profile.instruction.as_deref());
+        }
+        self.start_first_leg();
+    }
+
+    fn splice(&mut self, tag: Option<String>, passages: Vec<usize>) {
+        self.searches.splices += 1;
+        self.searches.exhausted = self.searches.splices >= self.plan.profile.max_splices;
+        let answer = &self.choices[0].answer;
+        let answer_len = answer.said.len();
+        // Only the share of the leg that reached the client counts against `max_tokens`.
+        let shown = (answer_len - self.leg.said_before).min(self.leg.bytes);
+        self.tokens_shown += (self.leg.tokens * shown).div_ceil(self.leg.bytes.max(1)) as u64;
+        self.leg = LegCount { said_before: answer_len, ..LegCount::default() };
+        if self.tokens_left() == Some(0) {
+            return self.finish_early("length");
+        }
+        self.conversation.add_round(Round { answer_len, tag, passages, is_last: self.searches.exhausted });
+        let rules = self.scan_rules();
+        let choice = &mut self.choices[0];
+        choice.answer.start_leg(rules, self.plan.overlap);
+        choice.unplaced.clear();
+        choice.ending = None;
+        self.phase = Phase::Reading;
+        self.events.push_back(Event::StartLeg);
+    }
+}

@@ -1,0 +1,208 @@
+//! The upstream requests of one turn: the one being read, and what all of them have cost.
+
+use std::{future::pending, time::Duration};
+
+use futures::{FutureExt, future::BoxFuture};
+use hyper::HeaderMap;
+use serde_json::Value;
+use tokio::time::{Instant, sleep, timeout_at};
+
+use crate::{
+    text::estimate_tokens,
+    upstream::{Frame, Leg},
+    wire::{ApiError, Chunk, Object, Usage, message},
+};
+
+/// How long to wait, after the last finish, for usage and `[DONE]`.
+const USAGE_WAIT: Duration = Duration::from_secs(2);
+/// What a chat template adds to each message.
+const TOKENS_PER_MESSAGE: usize = 4;
+
+pub(super) enum Read {
+    Accepted(HeaderMap),
+    /// `bytes` is the size of what it adds to the answer.
+    Chunk {
+        chunk: Box<Chunk>,
+        bytes: usize,
+    },
+    Done,
+    /// Before the leg's first token, so it can be sent again without repeating anything.
+    FailedEarly(ApiError),
+    Failed(ApiError),
+}
+
+#[derive(Default)]
+pub(super) struct Legs {
+    current: Option<Open>,
+    /// Earlier legs. Those that the model finished keep their connection, since their usage is on its way.
+    earlier: Vec<Open>,
+    accepted: bool,
+    paused_at: Option<Instant>,
+    pause: Duration,
+}
+
+pub(super) struct Totals {
+    pub legs: usize,
+    pub usage: Usage,
+    pub pause: Duration,
+    /// Top-level fields of chunks that came after the finish.
+    pub late_envelope: Object,
+}
+
+struct Open {
+    connection: Connection,
+    /// Kept to estimate the prompt if the upstream never reports usage.
+    body: Object,
+    unfinished_choices: usize,
+    /// Whether the core has ended the leg, so that it is read for its usage only.
+    retired: bool,
+    has_content: bool,
+    usage: Option<Object>,
+    estimated_tokens: usize,
+    late_envelope: Object,
+}
+
+enum Connection {
+    Opening(BoxFuture<'static, Result<Leg, ApiError>>),
+    Reading(Box<Leg>),
+    Closed,
+}
+
+impl Legs {
+    pub(super) fn count(&self) -> usize {
+        self.earlier.len() + 1
+    }
+
+    /// Starts a leg after `delay`. It replaces the current one if that failed early.
+    pub(super) fn open(
+        &mut self,
+        body: Object,
+        choices: usize,
+        delay: Duration,
+        opening: impl Future<Output = Result<Leg, ApiError>> + Send + 'static,
+    ) {
+        if let Some(mut old) = self.current.take().filter(|old| old.retired) {
+            old.cancel_unless_finished();
+            self.earlier.push(old);
+        }
+        let opening = async move {
+            if !delay.is_zero() {
+                sleep(delay).await;
+            }
+            opening.await
+        };
+        self.current = Some(Open {
+            connection: Connection::Opening(opening.boxed()),
+            body,
+            unfinished_choices: choices,
+            retired: false,
+            has_content: false,
+            usage: None,
+            estimated_tokens: 0,
+            late_envelope: Object::new(),
+        });
+    }
+
+    pub(super) fn retire(&mut self) {
+        self.current.iter_mut().for_each(|leg| leg.retired = true);
+        self.paused_at.get_or_insert_with(Instant::now);
+    }
+
+    /// The next thing that the core needs to know. Safe to cancel.
+    pub(super) async fn next(&mut self) -> Read {
+        let Some(leg) = &mut self.current else { return pending().await };
+        if let Connection::Opening(opening) = &mut leg.connection {
+            let opened = opening.await;
+            leg.connection = Connection::Closed;
+            match opened {
+                Err(error) => return Read::FailedEarly(error),
+                Ok(reading) => {
+                    let headers = (!std::mem::replace(&mut self.accepted, true)).then(|| reading.headers());
+                    leg.connection = Connection::Reading(reading.into());
+                    if let Some(headers) = headers {
+                        return Read::Accepted(headers);
+                    }
+                }
+            }
+        }
+        if leg.is_spent() {
+            leg.drain().await;
+            return pending().await;
+        }
+        let error = match leg.read().await {
+            Ok(Frame::Chunk(chunk)) => {
+                if leg.has_content {
+                    self.pause += self.paused_at.take().map_or(Duration::ZERO, |since| since.elapsed());
+                }
+                return Read::Chunk { bytes: chunk.payload_bytes(), chunk };
+            }
+            Ok(Frame::Done) => return Read::Done,
+            Ok(Frame::Closed) => ApiError::upstream("the upstream closed the stream before finishing the answer"),
+            Err(error) => error,
+        };
+        if leg.has_content { Read::Failed(error) } else { Read::FailedEarly(error) }
+    }
+
+    pub(super) async fn close(mut self) -> Totals {
+        self.current.iter_mut().for_each(Open::cancel_unless_finished);
+        self.earlier.extend(self.current);
+        let (legs, deadline) = (self.earlier.len(), Instant::now() + USAGE_WAIT);
+        let mut totals = Totals { legs, usage: Usage::default(), pause: self.pause, late_envelope: Object::new() };
+        for mut leg in self.earlier {
+            let _ = timeout_at(deadline, leg.drain()).await;
+            totals.usage.add_leg(leg.usage, || (prompt_tokens(&leg.body), leg.estimated_tokens));
+            totals.late_envelope = leg.late_envelope;
+        }
+        totals
+    }
+}
+
+impl Open {
+    fn is_spent(&self) -> bool {
+        self.retired || self.unfinished_choices == 0 || matches!(self.connection, Connection::Closed)
+    }
+
+    /// Takes what has already arrived, then closes the connection if the model is still writing.
+    fn cancel_unless_finished(&mut self) {
+        let _ = self.drain().now_or_never();
+        if self.unfinished_choices > 0 {
+            self.connection = Connection::Closed;
+        }
+    }
+
+    /// Reads on for the usage. Faults no longer matter.
+    async fn drain(&mut self) {
+        while let Ok(Frame::Chunk(chunk)) = self.read().await {
+            self.late_envelope = chunk.envelope;
+        }
+    }
+
+    async fn read(&mut self) -> Result<Frame, ApiError> {
+        let Connection::Reading(reading) = &mut self.connection else { return Ok(Frame::Closed) };
+        let mut frame = reading.next().await;
+        match &mut frame {
+            Ok(Frame::Chunk(chunk)) => {
+                self.usage = chunk.usage.take().or(self.usage.take());
+                for delta in &chunk.deltas {
+                    self.has_content |= !delta.text.is_empty() || delta.extras.has_payload() || delta.finish.is_some();
+                    self.estimated_tokens += delta.token_count();
+                    self.unfinished_choices = self.unfinished_choices.saturating_sub(delta.finish.is_some().into());
+                }
+            }
+            end => {
+                if let (Connection::Reading(reading), Ok(_)) =
+                    (std::mem::replace(&mut self.connection, Connection::Closed), end)
+                {
+                    reading.release();
+                }
+            }
+        }
+        frame
+    }
+}
+
+fn prompt_tokens(body: &Object) -> usize {
+    let messages = body.get("messages").and_then(Value::as_array).into_iter().flatten();
+    let tools = body.get("tools").map_or(0, |tools| estimate_tokens(&tools.to_string()));
+    tools + messages.map(|turn| estimate_tokens(&message::text(turn)) + TOKENS_PER_MESSAGE).sum::<usize>()
+}

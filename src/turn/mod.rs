@@ -1,0 +1,245 @@
+//! The async driver: feeds the splice core from the upstream, the search and the clock.
+//!
+//! Everything that a turn waits for is a future that it owns, so dropping the turn cancels it all,
+//! and a client that reads slowly slows the upstream instead of filling a buffer.
+
+mod legs;
+mod requests;
+
+use std::{collections::VecDeque, future::pending, sync::Arc};
+
+use futures::{
+    FutureExt, StreamExt,
+    future::BoxFuture,
+    stream::{self, BoxStream},
+};
+use legs::{Legs, Read};
+use requests::Requests;
+use tokio::time::{Instant, sleep_until};
+
+use crate::{
+    retrieval::{Query, Retriever},
+    splice::{Event, Found, Plan, Splicer},
+    upstream::{Caller, Scorer, Upstream},
+    wire::{ApiError, ChatRequest, Chunk, Object, Output, Summary, Token},
+};
+
+/// What a turn works with.
+pub(crate) struct Services {
+    pub upstream: Arc<Upstream>,
+    /// The upstream's name for the model.
+    pub model: String,
+    pub caller: Caller,
+    pub retriever: Arc<Retriever>,
+    pub scorer: Option<Arc<Scorer>>,
+    /// The address under which the client reaches the proxy.
+    pub base_url: String,
+}
+
+/// Runs one turn. The stream ends after [`Output::Finished`] or after an error.
+pub(crate) fn run(
+    id: String,
+    request: ChatRequest,
+    plan: Plan,
+    services: Services,
+) -> BoxStream<'static, Result<Output, ApiError>> {
+    let steps = |turn| stream::unfold(turn, |mut turn: Box<Turn>| async move { Some((turn.next().await?, turn)) });
+    Turn::start(id, request, plan, services).map(steps).flatten_stream().boxed()
+}
+
+struct Turn {
+    id: String,
+    core: Splicer,
+    requests: Requests,
+    legs: Legs,
+    services: Services,
+    search: Option<BoxFuture<'static, Found>>,
+    prefetch: Option<(String, BoxFuture<'static, Found>)>,
+    score: Option<BoxFuture<'static, Option<Vec<Token>>>>,
+    envelope: Object,
+    shows_progress: bool,
+    received_bytes: usize,
+    outputs: VecDeque<Result<Output, ApiError>>,
+    state: State,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum State {
+    Answering,
+    /// The text is complete; usage may still come.
+    Closing,
+    Over,
+}
+
+impl Turn {
+    async fn start(id: String, mut request: ChatRequest, mut plan: Plan, services: Services) -> Box<Self> {
+        if plan.watches_stream() {
+            plan.overlap = services.upstream.overlap(&services.model, &services.caller).await;
+            plan.score_every = services.scorer.as_ref().map(|scorer| scorer.settings.every_tokens);
+        }
+        let core = Splicer::new(plan, std::mem::take(&mut request.messages));
+        Box::new(Self {
+            id,
+            core,
+            shows_progress: request.options.progress,
+            requests: Requests::new(request, &services),
+            legs: Legs::default(),
+            services,
+            search: None,
+            prefetch: None,
+            score: None,
+            envelope: Object::new(),
+            received_bytes: 0,
+            outputs: VecDeque::new(),
+            state: State::Answering,
+        })
+    }
+
+    async fn next(&mut self) -> Option<Result<Output, ApiError>> {
+        loop {
+            while let Some(event) = self.core.poll_event().filter(|_| self.state != State::Over) {
+                self.carry_out(event);
+            }
+            match (self.outputs.pop_front(), self.state) {
+                (Some(output), _) => return Some(output),
+                (None, State::Answering) => self.wait().await,
+                (None, State::Closing) => self.conclude().await,
+                (None, State::Over) => return None,
+            }
+        }
+    }
+
+    fn carry_out(&mut self, event: Event) {
+        match event {
+            Event::Send(Output::Progress(_)) if !self.shows_progress => {}
+            Event::Send(output) => self.outputs.push_back(Ok(output)),
+            Event::Search { query, limit } => {
+                let prefetched = self.prefetch.take().filter(|(prefetched, _)| *prefetched == query);
+                self.search = Some(prefetched.map_or_else(|| self.searching(query, limit), |(_, running)| running));
+            }
+            Event::CancelSearch => self.search = None,
+            Event::Prefetch { query, limit } => self.prefetch = Some((query.clone(), self.searching(query, limit))),
+            Event::Score { before, block } => {
+                let (scorer, prompt) = (self.services.scorer.clone(), self.core.prompt());
+                let alternatives = self.core.plan().profile.confidence.measure.alternatives();
+                self.score = Some(async move { scorer?.score(&prompt, &before, &block, alternatives).await }.boxed());
+            }
+            Event::EndLeg => {
+                self.score = None;
+                self.legs.retire();
+            }
+            Event::StartLeg => {
+                self.requests.reset_retries();
+                self.open_leg(std::time::Duration::ZERO);
+            }
+            Event::Finish => {
+                (self.search, self.prefetch, self.score) = (None, None, None);
+                self.state = State::Closing;
+            }
+        }
+    }
+
+    async fn wait(&mut self) {
+        let now = || Instant::now().into_std();
+        let deadline = self.core.deadline().map(|deadline| sleep_until(deadline.into()));
+        tokio::select! {
+            biased;
+            found = maybe(self.search.as_mut()) => {
+                self.search = None;
+                self.core.handle_found(now(), found);
+            }
+            tokens = maybe(self.score.as_mut()) => {
+                self.score = None;
+                self.core.handle_scores(now(), tokens);
+            }
+            // Its result is in the cache now.
+            _ = maybe(self.prefetch.as_mut().map(|(_, running)| running)) => self.prefetch = None,
+            read = self.legs.next() => self.take_in(read).await,
+            () = maybe(deadline) => self.core.handle_timeout(now()),
+        }
+    }
+
+    async fn take_in(&mut self, read: Read) {
+        let now = Instant::now().into_std();
+        let error = match read {
+            Read::Accepted(headers) => return self.outputs.push_back(Ok(Output::Accepted(headers))),
+            Read::Done => return self.core.handle_done(now),
+            Read::Chunk { chunk, bytes } => match self.relay(*chunk, bytes) {
+                Ok(()) => return,
+                Err(error) => error,
+            },
+            Read::FailedEarly(error) => {
+                match self.requests.recover(&error, &mut self.core, self.legs.count() > 1).await {
+                    Some(delay) => return self.open_leg(delay),
+                    None => error,
+                }
+            }
+            Read::Failed(error) => error,
+        };
+        tracing::warn!(turn = self.id, status = error.status.as_u16(), "the turn failed upstream");
+        self.core.handle_failure(now);
+        while let Some(event) = self.core.poll_event() {
+            if let Event::Send(text @ Output::Delta { .. }) = event {
+                self.outputs.push_back(Ok(text));
+            }
+        }
+        self.outputs.push_back(Err(error));
+        (self.state, self.legs) = (State::Over, Legs::default());
+    }
+
+    fn relay(&mut self, chunk: Chunk, bytes: usize) -> Result<(), ApiError> {
+        let limit = self.core.plan().limits.answer_bytes;
+        self.received_bytes += bytes;
+        if self.received_bytes > limit {
+            return Err(ApiError::upstream(format!("the answer is larger than {limit} bytes (limits.answer_bytes)")));
+        }
+        if chunk.envelope != self.envelope {
+            self.envelope.clone_from(&chunk.envelope);
+            self.outputs.push_back(Ok(Output::Envelope(chunk.envelope)));
+        }
+        let now = Instant::now().into_std();
+        chunk.deltas.into_iter().for_each(|delta| self.core.handle_delta(now, delta));
+        Ok(())
+    }
+
+    fn open_leg(&mut self, delay: std::time::Duration) {
+        let body = self.requests.build(&mut self.core);
+        let opening = self.services.upstream.open(&body, &self.services.caller);
+        self.legs.open(body, self.core.plan().choices, delay, opening);
+    }
+
+    fn searching(&self, text: String, limit: usize) -> BoxFuture<'static, Found> {
+        let query = Query::for_prompt(text, &self.core.plan().profile, limit);
+        let (retriever, base_url) = (Arc::clone(&self.services.retriever), self.services.base_url.clone());
+        Box::pin(async move {
+            let mut found = retriever.search(query).await;
+            found.sources.iter_mut().for_each(|source| source.resolve_uri(&base_url));
+            found
+        })
+    }
+
+    async fn conclude(&mut self) {
+        let (lists, endings, mut report) = self.core.conclude();
+        self.requests.learn_from(&self.core).await;
+        let totals = std::mem::take(&mut self.legs).close().await;
+        report.turn_id.clone_from(&self.id);
+        report.legs = totals.legs;
+        report.pause_ms = crate::wire::milliseconds(totals.pause);
+        report.usage_estimated = totals.usage.estimated;
+        let (turn, searches, degraded) = (&self.id, report.retrievals.len(), &report.degraded);
+        tracing::info!(turn, model = self.services.model, legs = report.legs, searches, ?degraded, "answered");
+
+        let envelope = Some(totals.late_envelope).filter(|late| !late.is_empty()).map(Output::Envelope);
+        let finished = Output::Finished(Summary { endings, usage: totals.usage, report }.into());
+        self.outputs.extend(envelope.into_iter().chain(lists).chain([finished]).map(Ok));
+        self.state = State::Over;
+    }
+}
+
+/// Waits for `future`, or for ever if there is none.
+async fn maybe<T>(future: Option<impl Future<Output = T>>) -> T {
+    match future {
+        Some(future) => future.await,
+        None => pending().await,
+    }
+}

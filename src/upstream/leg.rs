@@ -1,0 +1,106 @@
+//! Reads one upstream response as chunks. Dropping a leg closes its connection, which cancels the model.
+
+use std::time::Duration;
+
+use hyper::{HeaderMap, StatusCode};
+
+use super::passed_headers;
+use crate::{
+    health::root_cause,
+    wire::{ApiError, Chunk, sse},
+};
+
+/// How long the end of the body may take after `[DONE]`, for the connection to be reused.
+const LINGER: Duration = Duration::from_secs(1);
+
+#[derive(Debug)]
+pub(crate) enum Frame {
+    Chunk(Box<Chunk>),
+    /// `[DONE]`, or the end of a response that was not streamed.
+    Done,
+    /// The body ended without `[DONE]`.
+    Closed,
+}
+
+#[derive(Debug)]
+pub(crate) struct Leg {
+    response: reqwest::Response,
+    body: Body,
+    limit: usize,
+    at_end: bool,
+}
+
+#[derive(Debug)]
+enum Body {
+    /// Servers mislabel their responses, so the first byte decides.
+    Unknown,
+    Events(sse::Decoder),
+    Whole(Vec<u8>),
+}
+
+impl Leg {
+    pub(super) fn new(response: reqwest::Response, limit: usize) -> Self {
+        Self { response, body: Body::Unknown, limit, at_end: false }
+    }
+
+    pub(crate) fn headers(&self) -> HeaderMap {
+        passed_headers(self.response.headers())
+    }
+
+    /// Safe to cancel.
+    pub(crate) async fn next(&mut self) -> Result<Frame, ApiError> {
+        loop {
+            if let Some(frame) = self.buffered()? {
+                return Ok(frame);
+            }
+            let bytes = self.response.chunk().await.map_err(|error| match error.is_timeout() {
+                true => ApiError::new(StatusCode::GATEWAY_TIMEOUT, "upstream_timeout", "the upstream went silent"),
+                false => ApiError::upstream(format!("the upstream's response broke off: {}", root_cause(error))),
+            })?;
+            self.take_in(bytes.as_deref())?;
+        }
+    }
+
+    /// Reads the last bytes in the background, so that the connection returns to the pool.
+    pub(crate) fn release(mut self) {
+        if !self.at_end {
+            tokio::spawn(tokio::time::timeout(LINGER, async move { self.response.chunk().await }));
+        }
+    }
+
+    fn buffered(&mut self) -> Result<Option<Frame>, ApiError> {
+        let chunk = |data: &[u8]| Chunk::parse(data).map(|chunk| Some(Frame::Chunk(chunk.into())));
+        match &mut self.body {
+            Body::Events(decoder) => match decoder.next_event() {
+                Ok(Some(data)) if data == "[DONE]" => Ok(Some(Frame::Done)),
+                Ok(Some(data)) => chunk(&data),
+                Ok(None) => Ok(self.at_end.then_some(Frame::Closed)),
+                Err(error) => Err(ApiError::upstream(format!("from the upstream, {error}"))),
+            },
+            Body::Whole(body) if self.at_end && body.is_empty() => Ok(Some(Frame::Done)),
+            Body::Whole(body) if self.at_end => chunk(&std::mem::take(body)),
+            _ => Ok(self.at_end.then_some(Frame::Closed)),
+        }
+    }
+
+    fn take_in(&mut self, bytes: Option<&[u8]>) -> Result<(), ApiError> {
+        self.at_end = bytes.is_none();
+        if let (Body::Unknown, Some(&first)) = (&self.body, bytes.and_then(|bytes| bytes.trim_ascii_start().first())) {
+            self.body =
+                if first == b'{' { Body::Whole(Vec::new()) } else { Body::Events(sse::Decoder::new(self.limit)) };
+        }
+        match (&mut self.body, bytes) {
+            (Body::Events(decoder), Some(bytes)) => decoder.push(bytes),
+            (Body::Events(decoder), None) => decoder.close(),
+            (Body::Whole(body), Some(bytes)) if body.len() + bytes.len() > self.limit => {
+                let limit = self.limit;
+                return Err(ApiError::upstream(format!(
+                    "the upstream's reply is larger than {limit} bytes (limits.event_bytes)"
+                )));
+            }
+            (Body::Whole(body), Some(bytes)) => body.extend_from_slice(bytes),
+            _ => {}
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,194 @@
+//! The HTTP client for model servers, and what has been learned about each model.
+
+mod dialect;
+mod leg;
+mod probe;
+mod scorer;
+
+use std::time::Duration;
+
+use bytes::Bytes;
+pub(crate) use dialect::Encoding;
+use dialect::{Dialect, Promise};
+use hyper::{
+    HeaderMap, StatusCode,
+    header::{ACCEPT_ENCODING, AUTHORIZATION, CONTENT_TYPE, HeaderValue},
+};
+pub(crate) use leg::{Frame, Leg};
+use moka::future::Cache;
+pub(crate) use scorer::Scorer;
+use url::Url;
+
+use crate::{
+    config::{self, Continuation, DialectName},
+    health::root_cause,
+    splice::Overlap,
+    wire::{ApiError, Object},
+};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(20);
+const MAX_ERROR_BYTES: usize = 1 << 20;
+const MAX_MODEL_LIST_BYTES: usize = 16 << 20;
+const MAX_REMEMBERED: u64 = 4096;
+/// After this long, a model gets another chance at what it refused.
+const MEMORY: Duration = Duration::from_secs(600);
+
+#[derive(Debug)]
+pub(crate) struct Upstream {
+    pub dialect: &'static Dialect,
+    settings: config::Upstream,
+    event_bytes: usize,
+    http: reqwest::Client,
+    lacks: Cache<(String, Feature), ()>,
+    probed_prefill: Cache<String, bool>,
+}
+
+/// Something that the proxy adds to a request, and can do without.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Feature {
+    /// Some servers refuse logprobs only beside tools.
+    Logprobs {
+        with_tools: bool,
+    },
+    StreamUsage,
+    Prefill,
+}
+
+/// The client's credentials, where they may be passed on.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Caller(pub Option<HeaderValue>);
+
+/// A client that trusts the system's roots and `SSL_CERT_FILE`.
+pub(crate) fn http_client() -> reqwest::ClientBuilder {
+    #[expect(deprecated, reason = "ring builds with cargo alone, and tonic needs it anyway")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    reqwest::Client::builder()
+        .connect_timeout(CONNECT_TIMEOUT)
+        .user_agent(concat!("ragsplice/", env!("CARGO_PKG_VERSION")))
+}
+
+impl Upstream {
+    pub(crate) fn new(settings: config::Upstream, event_bytes: usize) -> reqwest::Result<Self> {
+        let http =
+            http_client().read_timeout(settings.timeout_ms.duration()).redirect(reqwest::redirect::Policy::none());
+        Ok(Self {
+            dialect: Dialect::of(settings.dialect, &settings.url),
+            settings,
+            event_bytes,
+            http: http.build()?,
+            lacks: Cache::builder().max_capacity(MAX_REMEMBERED).time_to_live(MEMORY).build(),
+            probed_prefill: Cache::builder().max_capacity(MAX_REMEMBERED).time_to_live(MEMORY * 6).build(),
+        })
+    }
+
+    /// Sends a chat request. The future owns what it needs, so a turn can hold it.
+    pub(crate) fn open(&self, body: &Object, caller: &Caller) -> impl Future<Output = Result<Leg, ApiError>> + use<> {
+        let request = self.http.post(endpoint(&self.settings.url, "chat/completions")).json(body);
+        let (request, limit) = (self.authorise(request, caller), self.event_bytes);
+        async move { Ok(Leg::new(send(request).await?, limit)) }
+    }
+
+    /// The body of `GET /models`.
+    pub(crate) async fn models(&self, caller: &Caller) -> Result<Bytes, ApiError> {
+        let request = self.http.get(endpoint(&self.settings.url, "models")).timeout(CONNECT_TIMEOUT);
+        Ok(read_capped(send(self.authorise(request, caller)).await?, MAX_MODEL_LIST_BYTES).await)
+    }
+
+    pub(crate) fn has_key(&self) -> bool {
+        self.settings.api_key.is_some()
+    }
+
+    pub(crate) fn lacks(&self, model: &str, feature: Feature) -> bool {
+        let never = matches!(feature, Feature::Logprobs { .. }) && self.dialect.logprobs.is_none();
+        never || self.lacks.contains_key(&(model.into(), feature))
+    }
+
+    pub(crate) async fn learn_lack(&self, model: &str, feature: Feature) {
+        if self.lacks.entry((model.into(), feature)).or_insert(()).await.is_fresh() {
+            tracing::info!(model, ?feature, "the upstream lacks this; going on without it");
+        }
+    }
+
+    /// How `model`'s answers are continued: by prefill only if that is configured, promised or shown by a probe.
+    pub(crate) async fn overlap(&self, model: &str, caller: &Caller) -> Overlap {
+        let prefills = match (self.settings.continuation, self.dialect.promise(&self.settings.url)) {
+            _ if self.lacks(model, Feature::Prefill) => false,
+            (Continuation::Prefill, _) | (Continuation::Auto, Promise::Always) => true,
+            (Continuation::Auto, Promise::Probe) => {
+                let probe = async {
+                    let verdict = tokio::time::timeout(PROBE_TIMEOUT, self.probe_prefill(model, caller)).await;
+                    // A probe that hangs counts as a no, or every turn would wait for one.
+                    verdict.map_or(Some(false), Result::ok)
+                };
+                self.probed_prefill.optionally_get_with_by_ref(model, probe).await.unwrap_or(false)
+            }
+            _ => false,
+        };
+        match (prefills, self.dialect.echoes) {
+            (false, _) => Overlap::Any,
+            (true, true) => Overlap::Echo,
+            (true, false) => Overlap::Unexpected,
+        }
+    }
+
+    fn authorise(&self, request: reqwest::RequestBuilder, caller: &Caller) -> reqwest::RequestBuilder {
+        // Compression makes servers buffer a stream. One that compresses regardless is still understood.
+        let request = request.header(ACCEPT_ENCODING, "identity");
+        match (&self.settings.api_key, &caller.0) {
+            (Some(key), _) if self.dialect.name == DialectName::Azure => request.header("api-key", key.expose()),
+            (Some(key), _) => request.bearer_auth(key.expose()),
+            (None, Some(credentials)) => request.header(AUTHORIZATION, credentials),
+            (None, None) => request,
+        }
+    }
+}
+
+async fn send(request: reqwest::RequestBuilder) -> Result<reqwest::Response, ApiError> {
+    let response = request.send().await.map_err(|error| match error.is_timeout() {
+        true => ApiError::new(StatusCode::GATEWAY_TIMEOUT, "upstream_timeout", "the upstream did not answer in time"),
+        false => ApiError::upstream(format!("cannot reach the upstream: {}", root_cause(error))),
+    })?;
+    let status = response.status();
+    if status.is_success() {
+        return Ok(response);
+    }
+    if status.is_redirection() {
+        return Err(ApiError::upstream(format!(
+            "the upstream answered {status}; configure the address that it moved to"
+        )));
+    }
+    let mut headers = passed_headers(response.headers());
+    headers.extend(response.headers().get(CONTENT_TYPE).map(|kind| (CONTENT_TYPE, kind.clone())));
+    Err(ApiError::relayed(status, headers, read_capped(response, MAX_ERROR_BYTES).await))
+}
+
+/// Appends `path` to a base URL and keeps its query. A bare host gets `/v1`.
+pub(crate) fn endpoint(base: &Url, path: &str) -> Url {
+    let prefix = base.path().trim_end_matches('/').trim_end_matches("/chat/completions");
+    let mut url = base.clone();
+    url.set_path(&format!("{}/{path}", if prefix.is_empty() { "/v1" } else { prefix }));
+    url
+}
+
+/// The headers that tell a client when to retry and what to quote to its provider.
+fn passed_headers(headers: &HeaderMap) -> HeaderMap {
+    let passes = |name: &str| {
+        name.starts_with("x-ratelimit-")
+            || matches!(name, "retry-after" | "retry-after-ms" | "x-should-retry" | "x-request-id")
+    };
+    headers
+        .iter()
+        .filter(|(name, _)| passes(name.as_str()))
+        .map(|(name, value)| (name.clone(), value.clone()))
+        .collect()
+}
+
+/// As much of the body as arrives, up to `limit`.
+async fn read_capped(mut response: reqwest::Response, limit: usize) -> Bytes {
+    let mut body = Vec::new();
+    while let (true, Ok(Some(bytes))) = (body.len() < limit, response.chunk().await) {
+        body.extend_from_slice(&bytes[..bytes.len().min(limit - body.len())]);
+    }
+    body.into()
+}
