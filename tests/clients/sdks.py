@@ -26,13 +26,20 @@ def run_program(sdk: str, **job: object) -> object:
     return outcome["result"]
 
 
+def stream_in_python(client: openai.OpenAI, **request: object) -> dict:
+    with client.chat.completions.stream(**request, stream_options={"include_usage": True}) as events:
+        chunks = [event.chunk for event in events if event.type == "chunk"]
+        # The helper keeps unknown top-level keys of the first chunk only, so the report is read where it is sent.
+        [finish] = [chunk for chunk in chunks if chunk.choices and chunk.choices[0].finish_reason]
+        return {**events.get_final_completion().to_dict(), "ragsplice": finish.ragsplice}
+
+
 def complete_in_python(base_url: str, stream: bool, request: dict) -> dict:
     with strict_client(base_url) as client:
         try:
-            if not stream:
-                return client.chat.completions.create(**request).to_dict()
-            with client.chat.completions.stream(**request, stream_options={"include_usage": True}) as events:
-                return events.get_final_completion().to_dict()
+            if stream:
+                return stream_in_python(client, **request)
+            return client.chat.completions.create(**request).to_dict()
         except openai.APIResponseValidationError:
             raise  # an APIError too, but about the response's shape
         except openai.APIError as error:

@@ -3,30 +3,30 @@
 from urllib.request import Request, urlopen
 
 from proxy import API_KEY, PATIENCE_SECONDS
+from sdks import stream_in_python
 from stores import add
 from upstream import ANSWER, ASK_FOR_TEXT, OPENING, PASSAGE
 
 
 def ask(client, **options):
     messages = [{"role": "user", "content": ASK_FOR_TEXT}]
-    with client.chat.completions.stream(model="any", messages=messages, extra_body={"ragsplice": options}) as events:
-        return events.get_final_completion()
+    return stream_in_python(client, model="any", messages=messages, extra_body={"ragsplice": options})
 
 
 def assert_cites_the_upload(completion, store):
-    message = completion.choices[0].message
-    assert message.content == ANSWER
-    [cited] = completion.ragsplice["citations"]
+    message = completion["choices"][0]["message"]
+    assert message["content"] == ANSWER
+    [cited] = completion["ragsplice"]["citations"]
     assert (cited["knowledge"], cited["title"], cited["text"], cited["used"]) == (store, "Gate", PASSAGE, True)
-    [annotation] = message.annotations
-    link = Request(annotation.url_citation.url, headers={"Authorization": f"Bearer {API_KEY}"})
+    [annotation] = message["annotations"]
+    link = Request(annotation["url_citation"]["url"], headers={"Authorization": f"Bearer {API_KEY}"})
     with urlopen(link, timeout=PATIENCE_SECONDS) as page:
         assert PASSAGE in page.read().decode()
 
 
 def assert_cites_nothing(completion):
-    assert completion.choices[0].message.content == f"{OPENING} I do not know."
-    assert completion.ragsplice["citations"] == []
+    assert completion["choices"][0]["message"]["content"] == f"{OPENING} I do not know."
+    assert completion["ragsplice"]["citations"] == []
 
 
 def add_gate(client, store):
