@@ -1,0 +1,113 @@
+//! `eval` on a set so small that every score can be worked out on paper.
+
+use serde_json::{Value, json};
+
+use crate::harness::{Mock, Reply, Request, Site, assert_mentions, column, refusal, says};
+
+/// The second question needs two documents, and its words find only one of them.
+fn site_with_set() -> Site {
+    let site = Site::empty();
+    let lines = |records: &[Value]| records.iter().map(|record| format!("{record}\n")).collect::<Vec<_>>().concat();
+    let corpus = [
+        json!({"_id": "shed", "title": "Bicycle shed", "text": "The bicycle shed code is 5821."}),
+        json!({"_id": "mill", "title": "Brindle Mill", "text": "The owner of Brindle Mill is Osprey Holdings."}),
+        json!({"_id": "firm", "title": "Osprey Holdings", "text": "Osprey Holdings dates from 1907."}),
+    ];
+    let queries = [
+        json!({"_id": "q1", "text": "What is the bicycle shed code?", "answers": ["5821"]}),
+        json!({"_id": "q2", "text": "How old is the owner of Brindle Mill?", "answers": ["1907"]}),
+    ];
+    site.write("set/corpus.jsonl", lines(&corpus));
+    site.write("set/queries.jsonl", lines(&queries));
+    site.write("set/qrels/test.tsv", "query-id\tcorpus-id\tscore\nq1\tshed\t1\nq2\tmill\t1\nq2\tfirm\t1\n");
+    site
+}
+
+/// Knows only what its prompt says, and searches by tag or by tool where it may.
+fn reader(request: &Request) -> Reply {
+    let prompt = request.prompt();
+    let fact = ["5821", "1907"].into_iter().find(|fact| prompt.contains(fact));
+    if request.body.get("tools").is_none() {
+        let unknown = if prompt.contains("RETRIEVE") { "[RETRIEVE: Osprey Holdings]" } else { "Pass" };
+        return says(fact.unwrap_or(unknown));
+    }
+    let query = if prompt.contains("shed") { "bicycle shed" } else { "Osprey Holdings" };
+    let search = json!({"name": "search", "arguments": json!({"query": query}).to_string()});
+    let call = json!({"role": "assistant", "tool_calls": [{"id": "a", "type": "function", "function": search}]});
+    Reply::completion(&[fact.map_or(call, |fact| json!({"role": "assistant", "content": fact}))])
+}
+
+fn site_with_reader() -> (Site, Mock) {
+    let (site, upstream) = (site_with_set(), Mock::answering(reader));
+    site.configure(&format!(
+        "upstreams.main.url = '{}'\nsearch.follow_mentions = false\nprofiles.m = {{}}",
+        upstream.url()
+    ));
+    (site, upstream)
+}
+
+#[test]
+fn eval_retrieval_shows_what_each_stage_adds_and_measures_the_gate() {
+    let site = site_with_set();
+    site.write("unrelated.txt", "Which volcano erupted last?\n");
+    let scores = site.json(&["eval", "retrieval", "set", "--unrelated", "unrelated.txt"]);
+    assert_eq!(column(&scores["stages"], "stage"), ["keyword", "mentions"]);
+    let [keyword, mentions] = [0, 1].map(|stage| {
+        ["ndcg_at_10", "recall_at_5", "all_gold_at_6"]
+            .map(|name| (scores["stages"][stage][name].as_f64().unwrap() * 1e3).round())
+    });
+    // The second question's nDCG is 1 / (1 + 1 / log2(3)).
+    assert_eq!((keyword, mentions), ([807.0, 750.0, 500.0], [1000.0; 3]));
+    assert_eq!(scores["gate"], json!({"related_kept": 1.0, "unrelated_refused": 1.0}));
+    assert_mentions(&site.run(&["eval", "retrieval", "set"]), &["2 queries", "0.807"]);
+}
+
+#[test]
+fn eval_answers_scores_each_mode_through_the_proxy() {
+    let (site, _upstream) = site_with_reader();
+    let scores = site.json(&["eval", "answers", "set", "--modes", "plain,one-shot,tag,tool"]);
+    assert_eq!(scores["baseline"], "one-shot");
+    let rows = scores["modes"].as_array().unwrap().iter();
+    let rows: Vec<_> =
+        rows.map(|row| json!([row["mode"], row["em"]["mean"], row["all_gold"]["mean"], row["legs"]])).collect();
+    let expected = [
+        json!(["plain", 0.0, 0.0, 1.0]),
+        json!(["one-shot", 0.5, 0.5, 1.0]),
+        json!(["tag", 1.0, 1.0, 1.5]),
+        json!(["tool", 1.0, 1.0, 2.0]),
+    ];
+    assert_eq!(rows, expected);
+}
+
+#[test]
+fn eval_answers_resumes_from_its_journal_unless_a_setting_changed() {
+    let (site, upstream) = site_with_reader();
+    let command = ["eval", "answers", "set", "--modes", "one-shot"];
+    upstream.script([says("5821"), refusal(500, "down")]);
+    assert_mentions(&site.fail(&command), &["down", "resume"]);
+    for (more, asked) in [(&[][..], 1), (&[], 0), (&["--max-tokens", "9"], 2)] {
+        upstream.script([]);
+        assert_eq!(site.json(&[&command[..], more].concat())["modes"][0]["em"]["mean"], 0.5);
+        assert_eq!(upstream.requests().len(), asked);
+    }
+}
+
+#[test]
+fn eval_answers_leaves_out_the_tool_mode_for_a_model_that_refuses_tools() {
+    let (site, upstream) = site_with_reader();
+    upstream.script([refusal(400, "this model does not support tools")]);
+    assert_eq!(column(&site.json(&["eval", "answers", "set", "--modes", "tool,plain"])["modes"], "mode"), ["plain"]);
+}
+
+#[test]
+fn a_broken_set_is_named_with_its_file_and_line() {
+    let broken = [
+        ("queries.jsonl", "{\"_id\": \"q1\", \"text\": \"a\"}\noops", "queries.jsonl:2"),
+        ("qrels/test.tsv", "q1\tshed\t1\nq2 mill 1", "test.tsv:2"),
+    ];
+    for (file, content, place) in broken {
+        let site = site_with_set();
+        site.write(&format!("set/{file}"), content);
+        assert_mentions(&site.fail(&["eval", "retrieval", "set"]), &[place]);
+    }
+}

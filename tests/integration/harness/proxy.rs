@@ -1,0 +1,149 @@
+//! A client of the running proxy.
+
+use std::{io::Write, net::TcpStream};
+
+use reqwest::{Client, Method, RequestBuilder, header::HeaderMap};
+use serde_json::{Value, json};
+
+use super::{Answer, Mock, QUESTION, Reply, Site, block_on, says, site::Process, stream::Stream};
+
+const CHAT: &str = "/v1/chat/completions";
+
+pub struct Proxy {
+    pub process: Process,
+    /// Such as `http://127.0.0.1:40123`.
+    pub origin: String,
+    http: Client,
+}
+
+#[derive(Debug)]
+pub struct Response {
+    pub status: u16,
+    pub headers: HeaderMap,
+    pub text: String,
+}
+
+/// The usual set-up: a proxy over the usual documents, in front of a scripted upstream named `main`.
+pub struct Rig {
+    pub proxy: Proxy,
+    pub upstream: Mock,
+    pub site: Site,
+}
+
+pub fn http_client() -> Client {
+    #[expect(deprecated, reason = "ring is the only provider that the crate builds")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    Client::builder().no_proxy().tls_certs_only([]).build().unwrap()
+}
+
+/// A streamed request for [`QUESTION`], with `fields` laid over it.
+pub fn chat_request(fields: Value) -> Value {
+    let mut request = json!({"model": "m", "stream": true, "messages": [{"role": "user", "content": QUESTION}]});
+    request.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+    request
+}
+
+impl Proxy {
+    #[track_caller]
+    pub fn of(mut process: Process) -> Self {
+        Self { origin: process.origin(), process, http: http_client() }
+    }
+
+    pub fn url(&self) -> String {
+        format!("{}/v1", self.origin)
+    }
+
+    /// Finish it with [`Response::to`].
+    pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        self.http.request(method, format!("{}{path}", self.origin))
+    }
+
+    #[track_caller]
+    pub fn get(&self, path: &str) -> Response {
+        Response::to(self.request(Method::GET, path))
+    }
+
+    /// The [`chat_request`] with these fields, not yet sent.
+    pub fn chat(&self, fields: Value) -> RequestBuilder {
+        self.request(Method::POST, CHAT).json(&chat_request(fields))
+    }
+
+    /// An answer that must succeed, streamed unless `fields` says otherwise.
+    #[track_caller]
+    pub fn ask(&self, fields: Value) -> Answer {
+        match fields["stream"].as_bool() {
+            Some(false) => Answer::of_completion(Response::to(self.chat(fields)).ok()),
+            _ => self.open(fields).finish(),
+        }
+    }
+
+    /// Returns once the status line has come.
+    #[track_caller]
+    pub fn open(&self, fields: Value) -> Stream {
+        Stream::new(block_on(async { self.chat(fields).send().await }).unwrap())
+    }
+
+    /// Sends a request and reads nothing. Dropping the socket is a client that leaves.
+    pub fn connect(&self, fields: Value) -> TcpStream {
+        let (host, body) = (self.origin.trim_start_matches("http://"), chat_request(fields).to_string());
+        let mut socket = TcpStream::connect(host).unwrap();
+        write!(socket, "POST {CHAT} HTTP/1.1\r\nhost: {host}\r\ncontent-length: {}\r\n\r\n{body}", body.len()).unwrap();
+        socket
+    }
+}
+
+impl Response {
+    #[track_caller]
+    pub fn to(request: RequestBuilder) -> Self {
+        let exchange = async {
+            let response = request.send().await?;
+            let (status, headers) = (response.status().as_u16(), response.headers().clone());
+            reqwest::Result::Ok(Self { status, headers, text: response.text().await? })
+        };
+        block_on(exchange).unwrap()
+    }
+
+    /// The JSON body of a success.
+    #[track_caller]
+    pub fn ok(&self) -> Value {
+        assert_eq!(self.status, 200, "{}", self.text);
+        serde_json::from_str(&self.text).unwrap()
+    }
+
+    /// The message of an error that must have this status and OpenAI's shape.
+    #[track_caller]
+    pub fn error(&self, status: u16) -> String {
+        assert_eq!(self.status, status, "{}", self.text);
+        assert_eq!(self.headers["content-type"], "application/json");
+        super::stream::error_message(&serde_json::from_str(&self.text).unwrap())
+    }
+}
+
+impl Rig {
+    /// `settings` is TOML, best written with dotted keys.
+    #[track_caller]
+    pub fn new(settings: &str) -> Self {
+        Self::at(Site::with_documents(), settings)
+    }
+
+    #[track_caller]
+    pub fn at(site: Site, settings: &str) -> Self {
+        let upstream = Mock::scripted();
+        site.configure(&format!("upstreams.main.url = '{}'\n{settings}", upstream.url()));
+        Self { proxy: site.serve(&[]), upstream, site }
+    }
+
+    /// The answer to a request with `fields`, when the upstream gives these replies.
+    #[track_caller]
+    pub fn turn(&self, fields: Value, replies: impl IntoIterator<Item = Reply>) -> Answer {
+        self.upstream.script(replies);
+        self.proxy.ask(fields)
+    }
+
+    /// A turn that shows what the up-front search makes of `query`.
+    #[track_caller]
+    pub fn look_up(&self, query: &str) -> Answer {
+        let fields = json!({"messages": [{"role": "user", "content": query}], "ragsplice": {"upfront": "always"}});
+        self.turn(fields, [says("Noted.")])
+    }
+}

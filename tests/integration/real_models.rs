@@ -1,0 +1,48 @@
+//! The real models, which are downloaded from Hugging Face on first use.
+
+use std::time::Duration;
+
+use serde_json::json;
+
+use crate::{
+    harness::{Proxy, Rig, Site, assert_mentions, column, says, services::scorer_settings},
+    triggers::{CORRECTED, INVENTED, assert_corrected, relying_on},
+};
+
+/// Without the settings file, which switches the embedder off.
+fn site_with_time_to_download() -> Site {
+    let mut site = Site::with_documents();
+    site.env.clear();
+    site.patience = Duration::from_secs(1800);
+    site
+}
+
+#[test]
+fn the_default_embedder_finds_a_paraphrase_that_keywords_miss() {
+    let site = site_with_time_to_download();
+    site.run(&["ingest", "docs"]);
+    let search = ["search", "time off work after having a baby", "--top-k", "1"];
+    assert_eq!(column(&site.json(&search), "document"), ["leave.md"]);
+    assert_eq!(site.json(&[&search[..], &["--embedding", "none"]].concat()), json!([]));
+}
+
+#[test]
+fn real_scores_catch_an_invention_from_an_upstream_without_logprobs() {
+    let site = site_with_time_to_download();
+    let model = Proxy::of(site.spawn(&["demo", "--model-only", "--listen", "127.0.0.1:0"]));
+    let rig = Rig::new(&scorer_settings(&model.url()));
+    let answer = rig.turn(relying_on("confidence"), [says(INVENTED), says(CORRECTED)]);
+    assert_corrected(&answer, "confidence");
+    assert_eq!(answer.degraded(), ["logprobs"]);
+    assert!(!column(&answer.report["retrievals"], "query")[0].contains("30"), "the number was not doubted");
+}
+
+#[test]
+fn the_demo_withholds_a_wrong_draft_and_answers_from_the_samples() {
+    let shown = site_with_time_to_download().run(&["demo", "--listen", "127.0.0.1:0"]);
+    assert_mentions(&shown, &["up-front search is off", "withheld: ", "search ("]);
+    let is_answer = |line: &&str| !line.starts_with(['>', '[']) && !line.starts_with("  ");
+    let answers = shown.lines().filter(is_answer).collect::<Vec<_>>().join("\n");
+    assert!(answers.contains("19 weeks"), "{shown}");
+    assert_mentions(&shown, &["/documents/default/leave.md"]);
+}
