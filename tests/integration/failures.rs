@@ -9,11 +9,12 @@ use tokio_rustls::TlsAcceptor;
 
 use crate::harness::{
     FIRST_LEG, Gate, Mock, Reply, Response, Rig, SECOND_LEG, SPLICED, Site, assert_mentions, block_on, refusal, says,
+    tls_provider,
 };
 
 #[test]
 fn an_upstream_error_keeps_its_status_body_and_retry_after() {
-    let rig = Rig::new("limits.keep_alive_ms = 600000");
+    let rig = Rig::new("");
     let errors = [
         (429, "application/json", r#"{"error": {"message": "slow down", "code": 429},  "vendor": 1}"#),
         (401, "application/json", r#"{"detail": "who are you"}"#),
@@ -49,6 +50,22 @@ fn a_failure_in_mid_answer_is_an_error_and_never_a_finish() {
         assert_eq!(text, "It lasts", "{message}");
         assert_mentions(&message, &[cause]);
         assert_mentions(&Response::to(rig.proxy.chat(json!({"stream": false}))).error(status), &[cause]);
+    }
+}
+
+#[test]
+fn a_success_status_without_an_answer_is_an_error() {
+    let rig = Rig::new("");
+    let replies = [
+        Reply::stream(),
+        Reply::new(200, "text/html").raw("<h1>Please sign in</h1>"),
+        Reply::json(200, &json!({"error": "no such model"})),
+        Reply::json(200, &json!({"code": 1001, "msg": "the key has expired"})),
+    ];
+    for reply in replies {
+        rig.upstream.fail_with(reply);
+        Response::to(rig.proxy.chat(json!({"stream": false}))).error(502);
+        assert_eq!(rig.proxy.open(json!({})).failure().0, "");
     }
 }
 
@@ -91,6 +108,13 @@ fn a_context_overflow_on_a_later_leg_sheds_passages_and_goes_on() {
         let passages = |prompt: &str| ["Mill lasts 17", "5821"].iter().filter(|fact| prompt.contains(**fact)).count();
         assert_eq!((passages(&too_long), passages(&shorter)), (2, 1));
     }
+}
+
+#[test]
+fn a_passage_that_was_shed_before_the_model_saw_it_is_not_cited() {
+    let legs = [refusal(400, "the prompt is too long"), says("I would guess 17 weeks [1].")];
+    let answer = Rig::new("").turn(json!({}), legs);
+    assert_eq!((answer.text.as_str(), &answer.annotations), ("I would guess 17 weeks.", &json!(null)));
 }
 
 #[test]
@@ -148,7 +172,8 @@ fn an_https_upstream_works_only_once_its_certificate_is_trusted() {
 fn behind_tls(mock: &Mock) -> (String, String) {
     let issued = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
     let key = PrivateKeyDer::try_from(issued.signing_key.serialize_der()).unwrap();
-    let config = ServerConfig::builder().with_no_client_auth().with_single_cert(vec![issued.cert.der().clone()], key);
+    let config = ServerConfig::builder_with_provider(tls_provider()).with_safe_default_protocol_versions().unwrap();
+    let config = config.with_no_client_auth().with_single_cert(vec![issued.cert.der().clone()], key);
     let (acceptor, plain) = (TlsAcceptor::from(Arc::new(config.unwrap())), mock.address);
     let listener = block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
     let url = format!("https://{}/v1", listener.local_addr().unwrap());

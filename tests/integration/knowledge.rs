@@ -37,6 +37,17 @@ fn ingest_writes_only_what_changed() {
 }
 
 #[test]
+fn files_with_the_same_name_in_two_folders_are_both_kept() {
+    let site = Site::empty();
+    site.write("kitchen/notes.md", "The soup is lentil.");
+    site.write("yard/notes.md", "The shed is locked.");
+    site.run(&["ingest", "kitchen", "yard"]);
+    for (query, text) in [("soup", "The soup is lentil."), ("shed", "The shed is locked.")] {
+        assert_eq!(column(&site.json(&["search", query]), "text"), [text]);
+    }
+}
+
+#[test]
 fn search_reads_chinese_codes_and_text_that_looks_like_syntax() {
     let site = Site::with_documents();
     site.write("docs/jam.md", "ERR-4012 means a paper jam.");

@@ -2,7 +2,10 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{FIRST_LEG, QUESTION, Reply, Rig, SECOND_LEG, SPLICED, assert_mentions, chat_request, says};
+use crate::{
+    harness::{FIRST_LEG, QUESTION, Reply, Rig, SECOND_LEG, SPLICED, assert_mentions, chat_request, says},
+    triggers::relying_on,
+};
 
 #[test]
 fn unknown_request_fields_reach_every_leg_and_the_ragsplice_key_reaches_none() {
@@ -66,6 +69,15 @@ fn a_tool_call_arrives_whole_and_never_triggers() {
 }
 
 #[test]
+fn a_tool_call_releases_held_text_and_ends_all_doubt() {
+    let call = json!([{"index": 0, "id": "a", "function": {"name": "note", "arguments": "{}"}}]);
+    let reply = Reply::stream().scored("Parental leave lasts 30", 0.1).delta(json!({"tool_calls": call}));
+    let answer = Rig::new("").turn(relying_on("confidence"), [reply.finish("tool_calls").done()]);
+    assert_eq!((answer.text.as_str(), answer.finish.as_str()), ("Parental leave lasts 30", "tool_calls"));
+    assert_eq!(answer.all("/choices/0/delta/tool_calls"), [call]);
+}
+
+#[test]
 fn a_history_of_tool_calls_goes_upstream_unchanged() {
     let rig = Rig::new("");
     let call = json!({"id": "a", "type": "function", "function": {"name": "clock", "arguments": "{}"}});
@@ -82,7 +94,8 @@ fn a_history_of_tool_calls_goes_upstream_unchanged() {
 fn reasoning_passes_without_triggering_and_is_hidden_once_the_answer_has_begun() {
     let rig = Rig::new("");
     let thought = "Maybe [RETRIEVE: canteen soup]?";
-    let thinking = |text: &str| Reply::stream().delta(json!({"reasoning_content": thought})).text(text).end();
+    let thinking =
+        |text: &str| Reply::stream().delta(json!({"reasoning_content": thought})).delta(json!({})).text(text).end();
     let answer = rig.turn(json!({}), [thinking(FIRST_LEG), thinking(SECOND_LEG)]);
     assert_eq!(answer.all("/choices/0/delta/reasoning_content"), [thought]);
     assert_eq!(answer.text, SPLICED);

@@ -148,6 +148,13 @@ fn a_later_leg_gets_what_is_left_of_max_tokens() {
 }
 
 #[test]
+fn a_tag_that_max_tokens_cuts_short_is_never_shown() {
+    let rig = Rig::new("");
+    let cut_short = Reply::stream().text("The code is [RETRIEVE: bicycle shed").finish("length").done();
+    assert_eq!(rig.turn(json!({"max_tokens": 6}), [cut_short, says("5821.")]).text, "The code is 5821.");
+}
+
+#[test]
 fn stop_strings_apply_to_the_text_that_the_client_sees() {
     let rig = Rig::new("");
     let first = "It is 17 weeks. [RETRIEVE: bicycle shed code]";

@@ -112,6 +112,17 @@ fn fields_that_the_proxy_does_not_know_survive_at_every_level() {
 }
 
 #[test]
+fn filter_results_beside_held_text_survive() {
+    let verdict = json!({"hate": {"filtered": false}});
+    let reply = ["See", " [", "notes]."].into_iter().fold(Reply::stream(), |reply, text| {
+        reply.choice(json!({"delta": {"content": text}, "content_filter_results": verdict}))
+    });
+    let answer = Rig::new("").turn(json!({}), [reply.end()]);
+    assert_eq!(answer.text, "See [notes].");
+    assert_eq!(answer.all("/choices/0/content_filter_results").first(), Some(&verdict));
+}
+
+#[test]
 fn parallel_tool_calls_get_distinct_stable_indexes() {
     let rig = Rig::new("");
     for given in [json!([0, 0, 1, 1]), json!([0, 0, 0, 0]), Value::Null] {

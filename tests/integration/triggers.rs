@@ -52,11 +52,27 @@ fn with_prefill_only_the_words_from_the_first_doubt_are_written_again() {
 #[test]
 fn a_false_alarm_costs_a_search_and_no_second_leg() {
     let rig = Rig::new("");
-    let unsure = Reply::stream().scored("Parental leave lasts 17 weeks.", 0.2).scored(" Enjoy it.", 0.99).end();
-    let answer = rig.turn(json!({}), [unsure]);
+    let unsure = Reply::stream().scored("Parental leave lasts", 0.99).scored(" 17", 0.1);
+    let answer = rig.turn(json!({}), [unsure.scored(" weeks. Enjoy it.", 0.99).end()]);
     assert_eq!(answer.text, "Parental leave lasts 17 weeks. Enjoy it.");
     assert_eq!(answer.triggers(), ["upfront", "confidence"]);
     assert_eq!((&answer.report["retrievals"][1]["spliced"], rig.upstream.requests().len()), (&json!(false), 1));
+}
+
+#[test]
+fn an_invented_number_in_chinese_is_replaced() {
+    let mut fields = relying_on("ungrounded");
+    fields["messages"] = json!([{"role": "user", "content": "员工每年的带薪年假？"}]);
+    let answer = Rig::new("").turn(fields, [says("好的。每年有20天带薪年假。"), says("每年有十五天带薪年假[1]。")]);
+    assert_eq!(answer.text, "好的。每年有十五天带薪年假[1]。");
+    assert_eq!(answer.documents(), ["annual.md"]);
+}
+
+#[test]
+fn held_text_is_released_when_the_upstream_breaks_off() {
+    let rig = Rig::new("");
+    rig.upstream.script([Reply::stream().scored("Parental leave lasts 30", 0.1).abort()]);
+    assert_eq!(rig.proxy.open(relying_on("confidence")).failure().0, "Parental leave lasts 30");
 }
 
 #[test]

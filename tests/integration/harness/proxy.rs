@@ -1,8 +1,9 @@
 //! A client of the running proxy.
 
-use std::{io::Write, net::TcpStream};
+use std::{io::Write, net::TcpStream, sync::Arc};
 
 use reqwest::{Client, Method, RequestBuilder, header::HeaderMap};
+use rustls::crypto::CryptoProvider;
 use serde_json::{Value, json};
 
 use super::{Answer, Mock, QUESTION, Reply, Site, block_on, says, site::Process, stream::Stream};
@@ -30,9 +31,15 @@ pub struct Rig {
     pub site: Site,
 }
 
-pub fn http_client() -> Client {
+pub fn tls_provider() -> Arc<CryptoProvider> {
     #[expect(deprecated, reason = "ring is the only provider that the crate builds")]
     let _ = rustls::crypto::ring::default_provider().install_default();
+    Arc::clone(CryptoProvider::get_default().unwrap())
+}
+
+pub fn http_client() -> Client {
+    // reqwest wants one installed even for plain HTTP.
+    tls_provider();
     Client::builder().no_proxy().tls_certs_only([]).build().unwrap()
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Answer, block_on};
 
@@ -17,6 +17,7 @@ pub struct Stream {
 
 #[derive(Default)]
 struct Choice {
+    reasoning: bool,
     annotated: bool,
     finished: bool,
 }
@@ -139,11 +140,15 @@ impl Stream {
         let delta = choice["delta"].as_object().expect("a choice without a delta");
         assert_eq!(delta.contains_key("role"), !self.choices.contains_key(&index), "the role comes once: {choice}");
         assert!(!delta.values().any(Value::is_null), "some clients print a null: {choice}");
-        assert!(!delta.is_empty() || finish.is_some(), "an empty delta closes Dify's think block: {choice}");
         let state = self.choices.entry(index).or_default();
+        if delta.is_empty() && finish.is_none() {
+            assert!(!state.reasoning, "an empty delta closes Dify's think block: {choice}");
+            assert_ne!(choice, &json!({"index": index, "delta": {}, "finish_reason": null}), "a chunk for nothing");
+        }
         assert!(!state.finished, "a choice after its finish: {choice}");
         assert!(!state.annotated || finish.is_some(), "annotations come once, just before the finish: {choice}");
-        *state = Choice { annotated: delta.contains_key("annotations"), finished: finish.is_some() };
+        let reasoning = delta.contains_key("reasoning") || delta.contains_key("reasoning_content");
+        *state = Choice { reasoning, annotated: delta.contains_key("annotations"), finished: finish.is_some() };
         if index == 0 {
             self.answer.text.extend(choice["delta"]["content"].as_str());
             self.answer.finish.extend(finish);
