@@ -14,6 +14,8 @@ from openai import OpenAI
 API_KEY = "client-test-key"
 BINARY = Path(os.environ.get("RAGSPLICE_BIN") or Path(__file__).parents[2] / "target/debug/ragsplice").absolute()
 PATIENCE_SECONDS = 60
+# The developer's own settings must not reach the binary under test.
+ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("RAGSPLICE_")}
 
 
 def strict_client(base_url: str, api_key: str = API_KEY) -> OpenAI:
@@ -46,8 +48,7 @@ def running_proxy(home: Path, upstream_url: str, *flags: str | Path) -> Iterator
     assert BINARY.is_file(), f"there is no binary at {BINARY}; use tests/run, or set RAGSPLICE_BIN"
     command = [BINARY, "serve", "--listen", "127.0.0.1:0", "--embedding", "none", "--data-dir", home / "data"]
     command += ["--upstream", upstream_url, "--api-key", API_KEY, *flags]
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("RAGSPLICE_")}
-    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(command, env=ENVIRONMENT, stdout=subprocess.PIPE, text=True) as process:
         try:
             line = process.stdout.readline()
             assert line.startswith("listening on "), f"the proxy did not start; it printed {line!r}"

@@ -51,3 +51,9 @@ def test_a_deleted_file_is_gone_and_the_others_stay(client):
     for call in (client.files.retrieve, client.files.content, client.files.delete):
         with pytest.raises(openai.NotFoundError):
             call(doomed.id)
+
+
+def test_files_can_be_deleted_while_the_list_is_being_paged(client):
+    ids = [upload(client).id for _ in range(5)]
+
+    assert [client.files.delete(file.id).id for file in client.files.list(limit=2)] == ids[::-1]

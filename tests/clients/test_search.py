@@ -1,9 +1,12 @@
 """The Python SDK searches a vector store."""
 
+import json
+import subprocess
+
 import openai
 import pytest
 
-from proxy import running_proxy, strict_client, wait_until
+from proxy import BINARY, ENVIRONMENT, running_proxy, strict_client, wait_until
 from stores import add, found
 
 STORE = "timetables"
@@ -22,8 +25,12 @@ def watched(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def client(tmp_path_factory, upstream_url, watched):
-    home = tmp_path_factory.mktemp("search")
+def home(tmp_path_factory):
+    return tmp_path_factory.mktemp("search")
+
+
+@pytest.fixture(scope="module")
+def client(home, upstream_url, watched):
     with running_proxy(home, upstream_url, "--docs", watched) as url, strict_client(url) as client:
         client.vector_stores.create(name=STORE)
         for name, (text, attributes) in FILES.items():
@@ -46,6 +53,19 @@ def test_the_best_result_comes_first_with_its_text_file_and_attributes(client):
     assert ([part.text for part in best.content], best.attributes) == ([FILES["south.txt"][0]], FILES["south.txt"][1])
     assert best.filename == client.files.retrieve(best.file_id).filename == "south.txt"
     assert 1 >= best.score > results[1].score >= results[2].score > 0
+
+
+def test_results_are_ranked_as_the_search_command_ranks_them(client, home):
+    store, query = client.vector_stores.create(name="ranking").id, "anchor chain depth"
+    # The log has more of the query's words, and the guide has the better BM25 score.
+    add(client, store, "log.txt", "Anchor, chain, depth. " + "The wind was light all day. " * 12)
+    add(client, store, "guide.txt", "Anchor chain: check the anchor chain.")
+    add(client, store, "chart.txt", "Depth in metres.")
+
+    command = [BINARY, "search", query, "--knowledge", store, "--data-dir", home / "data", "--json"]
+    ranked = [passage["document"] for passage in json.loads(subprocess.check_output(command, env=ENVIRONMENT))]
+    assert len(ranked) == 3
+    assert found(client, store, query) == ranked
 
 
 @pytest.mark.parametrize("limit", [1, 2, 50])

@@ -146,3 +146,18 @@ def test_a_batch_adds_its_good_files_despite_a_broken_one(client, store):
     assert statuses == {"north.txt": "completed", "broken.pdf": "failed", "south.md": "completed"}
     assert [client.files.retrieve(id).filename for id in attached(client, store, filter="failed")] == ["broken.pdf"]
     assert sorted(found(client, store, "pier")) == ["north.txt", "south.md"]
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        [("tides.txt", "The tide turns at six."), ("tides.txt", "The tide turns at seven.")],
+        [("tides.jsonl", '{"_id": "monday", "text": "The tide turns at six."}\n')],
+    ],
+    ids=["same-name-twice", "records-with-their-own-ids"],
+)
+def test_a_result_has_the_id_and_name_of_its_upload(client, store, files):
+    names = {add(client, store, name, text).id: name for name, text in files}
+
+    results = client.vector_stores.search(store, query="tide")
+    assert {result.file_id: result.filename for result in results} == names
