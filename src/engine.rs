@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     config::Config,
-    index::{Store, StoreError},
+    index::{Record, Store, StoreError},
     ingest::{self, Report, Watcher},
     meter::Meter,
     retrieval::{Reranking, Retriever, Vectors},
@@ -26,6 +26,8 @@ use crate::{
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(250);
 const MAX_BACK_OFF: Duration = Duration::from_secs(5);
 const LOAD_RETRY: Duration = Duration::from_secs(10);
+/// An upload is reported as completed once it has its vectors, or after this long.
+const UPLOAD_VECTOR_WAIT: Duration = Duration::from_secs(10);
 const SNAPSHOT_INTERVAL: Duration = Duration::from_secs(60);
 
 #[derive(Clone)]
@@ -72,6 +74,14 @@ impl Engine {
         self.store().run(sync).await
     }
 
+    /// Changes the record. Keyword search shows the change when this returns.
+    pub(crate) async fn change<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Record) -> Result<T, StoreError> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        self.store().run(|store| work(&store.record).and_then(|done| store.refresh().map(|()| done))).await
+    }
+
     /// Loads the embedding model and embeds everything that has no vector yet.
     pub(crate) async fn catch_up(&self) -> anyhow::Result<()> {
         self.store().run(Store::refresh).await?;
@@ -88,7 +98,7 @@ impl Engine {
     pub(crate) async fn maintain(self, config: Arc<Config>, stop: CancellationToken) {
         self.watch(&config, stop.clone());
         stop.run_until_cancelled(async {
-            tokio::join!(self.follow_keywords(), self.follow_vectors(), self.load_reranker())
+            tokio::join!(self.follow_keywords(), self.follow_vectors(), self.follow_uploads(), self.load_reranker())
         })
         .await;
         if let Some(vectors) = &self.retriever.vectors {
@@ -121,6 +131,32 @@ impl Engine {
             }
             sleep(FOLLOW_INTERVAL).await;
         }
+    }
+
+    async fn follow_uploads(&self) {
+        loop {
+            match self.read_uploads().await {
+                Ok(0) => sleep(FOLLOW_INTERVAL).await,
+                Ok(_) => {}
+                Err(error) => {
+                    tracing::error!(%error, "cannot store the uploaded files");
+                    sleep(MAX_BACK_OFF).await;
+                }
+            }
+        }
+    }
+
+    /// Returns how many files it settled.
+    async fn read_uploads(&self) -> Result<usize, StoreError> {
+        let outcomes = self.store().run(ingest::read_waiting).await?;
+        if outcomes.is_empty() {
+            return Ok(0);
+        }
+        let (position, deadline) = (self.store().keyword.position(), Instant::now() + UPLOAD_VECTOR_WAIT);
+        while self.retriever.vectors.as_ref().is_some_and(|v| v.is_behind(position)) && Instant::now() < deadline {
+            sleep(FOLLOW_INTERVAL / 5).await;
+        }
+        self.store().run(move |store| store.record.settle_attachments(&outcomes).map(|()| outcomes.len())).await
     }
 
     async fn follow_vectors(&self) {

@@ -71,7 +71,7 @@ async fn check_knowledge(config: &Config, engine: &Engine, findings: &mut Findin
     findings.note("store", Ok(format!("{} knowledge bases in {}", stored.len(), config.data_dir.display())))?;
     let used = config.profiles.values().filter(|profile| profile.enabled).flat_map(|profile| &profile.knowledge);
     for name in used.chain(config.knowledge.keys()).collect::<BTreeSet<_>>() {
-        let count = stored.iter().find(|(stored, _)| stored == name).map_or(0, |(_, count)| *count);
+        let count = stored.iter().find(|base| base.name == *name).map_or(0, |base| base.documents);
         let mut paths = config.knowledge.get(name).into_iter().flat_map(|base| &base.paths);
         let readable =
             paths.try_for_each(|path| std::fs::File::open(path).map(drop).with_context(|| path.display().to_string()));

@@ -162,9 +162,8 @@ pub(super) async fn list(args: ListArgs) -> anyhow::Result<()> {
         }
         None => {
             let bases = record.knowledge_bases()?;
-            let rows =
-                bases.iter().map(|(name, documents)| json!({"knowledge": name, "documents": documents})).collect();
-            (rows, bases.iter().map(|(name, documents)| format!("{name}\t{documents} documents")).collect())
+            let rows = bases.iter().map(|base| json!({"knowledge": base.name, "documents": base.documents})).collect();
+            (rows, bases.iter().map(|base| format!("{}\t{} documents", base.name, base.documents)).collect())
         }
     };
     Ok(if args.json { say(format_args!("{rows:#}")) } else { lines.iter().try_for_each(say) }?)
@@ -196,7 +195,7 @@ async fn open_existing(config: &Config, knowledge: &[String]) -> anyhow::Result<
     let dir = config.data_dir.display();
     ensure!(Store::exists(&config.data_dir), "there is no store in {dir}; run `ragsplice ingest`, or pass --data-dir");
     let engine = Engine::open(config).await?;
-    let known: Vec<_> = engine.store().record.knowledge_bases()?.into_iter().map(|(name, _)| name).collect();
+    let known: Vec<_> = engine.store().record.knowledge_bases()?.into_iter().map(|base| base.name).collect();
     for name in knowledge {
         ensure!(known.contains(name), "there is no knowledge base {name:?} in {dir}; it has: {}", known.join(", "));
     }

@@ -48,6 +48,11 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
     let stop = stop_on_signal()?;
     let (listener, address) = server::bind(config.listen).await?;
     let (engine, config) = (Engine::open(&config).await?, Arc::new(config));
+    // So that files can be attached to them from the start.
+    let named = config.profiles.values().flat_map(|profile| &profile.knowledge).chain(config.knowledge.keys());
+    for name in named {
+        engine.store().record.create_knowledge(name)?;
+    }
     let router = server::router(Arc::clone(&config), engine.clone())?;
     super::say(format_args!("listening on http://{address}/v1"))?;
     tokio::join!(server::serve(listener, router, stop.clone()), engine.maintain(config, stop));

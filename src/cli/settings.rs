@@ -96,7 +96,8 @@ impl UpstreamArgs {
             upstream.continuation = self.continuation.unwrap_or(upstream.continuation);
         }
         if config.profiles.is_empty() {
-            config.profiles.insert(ANY_MODEL.into(), Profile::default());
+            let optional_knowledge = vec![Profile::ANY_KNOWLEDGE.into()];
+            config.profiles.insert(ANY_MODEL.into(), Profile { optional_knowledge, ..Profile::default() });
         }
         Ok(())
     }

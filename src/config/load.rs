@@ -120,6 +120,9 @@ impl Config {
         for name in &profile.knowledge {
             check.knowledge_name(&key("knowledge"), name);
         }
+        for name in profile.optional_knowledge.iter().filter(|name| *name != Profile::ANY_KNOWLEDGE) {
+            check.knowledge_name(&key("optional_knowledge"), name);
+        }
         check.that(!profile.uses(Trigger::Upfront), &key("triggers"), Trigger::NOT_MID_STREAM);
         check.range(&key("max_splices"), profile.max_splices, 0, Profile::MAX_SPLICES);
         check.range(&key("top_k"), profile.top_k, 1, Profile::MAX_PASSAGES);

@@ -11,6 +11,8 @@ pub(crate) struct Profile {
     pub model: Option<String>,
     pub enabled: bool,
     pub knowledge: Vec<String>,
+    /// Searched only when a request names them. `*` stands for every knowledge base in the store.
+    pub optional_knowledge: Vec<String>,
     pub upfront: Upfront,
     /// Left out, it means `tag`, and `confidence` for as long as the upstream gives logprobs.
     pub triggers: Option<Vec<Trigger>>,
@@ -30,6 +32,12 @@ impl Profile {
     pub(crate) const MAX_SPLICES: usize = 32;
     /// Markers have at most two digits.
     pub(crate) const MAX_PASSAGES: usize = 99;
+    pub(crate) const ANY_KNOWLEDGE: &str = "*";
+
+    pub(crate) fn allows(&self, knowledge: &str) -> bool {
+        let mut allowed = self.knowledge.iter().chain(&self.optional_knowledge);
+        allowed.any(|name| name == knowledge || name == Self::ANY_KNOWLEDGE)
+    }
 
     pub(crate) fn uses(&self, trigger: Trigger) -> bool {
         self.triggers.as_deref().unwrap_or(&[Trigger::Tag, Trigger::Confidence]).contains(&trigger)
@@ -43,6 +51,7 @@ impl Default for Profile {
             model: None,
             enabled: true,
             knowledge: vec![super::DEFAULT_NAME.into()],
+            optional_knowledge: Vec::new(),
             upfront: Upfront::Always,
             triggers: None,
             citations: CitationStyle::Markers,

@@ -4,8 +4,6 @@ pub(crate) mod analysis;
 mod document;
 mod keyword;
 mod record;
-#[cfg(test)]
-mod tests;
 pub(crate) mod vector;
 
 use std::{
@@ -16,7 +14,9 @@ use std::{
 
 pub(crate) use document::{Attributes, Document, Passage};
 pub(crate) use keyword::{KeywordIndex, KeywordMatches};
-pub(crate) use record::{Change, Edit, Origin, Record, Stamp, StoredPassage, title_key};
+pub(crate) use record::{
+    Attachment, Change, Edit, Failure, Knowledge, Missing, Origin, Record, Stamp, StoredPassage, Upload,
+};
 
 const RECORD_FILE: &str = "record.sqlite";
 

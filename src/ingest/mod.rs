@@ -2,8 +2,10 @@
 
 pub(crate) mod read;
 mod sync;
+mod uploads;
 mod walk;
 mod watch;
 
 pub(crate) use sync::{Report, sync};
+pub(crate) use uploads::read_waiting;
 pub(crate) use watch::Watcher;

@@ -1,17 +1,35 @@
 //! Reads a request body up to the configured cap.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
-use axum::{body::Body, http::StatusCode};
+use axum::{
+    body::Body,
+    extract::{FromRequest, Request},
+    http::StatusCode,
+};
 use futures::StreamExt;
+use serde::de::DeserializeOwned;
 use tokio::time::timeout;
 
-use crate::wire::ApiError;
+use super::App;
+use crate::wire::{ApiError, parse_body};
 
 const MAX_SILENCE: Duration = Duration::from_secs(60);
 /// A client that is still sending would see a reset instead of the 413, so this much more is read and thrown away.
 const MAX_DISCARDED_BYTES: usize = 256 << 20;
 const MAX_DISCARD_TIME: Duration = Duration::from_secs(5);
+
+/// A JSON body. Its mistakes become errors that name the field.
+pub(super) struct Parsed<T>(pub T);
+
+impl<T: DeserializeOwned> FromRequest<Arc<App>> for Parsed<T> {
+    type Rejection = ApiError;
+
+    async fn from_request(request: Request, app: &Arc<App>) -> Result<Self, ApiError> {
+        let bytes = read(request.into_body(), app.config.limits.request_bytes).await?;
+        parse_body(if bytes.is_empty() { b"{}" } else { &bytes }).map(Self)
+    }
+}
 
 pub(super) async fn read(body: Body, limit: usize) -> Result<Vec<u8>, ApiError> {
     let mut parts = body.into_data_stream();
@@ -35,7 +53,7 @@ pub(super) async fn read(body: Body, limit: usize) -> Result<Vec<u8>, ApiError> 
     Ok(bytes)
 }
 
-pub(super) fn too_large(limit: usize) -> ApiError {
+fn too_large(limit: usize) -> ApiError {
     let message = format!("the request body is larger than the limit of {limit} bytes (limits.request_bytes)");
     ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, "request_too_large", message)
 }

@@ -36,6 +36,9 @@ pub(super) async fn complete(
     let request = ChatRequest::parse(&body::read(body, limits.request_bytes).await?)?;
     let (profile, upstream) = app.profile(&request.model)?;
     let plan = Plan::new(profile, &request, limits)?;
+    for name in plan.profile.knowledge.iter().filter(|name| !profile.knowledge.contains(name)) {
+        require_knowledge(&app, name.clone()).await?;
+    }
     let services = Services {
         upstream: Arc::clone(upstream),
         model: profile.model.clone().unwrap_or_else(|| request.model.clone()),
@@ -52,6 +55,12 @@ pub(super) async fn complete(
         let writer = CompletionWriter::new(&id, &request.model);
         blocking(turn::run(id, request, plan, services).fuse(), writer).await
     }
+}
+
+/// A misspelt name must not pass for a knowledge base with nothing relevant.
+async fn require_knowledge(app: &App, name: String) -> Result<(), ApiError> {
+    let missing = ApiError::invalid(Some("ragsplice.knowledge"), format!("there is no knowledge base {name:?}"));
+    app.engine.store().run(move |store| store.record.knowledge_base(&name)).await?.map(drop).ok_or(missing)
 }
 
 async fn blocking(mut steps: Steps, mut writer: CompletionWriter) -> Result<Response, ApiError> {

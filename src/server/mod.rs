@@ -4,8 +4,11 @@ mod access;
 mod body;
 mod chat;
 mod documents;
+mod files;
 mod listen;
 mod models;
+mod paging;
+mod vector_stores;
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -51,6 +54,8 @@ pub(crate) fn router(config: Arc<Config>, engine: Engine) -> anyhow::Result<Rout
         .route("/v1/models", get(models::list))
         .route("/v1/models/{*model}", get(models::show))
         .route("/documents/{knowledge}/{*name}", get(documents::show))
+        .merge(files::routes())
+        .merge(vector_stores::routes())
         .layer(guards)
         .route("/healthz", get(async || Json(json!({"status": "ok"}))))
         .route("/readyz", get(readiness))

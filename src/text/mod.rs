@@ -32,6 +32,12 @@ pub(crate) fn estimate_tokens(text: &str) -> usize {
     ascii.div_ceil(4) + (text.chars().count() - ascii)
 }
 
+/// A title as a mention would spell it: folded words, without a trailing aside such as "(film)".
+pub(crate) fn title_key(title: &str) -> String {
+    let aside = title.rfind(['(', '（']).filter(|&at| at > 0 && title.ends_with([')', '）']));
+    words(&title[..aside.unwrap_or(title.len())]).map(|word| fold(word.text) + " ").collect()
+}
+
 /// Joins all runs of whitespace into single spaces.
 pub(crate) fn single_line(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")

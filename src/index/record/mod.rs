@@ -1,6 +1,7 @@
 //! SQLite, the one place where anything is kept for good.
 
 mod reads;
+mod uploads;
 mod vectors;
 mod writes;
 
@@ -10,15 +11,13 @@ use std::{
     time::Duration,
 };
 
-pub(crate) use reads::{Change, StoredPassage};
+pub(crate) use reads::{Change, Knowledge, StoredPassage};
 use rusqlite::{Connection, OptionalExtension, Transaction, TransactionBehavior};
+pub(crate) use uploads::{Attachment, Failure, Missing, Upload};
 pub(crate) use writes::{Edit, Origin, Stamp};
 
 use super::StoreError;
-use crate::{
-    health::lock,
-    text::{fold, words},
-};
+use crate::health::lock;
 
 /// Applying the first `n` of these gives format version `n`.
 const MIGRATIONS: [&str; 1] = [include_str!("schema.sql")];
@@ -86,12 +85,6 @@ impl Record {
         transaction.commit()?;
         Ok(result)
     }
-}
-
-/// A title as a mention would spell it: folded words, without a trailing aside such as "(film)".
-pub(crate) fn title_key(title: &str) -> String {
-    let aside = title.rfind(['(', '（']).filter(|&at| at > 0 && title.ends_with([')', '）']));
-    words(&title[..aside.unwrap_or(title.len())]).map(|word| fold(word.text) + " ").collect()
 }
 
 fn connect(path: &Path) -> rusqlite::Result<Connection> {

@@ -10,8 +10,13 @@ use crate::index::{Attributes, Passage, StoreError};
 
 const PASSAGES: &str = "SELECT p.id, p.document, p.hash, d.knowledge, d.name, d.title, d.uri,
     p.section, p.page, p.headings, p.links, p.text FROM passages p JOIN documents d ON d.id = p.document";
-const DOCUMENTS: &str = "SELECT d.id, d.name, d.title, o.location, d.attributes,
-    (SELECT count(*) FROM passages WHERE document = d.id) FROM documents d JOIN origins o ON o.id = d.origin";
+/// The attributes that an upload was attached with are laid over the document's own.
+const DOCUMENTS: &str =
+    "SELECT d.id, d.name, d.title, o.location, json_patch(d.attributes, ifnull(a.attributes, '{}')),
+    (SELECT count(*) FROM passages WHERE document = d.id) FROM documents d JOIN origins o ON o.id = d.origin
+    LEFT JOIN attachments a ON a.file = o.location AND a.knowledge = d.knowledge";
+const KNOWLEDGE: &str =
+    "SELECT name, (SELECT count(*) FROM documents WHERE knowledge = k.name), metadata, created_at FROM knowledge k";
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct StoredPassage {
@@ -36,6 +41,14 @@ pub(crate) struct StoredDocument {
     pub origin: String,
     pub attributes: Attributes,
     pub passages: u64,
+}
+
+#[derive(Debug)]
+pub(crate) struct Knowledge {
+    pub name: String,
+    pub documents: u64,
+    pub metadata: Attributes,
+    pub created_at: u64,
 }
 
 /// A stretch of the change log.
@@ -113,6 +126,13 @@ impl Record {
         self.read(|db| rows(db, &sql, params![document, limit], passage))
     }
 
+    /// The passages of all documents of one origin.
+    pub(crate) fn passages_from(&self, knowledge: &str, location: &str) -> Result<Vec<StoredPassage>, StoreError> {
+        let origin = "SELECT id FROM origins WHERE knowledge = ? AND location = ?";
+        let sql = format!("{PASSAGES} WHERE d.origin = ({origin}) ORDER BY p.id");
+        self.read(|db| rows(db, &sql, [knowledge, location], passage))
+    }
+
     pub(crate) fn document(&self, knowledge: &str, name: &str) -> Result<Option<StoredDocument>, StoreError> {
         let sql = format!("{DOCUMENTS} WHERE d.knowledge = ? AND d.name = ?");
         Ok(self.read(|db| rows(db, &sql, [knowledge, name], document))?.pop())
@@ -134,11 +154,23 @@ impl Record {
         self.read(|db| rows(db, sql, params![knowledge, prefix, limit], |row| row.try_into()))
     }
 
-    /// Every knowledge base with its number of documents.
-    pub(crate) fn knowledge_bases(&self) -> Result<Vec<(String, u64)>, StoreError> {
-        let sql =
-            "SELECT name, (SELECT count(*) FROM documents WHERE knowledge = k.name) FROM knowledge k ORDER BY name";
-        self.read(|db| rows(db, sql, [], |row| row.try_into()))
+    /// The ids of the documents whose attributes pass `accepts`.
+    pub(crate) fn documents_where(
+        &self,
+        knowledge: &str,
+        accepts: impl Fn(&Attributes) -> bool,
+    ) -> Result<Vec<u64>, StoreError> {
+        let accepted = |row: &Row| if accepts(&json(row, 4)?) { row.get(0) } else { Ok(None) };
+        let ids = self.read(|db| rows(db, &format!("{DOCUMENTS} WHERE d.knowledge = ?"), [knowledge], accepted))?;
+        Ok(ids.into_iter().flatten().collect())
+    }
+
+    pub(crate) fn knowledge_bases(&self) -> Result<Vec<Knowledge>, StoreError> {
+        self.read(|db| rows(db, &format!("{KNOWLEDGE} ORDER BY name"), [], knowledge))
+    }
+
+    pub(crate) fn knowledge_base(&self, name: &str) -> Result<Option<Knowledge>, StoreError> {
+        Ok(self.read(|db| rows(db, &format!("{KNOWLEDGE} WHERE name = ?"), [name], knowledge))?.pop())
     }
 
     /// The origins whose location starts with `prefix`.
@@ -188,7 +220,11 @@ fn document(row: &Row) -> rusqlite::Result<StoredDocument> {
     })
 }
 
-fn json<T: DeserializeOwned>(row: &Row, column: usize) -> rusqlite::Result<T> {
+fn knowledge(row: &Row) -> rusqlite::Result<Knowledge> {
+    Ok(Knowledge { name: row.get(0)?, documents: row.get(1)?, metadata: json(row, 2)?, created_at: row.get(3)? })
+}
+
+pub(super) fn json<T: DeserializeOwned>(row: &Row, column: usize) -> rusqlite::Result<T> {
     serde_json::from_str(row.get_ref(column)?.as_str()?)
         .map_err(|error| rusqlite::Error::FromSqlConversionFailure(column, rusqlite::types::Type::Text, error.into()))
 }

@@ -4,8 +4,32 @@ CREATE TABLE settings (key TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
 
 CREATE TABLE knowledge (
     name TEXT PRIMARY KEY,
+    metadata TEXT NOT NULL DEFAULT '{}',
     created_at INTEGER NOT NULL DEFAULT (unixepoch())
 );
+
+-- Uploads, as they came.
+CREATE TABLE files (
+    id TEXT NOT NULL PRIMARY KEY,
+    filename TEXT NOT NULL,
+    purpose TEXT NOT NULL,
+    created_at INTEGER NOT NULL DEFAULT (unixepoch()),
+    content BLOB NOT NULL
+);
+
+CREATE TABLE attachments (
+    serial INTEGER PRIMARY KEY AUTOINCREMENT,
+    knowledge TEXT NOT NULL REFERENCES knowledge ON DELETE CASCADE,
+    file TEXT NOT NULL REFERENCES files (id),
+    batch TEXT,
+    attributes TEXT NOT NULL,
+    status TEXT NOT NULL DEFAULT 'in_progress',
+    error_code TEXT,
+    error TEXT,
+    created_at INTEGER NOT NULL DEFAULT (unixepoch()),
+    UNIQUE (file, knowledge)
+);
+CREATE INDEX attachments_waiting ON attachments (serial) WHERE status = 'in_progress';
 
 -- Where documents come from: a file's absolute path, or an upload's id.
 CREATE TABLE origins (

@@ -6,8 +6,11 @@ use rusqlite::{Connection, params};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use super::{Record, execute, reads::indexed_text, rows, title_key};
-use crate::index::{Document, StoreError};
+use super::{Record, execute, reads::indexed_text, rows};
+use crate::{
+    index::{Attributes, Document, StoreError},
+    text::title_key,
+};
 
 /// A log entry covers at most this many passages, so that followers can work in small steps.
 const PASSAGES_PER_CHANGE: u64 = 32;
@@ -52,23 +55,16 @@ pub(crate) enum Edit {
 impl Record {
     /// Applies all edits or none. Returns how many documents were written and how many removed.
     pub(crate) fn apply(&self, edits: &[Edit]) -> Result<(usize, usize), StoreError> {
-        self.write(|db| {
-            let (mut written, mut removed) = (0, 0);
-            for edit in edits {
-                match edit {
-                    Edit::Put { origin, revision, document } => {
-                        written += usize::from(put(db, origin, revision, document)?)
-                    }
-                    Edit::Seal { origin, stamp, prune } => removed += seal(db, origin, stamp, *prune)?,
-                    Edit::Remove(origin) => removed += remove_origin(db, origin_id(db, origin)?)?,
-                }
-            }
-            Ok((written, removed))
-        })
+        self.write(|db| apply(db, edits))
     }
 
     pub(crate) fn create_knowledge(&self, name: &str) -> Result<(), StoreError> {
         self.write(|db| create_knowledge(db, name))
+    }
+
+    pub(crate) fn set_metadata(&self, name: &str, metadata: &Attributes) -> Result<(), StoreError> {
+        let sql = "UPDATE knowledge SET metadata = ? WHERE name = ?";
+        self.write(|db| execute(db, sql, [&json!(metadata).to_string(), name]).map(drop))
     }
 
     /// False if there is no such document.
@@ -89,6 +85,18 @@ impl Record {
             Ok(execute(db, "DELETE FROM knowledge WHERE name = ?", [name])? > 0)
         })
     }
+}
+
+pub(super) fn apply(db: &Connection, edits: &[Edit]) -> rusqlite::Result<(usize, usize)> {
+    let (mut written, mut removed) = (0, 0);
+    for edit in edits {
+        match edit {
+            Edit::Put { origin, revision, document } => written += usize::from(put(db, origin, revision, document)?),
+            Edit::Seal { origin, stamp, prune } => removed += seal(db, origin, stamp, *prune)?,
+            Edit::Remove(origin) => removed += remove_origin(db, origin_id(db, origin)?)?,
+        }
+    }
+    Ok((written, removed))
 }
 
 fn put(db: &Connection, origin: &Origin, revision: &str, document: &Document) -> rusqlite::Result<bool> {
@@ -169,7 +177,7 @@ fn seal(db: &Connection, origin: &Origin, stamp: &Stamp, prune: bool) -> rusqlit
     if prune { remove_other_revisions(db, id, &stamp.hash) } else { Ok(0) }
 }
 
-fn remove_origin(db: &Connection, id: u64) -> rusqlite::Result<usize> {
+pub(super) fn remove_origin(db: &Connection, id: u64) -> rusqlite::Result<usize> {
     let removed = remove_other_revisions(db, id, "")?;
     execute(db, "DELETE FROM origins WHERE id = ?", [id])?;
     Ok(removed)
@@ -183,8 +191,13 @@ fn remove_other_revisions(db: &Connection, origin: u64, revision: &str) -> rusql
 }
 
 /// Removes a document whose origin stays, so that reading the origin again brings it back.
+/// An upload that has no document left is no longer attached.
 fn evict(db: &Connection, document: u64, origin: u64) -> rusqlite::Result<()> {
     remove(db, document)?;
+    let sql =
+        "DELETE FROM attachments WHERE (file, knowledge) IN (SELECT location, knowledge FROM origins WHERE id = ?1)
+               AND NOT EXISTS (SELECT 1 FROM documents WHERE origin = ?1)";
+    execute(db, sql, [origin])?;
     execute(db, "UPDATE origins SET hash = '', metadata = '' WHERE id = ?", [origin]).map(drop)
 }
 

@@ -19,6 +19,8 @@ use futures::future::BoxFuture;
 
 pub(crate) use self::embedded::Embedded;
 pub(crate) use self::qdrant::{Qdrant, QdrantSettings};
+#[cfg(test)]
+pub(crate) use self::stand_in::StandIn;
 
 /// Finds the passages whose vectors are nearest to a query's.
 ///

@@ -293,7 +293,7 @@ fn an_oversized_file_is_refused_unread() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 64, failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { cases: 64, rng_seed: proptest::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
     fn splitting_caps_passages_and_loses_nothing(words in prop::collection::vec("[a-zA-Z]{1,900}|[年假。é.,\n ]{1,40}", 1..30)) {

@@ -1,0 +1,78 @@
+//! `/v1/vector_stores/{store}/file_batches`: a batch is the attachments that were made together.
+
+use std::sync::Arc;
+
+use axum::{
+    Json,
+    extract::{Path, State},
+};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::{
+    App, Labels, Paging, Parsed, Reply,
+    attachments::{NewAttachment, attach, page},
+    fields::with_attributes,
+    file_counts, within,
+};
+use crate::{index::Attachment, wire::ApiError};
+
+const MAX_FILES: usize = 2000;
+
+#[derive(Deserialize)]
+pub(super) struct NewBatch {
+    file_ids: Option<Vec<String>>,
+    /// For each of `file_ids`.
+    attributes: Option<Labels>,
+    files: Option<Vec<NewAttachment>>,
+}
+
+pub(super) async fn create(
+    State(app): State<Arc<App>>,
+    Path(store): Path<String>,
+    Parsed(batch): Parsed<NewBatch>,
+) -> Reply {
+    let (ids, labelled) = (batch.file_ids.unwrap_or_default(), batch.files.unwrap_or_default());
+    if !(1..=MAX_FILES).contains(&(ids.len() + labelled.len())) {
+        return Err(ApiError::invalid(
+            Some("file_ids"),
+            format!("name 1 to {MAX_FILES} files in `file_ids` or `files`"),
+        ));
+    }
+    let mut files = with_attributes(ids, &batch.attributes.unwrap_or_default().0);
+    files.extend(labelled.into_iter().map(|file| (file.file_id, file.attributes.unwrap_or_default().0)));
+    let id = format!("vsfb_{}", uuid::Uuid::new_v4().simple());
+    attach(&app, &store, files, Some(id.clone())).await?;
+    show(State(app), Path((store, id))).await
+}
+
+pub(super) async fn show(State(app): State<Arc<App>>, Path((store, id)): Path<(String, String)>) -> Reply {
+    let members = members(&app, &store, &id).await?;
+    let counts = file_counts(&members);
+    let status = ["in_progress", "cancelled"].into_iter().find(|&status| counts[status] != 0).unwrap_or("completed");
+    Ok(Json(json!({
+        "id": id, "object": "vector_store.files_batch", "vector_store_id": store, "status": status,
+        "created_at": members.first().map(|first| first.created_at), "file_counts": counts,
+    })))
+}
+
+pub(super) async fn list(
+    State(app): State<Arc<App>>,
+    Path((store, id)): Path<(String, String)>,
+    paging: Paging,
+) -> Reply {
+    page(&members(&app, &store, &id).await?, &paging)
+}
+
+pub(super) async fn cancel(State(app): State<Arc<App>>, Path((store, id)): Path<(String, String)>) -> Reply {
+    let (knowledge, batch) = (store.clone(), id.clone());
+    app.engine.change(move |record| record.cancel_batch(&knowledge, &batch)).await?;
+    show(State(app), Path((store, id))).await
+}
+
+async fn members(app: &App, store: &str, id: &str) -> Result<Vec<Attachment>, ApiError> {
+    let mut members = within(app, store, |record, base| record.attachments(&base.name)).await?;
+    members.retain(|attachment| attachment.batch.as_deref() == Some(id));
+    let missing = || ApiError::not_found("batch_not_found", format!("the store {store:?} has no batch {id:?}"));
+    Some(members).filter(|members| !members.is_empty()).ok_or_else(missing)
+}

@@ -1,0 +1,149 @@
+//! `/v1/vector_stores`: a knowledge base is a vector store whose id is its name.
+
+mod attachments;
+mod batches;
+mod fields;
+mod search;
+
+use std::sync::Arc;
+
+use axum::{
+    Json, Router,
+    extract::{Path, State},
+    http::{HeaderValue, StatusCode},
+    middleware::map_response,
+    response::Response,
+    routing::{get, post},
+};
+use fields::{Labels, Refused};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{App, body::Parsed, files::no_such_file, paging::Paging};
+use crate::{
+    config::check_knowledge_name,
+    index::{Attachment, Attributes, Knowledge, Record, StoreError},
+    wire::ApiError,
+};
+
+type Reply = Result<Json<Value>, ApiError>;
+
+pub(super) fn routes() -> Router<Arc<App>> {
+    let at = |path: &str| format!("/v1/vector_stores{path}");
+    Router::new()
+        .route(&at(""), get(list).post(create))
+        .route(&at("/{store}"), get(show).post(update).delete(delete))
+        .route(&at("/{store}/search"), post(search::search))
+        .route(&at("/{store}/files"), get(attachments::list).post(attachments::create))
+        .route(
+            &at("/{store}/files/{file}"),
+            get(attachments::show).post(attachments::update).delete(attachments::delete),
+        )
+        .route(&at("/{store}/files/{file}/content"), get(attachments::content))
+        .route(&at("/{store}/file_batches"), post(batches::create))
+        .route(&at("/{store}/file_batches/{batch}"), get(batches::show))
+        .route(&at("/{store}/file_batches/{batch}/files"), get(batches::list))
+        .route(&at("/{store}/file_batches/{batch}/cancel"), post(batches::cancel))
+        .layer(map_response(async |mut response: Response| {
+            // The SDKs otherwise wait a second or more between polls.
+            response.headers_mut().insert("openai-poll-after-ms", HeaderValue::from_static("200"));
+            response
+        }))
+}
+
+#[derive(Deserialize)]
+struct StoreFields {
+    name: Option<String>,
+    file_ids: Option<Vec<String>>,
+    metadata: Option<Labels>,
+    #[serde(rename = "expires_after")]
+    _expires_after: Option<Refused>,
+}
+
+/// Creating a store that exists gives that store, so a set-up script can be run twice.
+async fn create(State(app): State<Arc<App>>, Parsed(fields): Parsed<StoreFields>) -> Reply {
+    let name = fields.name.unwrap_or_else(|| format!("vs_{}", uuid::Uuid::new_v4().simple()));
+    check_knowledge_name(&name).map_err(|fix| ApiError::invalid(Some("name"), fix))?;
+    let files = fields::with_attributes(fields.file_ids.unwrap_or_default(), &Attributes::new());
+    let (id, ids) = (name.clone(), files.iter().map(|(id, _)| id.clone()).collect::<Vec<_>>());
+    let unknown_file = app.engine.store().run(move |store| {
+        for file in ids {
+            if store.record.upload(&file)?.is_none() {
+                return Ok(Some(file));
+            }
+        }
+        store.record.create_knowledge(&id)?;
+        fields.metadata.map_or(Ok(()), |Labels(metadata)| store.record.set_metadata(&id, &metadata)).map(|()| None)
+    });
+    unknown_file.await?.map_or(Ok(()), |file| Err(no_such_file(&file)))?;
+    attachments::attach(&app, &name, files, None).await?;
+    show(State(app), Path(name)).await
+}
+
+async fn update(State(app): State<Arc<App>>, Path(id): Path<String>, Parsed(fields): Parsed<StoreFields>) -> Reply {
+    if fields.name.is_some_and(|name| name != id) {
+        return Err(ApiError::invalid(Some("name"), "`name` is the store's id, and cannot be changed"));
+    }
+    if let Some(Labels(metadata)) = fields.metadata {
+        within(&app, &id, move |record, base| record.set_metadata(&base.name, &metadata)).await?;
+    }
+    show(State(app), Path(id)).await
+}
+
+async fn show(State(app): State<Arc<App>>, Path(id): Path<String>) -> Reply {
+    within(&app, &id, describe).await.map(Json)
+}
+
+async fn list(State(app): State<Arc<App>>, paging: Paging) -> Reply {
+    let stores = app
+        .engine
+        .store()
+        .run(|store| store.record.knowledge_bases()?.into_iter().map(|base| describe(&store.record, base)).collect());
+    paging.page(stores.await?, 20)
+}
+
+async fn delete(State(app): State<Arc<App>>, Path(id): Path<String>) -> Reply {
+    if app.config.knowledge.get(&id).is_some_and(|base| !base.paths.is_empty()) {
+        let message = format!("{id:?} is filled from watched paths and would come back; take them out of the settings");
+        return Err(ApiError::new(StatusCode::CONFLICT, "vector_store_watched", message));
+    }
+    let (missing, reply) = (no_such_store(&id), json!({"id": id, "object": "vector_store.deleted", "deleted": true}));
+    app.engine.change(move |record| record.remove_knowledge(&id)).await?.then_some(Json(reply)).ok_or(missing)
+}
+
+/// Runs `work` on the record, if the store exists.
+async fn within<T: Send + 'static>(
+    app: &App,
+    id: &str,
+    work: impl FnOnce(&Record, Knowledge) -> Result<T, StoreError> + Send + 'static,
+) -> Result<T, ApiError> {
+    let name = id.to_owned();
+    let done = app
+        .engine
+        .store()
+        .run(move |store| store.record.knowledge_base(&name)?.map(|base| work(&store.record, base)).transpose());
+    done.await?.ok_or_else(|| no_such_store(id))
+}
+
+fn no_such_store(id: &str) -> ApiError {
+    ApiError::not_found("vector_store_not_found", format!("there is no vector store {id:?}"))
+}
+
+fn describe(record: &Record, base: Knowledge) -> Result<Value, StoreError> {
+    let attachments = record.attachments(&base.name)?;
+    let counts = file_counts(&attachments);
+    Ok(json!({
+        "id": base.name, "object": "vector_store", "name": base.name, "created_at": base.created_at,
+        "status": if counts["in_progress"] == 0 { "completed" } else { "in_progress" },
+        "file_counts": counts, "usage_bytes": attachments.iter().map(|attachment| attachment.bytes).sum::<u64>(),
+        "last_active_at": null, "metadata": base.metadata, "ragsplice": {"documents": base.documents},
+    }))
+}
+
+fn file_counts(attachments: &[Attachment]) -> Value {
+    let mut counts = json!({"total": attachments.len()});
+    for status in ["in_progress", "completed", "failed", "cancelled"] {
+        counts[status] = attachments.iter().filter(|attachment| attachment.status == status).count().into();
+    }
+    counts
+}

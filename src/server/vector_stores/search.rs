@@ -1,0 +1,109 @@
+//! `POST /v1/vector_stores/{store}/search`: the proxy's own pipeline, gated only by the caller's threshold.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use axum::{
+    Json,
+    extract::{Path, State},
+    http::{HeaderMap, StatusCode},
+};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{App, Parsed, Reply, within};
+use crate::{
+    index::{Record, StoreError},
+    retrieval::{Filter, Query},
+    wire::{ApiError, Degraded, Source},
+};
+
+const MAX_RESULTS: usize = 50;
+const MAX_QUERIES: usize = 8;
+
+#[derive(Deserialize)]
+pub(super) struct Search {
+    query: Queries,
+    filters: Option<Filter>,
+    max_num_results: Option<usize>,
+    ranking_options: Option<Ranking>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "a string or an array of strings is needed")]
+enum Queries {
+    One(String),
+    Several(Vec<String>),
+}
+
+#[derive(Deserialize)]
+struct Ranking {
+    score_threshold: Option<f64>,
+}
+
+pub(super) async fn search(
+    State(app): State<Arc<App>>,
+    Path(store): Path<String>,
+    headers: HeaderMap,
+    Parsed(Search { query, filters, max_num_results, ranking_options }): Parsed<Search>,
+) -> Reply {
+    let texts = match query {
+        Queries::One(text) => vec![text],
+        Queries::Several(texts) => texts,
+    };
+    let limit = max_num_results.unwrap_or(10);
+    let threshold = ranking_options.and_then(|options| options.score_threshold).unwrap_or(0.0);
+    let has_texts = (1..=MAX_QUERIES).contains(&texts.len()) && texts.iter().all(|text| !text.trim().is_empty());
+    require(has_texts, "query", format!("must be 1 to {MAX_QUERIES} texts, none of them empty"))?;
+    require((1..=MAX_RESULTS).contains(&limit), "max_num_results", format!("must be from 1 to {MAX_RESULTS}"))?;
+    require((0.0..=1.0).contains(&threshold), "ranking_options.score_threshold", "must be from 0 to 1".into())?;
+
+    let documents = within(&app, &store, move |record, base| {
+        filters.map(|filter| record.documents_where(&base.name, |attributes| filter.accepts(attributes))).transpose()
+    });
+    let documents = documents.await?;
+    let (mut sources, mut degraded) = (Vec::<Source>::new(), BTreeSet::new());
+    for text in texts.iter().filter(|_| documents.as_ref().is_none_or(|ids| !ids.is_empty())) {
+        let query = Query {
+            documents: documents.clone(),
+            min_relevance: Some((threshold * 1000.0).ceil() as u16),
+            ..Query::ungated(text, vec![store.clone()], limit)
+        };
+        let found = app.engine.retriever.search(query).await;
+        sources.extend(found.sources);
+        degraded.extend(found.degraded);
+    }
+    if degraded.contains(&Degraded::Retrieval) {
+        let message = "the search failed or timed out; the proxy's log has the cause";
+        return Err(ApiError::new(StatusCode::SERVICE_UNAVAILABLE, "search_failed", message));
+    }
+    sources.sort_by(|a, b| b.score.total_cmp(&a.score));
+    let mut seen = BTreeSet::new();
+    sources.retain(|source| seen.len() < limit && seen.insert(source.passage));
+
+    let base_url = app.base_url(&headers);
+    sources.iter_mut().for_each(|source| source.resolve_uri(&base_url));
+    let results = move |record: &Record, _| sources.into_iter().map(|source| result(record, source)).collect();
+    let results: Vec<Option<Value>> = within(&app, &store, results).await?;
+    Ok(Json(json!({
+        "object": "vector_store.search_results.page", "search_query": texts, "has_more": false, "next_page": null,
+        "data": results.into_iter().flatten().collect::<Vec<_>>(), "ragsplice": {"degraded": degraded},
+    })))
+}
+
+/// `None` if the document has been removed since the search.
+fn result(record: &Record, source: Source) -> Result<Option<Value>, StoreError> {
+    let Source { knowledge, document, title, headings, uri, page, text, score, .. } = source;
+    let Some(stored) = record.document(&knowledge, &document)? else { return Ok(None) };
+    // A file on disk has no id, and its path is not the client's business.
+    let upload = record.upload(&stored.origin)?;
+    let (file_id, filename) = upload.as_ref().map_or((&document, &document), |file| (&file.id, &file.filename));
+    Ok(Some(json!({
+        "file_id": file_id, "filename": filename, "score": score, "attributes": stored.attributes,
+        "content": [{"type": "text", "text": text}],
+        "ragsplice": {"document": document, "title": title, "headings": headings, "uri": uri, "page": page},
+    })))
+}
+
+fn require(holds: bool, param: &str, complaint: String) -> Result<(), ApiError> {
+    holds.then_some(()).ok_or_else(|| ApiError::invalid(Some(param), format!("`{param}` {complaint}")))
+}
