@@ -47,6 +47,11 @@ impl Citations {
         (first..=self.len()).collect()
     }
 
+    /// Forgets the last `count` passages, which no leg has read.
+    pub(super) fn withdraw(&mut self, count: usize) {
+        self.sources.truncate(self.len() - count);
+    }
+
     /// Each use of a passage in `answer`, with the bytes that it supports: its marker, or else a sentence.
     pub(super) fn uses(&self, answer: &Piece, question: &str) -> Vec<(usize, Range<usize>)> {
         let markers = answer.marks.iter().filter(|(_, mark)| *mark == Mark::Marker);

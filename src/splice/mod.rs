@@ -174,7 +174,10 @@ impl Splicer {
 
     /// Takes passages out of the prompt after a context overflow. False if there are none.
     pub(crate) fn shed_passages(&mut self) -> bool {
-        self.conversation.shed()
+        let Some(unread) = self.conversation.shed() else { return false };
+        self.citations.withdraw(unread);
+        self.reset_scanners();
+        true
     }
 
     /// Switches to instructed continuation after the upstream refused a prefill.
@@ -290,9 +293,13 @@ impl Splicer {
         Rules { tags, citable, tag_bytes: self.plan.limits.tag_bytes }
     }
 
-    fn start_first_leg(&mut self) {
+    fn reset_scanners(&mut self) {
         let rules = self.scan_rules();
         self.choices.iter_mut().for_each(|choice| choice.answer.scanner = Scanner::new(rules));
+    }
+
+    fn start_first_leg(&mut self) {
+        self.reset_scanners();
         self.phase = Phase::Reading;
         self.events.push_back(Event::StartLeg);
     }

@@ -1,5 +1,7 @@
 //! What one turn will do: its profile, narrowed by its request and by what the upstream can do.
 
+use std::collections::BTreeSet;
+
 use super::{Overlap, doubt::Grounds};
 use crate::{
     config::{CitationStyle, Limits, Profile, Trigger, Upfront},
@@ -33,11 +35,12 @@ impl Plan {
             ..profile.clone()
         };
         if let Some(wanted) = &options.knowledge {
-            if let Some(name) = wanted.iter().find(|name| !profile.knowledge.contains(name)) {
-                let message = format!("this model has no knowledge base {name:?}; it has {:?}", profile.knowledge);
+            if let Some(name) = wanted.iter().find(|name| !profile.allows(name)) {
+                let allowed = [profile.knowledge, profile.optional_knowledge].concat();
+                let message = format!("this model has no knowledge base {name:?}; it has {allowed:?}");
                 return Err(ApiError::invalid(Some("ragsplice.knowledge"), message));
             }
-            profile.knowledge.retain(|name| wanted.contains(name));
+            profile.knowledge = wanted.iter().cloned().collect::<BTreeSet<_>>().into_iter().collect();
         }
         profile.enabled &= !profile.knowledge.is_empty();
         if !profile.enabled {

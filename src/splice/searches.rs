@@ -1,7 +1,7 @@
 //! When the core searches, and what it does with the result.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeSet, VecDeque},
     time::{Duration, Instant},
 };
 
@@ -29,6 +29,8 @@ pub(crate) struct Found {
 #[derive(Debug, Default)]
 pub(super) struct Searches {
     pending: Option<(Trigger, String)>,
+    /// The queries to try next, if the pending one finds nothing new.
+    fallbacks: VecDeque<String>,
     asked: Vec<Grounds>,
     prefetched: String,
     pub splices: usize,
@@ -67,12 +69,9 @@ impl Splicer {
     }
 
     /// Doubt only starts a search; the leg goes on behind the held sentence.
-    pub(super) fn check_doubt(&mut self, Doubt { trigger, query }: Doubt) {
-        let has_room =
-            self.citations.len() < self.plan.profile.max_passages && self.searches.asked.len() < MAX_SEARCHES;
-        if !(has_room && self.search(trigger, query)) {
-            self.choices[0].answer.judge.accept();
-        }
+    pub(super) fn check_doubt(&mut self, Doubt { trigger, queries }: Doubt) {
+        self.searches.fallbacks = queries.into();
+        self.try_next_query(trigger);
     }
 
     pub(super) fn cancel_search(&mut self) {
@@ -94,6 +93,19 @@ impl Splicer {
         }
     }
 
+    /// When no query is left, the doubted sentence stands.
+    fn try_next_query(&mut self, trigger: Trigger) {
+        while self.citations.len() < self.plan.profile.max_passages
+            && self.searches.asked.len() < MAX_SEARCHES
+            && let Some(query) = self.searches.fallbacks.pop_front()
+        {
+            if self.search(trigger, query) {
+                return;
+            }
+        }
+        self.choices[0].answer.judge.accept();
+    }
+
     /// Starts a search, unless the same one has been made.
     fn search(&mut self, trigger: Trigger, query: String) -> bool {
         let words = Grounds::of(&query);
@@ -111,6 +123,9 @@ impl Splicer {
     fn take_result(&mut self, trigger: Trigger, query: String, found: Found) {
         let passages = self.citations.admit(found.sources, self.plan.profile.max_passages);
         let spliced = !passages.is_empty();
+        if found.degraded.contains(&Degraded::Retrieval) {
+            self.searches.fallbacks.clear();
+        }
         self.report.degraded.extend(found.degraded);
         let retrieval = Retrieval { trigger, query: query.clone(), spliced, ms: milliseconds(found.took) };
         self.report.retrievals.push(retrieval.clone());
@@ -129,7 +144,7 @@ impl Splicer {
                 self.events.push_back(Event::EndLeg);
                 self.splice(None, passages);
             }
-            _ => self.choices[0].answer.judge.accept(),
+            _ => self.try_next_query(trigger),
         }
     }
 

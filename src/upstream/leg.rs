@@ -7,6 +7,7 @@ use hyper::{HeaderMap, StatusCode};
 use super::passed_headers;
 use crate::{
     health::root_cause,
+    text::clip,
     wire::{ApiError, Chunk, sse},
 };
 
@@ -69,16 +70,27 @@ impl Leg {
     }
 
     fn buffered(&mut self) -> Result<Option<Frame>, ApiError> {
-        let chunk = |data: &[u8]| Chunk::parse(data).map(|chunk| Some(Frame::Chunk(chunk.into())));
         match &mut self.body {
             Body::Events(decoder) => match decoder.next_event() {
                 Ok(Some(data)) if data == "[DONE]" => Ok(Some(Frame::Done)),
-                Ok(Some(data)) => chunk(&data),
+                Ok(Some(data)) => Ok(Some(Frame::Chunk(Chunk::parse(&data)?.into()))),
                 Ok(None) => Ok(self.at_end.then_some(Frame::Closed)),
                 Err(error) => Err(ApiError::upstream(format!("from the upstream, {error}"))),
             },
             Body::Whole(body) if self.at_end && body.is_empty() => Ok(Some(Frame::Done)),
-            Body::Whole(body) if self.at_end => chunk(&std::mem::take(body)),
+            Body::Whole(body) if self.at_end => {
+                let body = std::mem::take(body);
+                let whole = Chunk::parse(&body)?;
+                if whole.deltas.is_empty() {
+                    // Some gateways report a failure in a shape of their own, with status 200.
+                    let reply = String::from_utf8_lossy(&body);
+                    return Err(ApiError::upstream(format!(
+                        "the upstream's reply has no choices: {}",
+                        clip(&reply, 500)
+                    )));
+                }
+                Ok(Some(Frame::Chunk(whole.into())))
+            }
             _ => Ok(self.at_end.then_some(Frame::Closed)),
         }
     }

@@ -2,6 +2,7 @@
 
 mod confidence;
 mod grounds;
+mod leads;
 mod query;
 mod terms;
 
@@ -38,7 +39,8 @@ pub(super) struct Context<'a> {
 #[derive(Debug)]
 pub(super) struct Doubt {
     pub trigger: Trigger,
-    pub query: String,
+    /// To be tried in order, until one finds something new.
+    pub queries: Vec<String>,
 }
 
 #[derive(Debug)]
@@ -121,7 +123,7 @@ impl Judge {
     /// The search that the held sentence will need, if it looks complete already.
     pub(super) fn likely_query(&self, context: &Context) -> Option<String> {
         let ripe = self.state == State::Reading && context.checks.any() && ends_sentence(self.held());
-        ripe.then(|| self.judge(self.text.len(), context).0).flatten().map(|doubt| doubt.query)
+        ripe.then(|| self.judge(self.text.len(), context).0).flatten()?.queries.into_iter().next()
     }
 
     pub(super) fn step(&mut self, context: &Context, ended: bool) -> Option<Verdict> {
@@ -202,9 +204,11 @@ impl Judge {
         let prose = |at: usize| self.text.mark_at(at).is_none();
         let terms = terms(sentence, |at| !prose(at));
         let (mut trigger, mut weakest, mut kept) = (None, None::<f32>, Vec::new());
+        let mut lacks_fact = false;
         for term in terms.iter().filter(|term| term.kind != Kind::Filler) {
             let (suspicion, value) = self.suspicion(term, context);
             trigger = trigger.or(suspicion);
+            lacks_fact |= suspicion.is_some() && term.kind != Kind::Content;
             if let Some((value, settings)) = value.zip(context.checks.confidence) {
                 weakest = weakest.filter(|&worst| settings.measure.is_worse(worst, value)).or(Some(value));
             }
@@ -217,11 +221,12 @@ impl Judge {
             let prose: Vec<_> = words(sentence).filter(|word| prose(word.start)).map(|word| word.text).collect();
             let said = Grounds::of(&prose.join(" "));
             if context.checks.cues.iter().any(|cue| said.contains(cue)) {
-                trigger = trigger.or(Some(Trigger::Keyword));
+                (trigger, lacks_fact) = (trigger.or(Some(Trigger::Keyword)), true);
                 kept.retain(|term| term.kind != Kind::Content);
             }
         }
-        (trigger.map(|trigger| Doubt { trigger, query: query::for_sentence(sentence, &kept, context) }), weakest)
+        let doubt = |trigger| Doubt { trigger, queries: query::for_sentence(sentence, &kept, lacks_fact, context) };
+        (trigger.map(doubt), weakest)
     }
 
     /// The trigger that doubts `term`, if any, and the term's confidence measure.

@@ -1,50 +1,41 @@
-//! Writes the search for a doubtful sentence, without a model call.
+//! Writes the searches for a doubtful sentence, without a model call.
 
 use super::{
     Context,
     grounds::Grounds,
-    terms::{Kind, Term, terms},
+    leads,
+    terms::{Kind, Term, of_kind},
 };
-use crate::text::{is_unspaced, sentences};
+use crate::text::is_unspaced;
 
 /// With fewer content words than this, a sentence does not say what it is about.
 const SELF_CONTAINED: usize = 3;
+const MAX_LEADS: usize = 3;
 
+/// The queries to try, in order, until one finds something new.
+///
 /// `kept` holds the terms of `sentence` that are not in doubt: a wrong name would find the wrong passages.
-pub(super) fn for_sentence(sentence: &str, kept: &[&Term], context: &Context) -> String {
+/// `lacks_fact` says that the doubt is about a name or number, or is an admission, and not about wording.
+pub(super) fn for_sentence(sentence: &str, kept: &[&Term], lacks_fact: bool, context: &Context) -> Vec<String> {
     let words = kept.iter().map(|term| &sentence[term.range.clone()]);
     if !context.conversation.has_passages() {
-        return with_question(words, context);
+        return vec![with_question(words, context)];
     }
     let names = kept.iter().filter(|term| term.kind == Kind::Name).map(|term| &sentence[term.range.clone()]);
-    match next_hop(names, context) {
-        Some(query) => query,
-        None if kept.len() < SELF_CONTAINED => with_question(words, context),
-        None => join(words),
+    let mut leads = leads::in_answer(names, context);
+    if lacks_fact {
+        leads.extend(leads::in_question(context).chain(leads::in_passage(context)));
     }
-}
-
-/// If the answer has reached a name through the passages, and no passage is about that name yet, the search for it.
-///
-/// The question's own names are left out: they would only find again what the prompt already has.
-pub(in crate::splice) fn next_hop<'a>(names: impl Iterator<Item = &'a str>, context: &Context<'a>) -> Option<String> {
-    let conversation = context.conversation;
-    let earlier = sentences(context.answer).last().into_iter().flat_map(|last| of_kind(last, Kind::Name));
-    let mut bridges: Vec<_> = earlier.chain(names).collect();
-    bridges.retain(|name| {
-        !conversation.question_grounds().contains(name) && conversation.is_lead(name, context.citations)
-    });
-    bridges.dedup();
-    (!bridges.is_empty()).then(|| join(bridges.into_iter().chain(of_kind(conversation.question(), Kind::Content))))
+    let distinct: indexmap::IndexSet<_> = leads.into_iter().collect();
+    // The question's other names are left out: they would only find again what the prompt already has.
+    let asked_of = |name| join([name].into_iter().chain(of_kind(context.conversation.question(), Kind::Content)));
+    let own = if kept.len() < SELF_CONTAINED { with_question(words, context) } else { join(words) };
+    distinct.into_iter().take(MAX_LEADS).map(asked_of).chain([own]).collect()
 }
 
 fn with_question<'a>(words: impl Iterator<Item = &'a str>, context: &Context<'a>) -> String {
     let asked: &Grounds = context.conversation.question_grounds();
     join([context.conversation.question()].into_iter().chain(words.filter(|word| !asked.contains(word))))
-}
-
-fn of_kind(sentence: &str, kind: Kind) -> impl Iterator<Item = &str> {
-    terms(sentence, |_| false).into_iter().filter(move |term| term.kind == kind).map(|term| &sentence[term.range])
 }
 
 fn join<'a>(parts: impl Iterator<Item = &'a str>) -> String {

@@ -62,6 +62,10 @@ pub(super) fn terms(sentence: &str, is_marked: impl Fn(usize) -> bool) -> Vec<Te
     terms
 }
 
+pub(super) fn of_kind(sentence: &str, kind: Kind) -> impl Iterator<Item = &str> {
+    terms(sentence, |_| false).into_iter().filter(move |term| term.kind == kind).map(|term| &sentence[term.range])
+}
+
 fn classify(sentence: &str, word: Word, capital_means_nothing: bool) -> Kind {
     let folded = fold(word.text);
     let (before, after) = (&sentence[..word.start], &sentence[word.end()..]);

@@ -18,11 +18,13 @@ use super::{
 };
 use crate::{
     text::{clip, single_line},
-    wire::message,
+    wire::{Source, message},
 };
 
 /// A longer question is searched by its two ends, where the asking usually is.
 const MAX_QUESTION_BYTES: usize = 1000;
+/// A longer one is not repeated after the passages.
+const MAX_REPEATED_BYTES: usize = 500;
 
 #[derive(Debug)]
 pub(super) struct Conversation {
@@ -68,16 +70,18 @@ impl Conversation {
         self.grounds.take();
     }
 
-    /// Takes half the passages out of the prompt, sparing the best of each search longest. False if none is left.
-    pub(super) fn shed(&mut self) -> bool {
-        let count = self.passages().count();
+    /// Takes half the passages out of the prompt, sparing the best of each search longest.
+    /// Gives how many of them were the latest search's, or `None` if there was nothing to take out.
+    pub(super) fn shed(&mut self) -> Option<usize> {
+        let latest = |rounds: &[Round]| rounds.last().map_or(0, |round| round.passages.len());
+        let (count, unread) = (self.passages().count(), latest(&self.rounds));
         for _ in 0..count.div_ceil(2) {
             if let Some(round) = self.rounds.iter_mut().rev().max_by_key(|round| round.passages.len()) {
                 round.passages.pop();
             }
         }
         self.grounds.take();
-        count > 0
+        (count > 0).then(|| unread - latest(&self.rounds))
     }
 
     pub(super) fn question(&self) -> &str {
@@ -100,11 +104,9 @@ impl Conversation {
         })
     }
 
-    /// Whether a passage mentions `name` although none is about it.
-    pub(super) fn is_lead(&self, name: &str, citations: &Citations) -> bool {
-        let sources = || self.passages().map(|n| citations.source(n));
-        sources().any(|source| Grounds::of(&source.text).contains(name))
-            && !sources().any(|source| Grounds::of(&source.title).contains(name))
+    /// The passages in the prompt, in order.
+    pub(super) fn sources<'a>(&'a self, citations: &'a Citations) -> impl Iterator<Item = &'a Source> {
+        self.passages().map(|n| citations.source(n))
     }
 
     /// The messages for a leg that goes on from `answer`.
@@ -121,6 +123,10 @@ impl Conversation {
             let so_far = answer[..round.answer_len].trim();
             let wording = Wording::matching(if so_far.is_empty() { &self.question } else { so_far });
             let mut reply = self.findings(round, wording, citations);
+            // Small models go on with whatever stands last, so that must be the task and not a passage.
+            if !round.passages.is_empty() && (prefill || so_far.is_empty()) {
+                reply = format!("{reply}\n\n{}", self.reminder(wording)).trim_start().into();
+            }
             let tag = round.tag.as_ref().map(|query| format!(" [RETRIEVE: {query}]")).unwrap_or_default();
             let turn = format!("{}{tag}", answer[said..round.answer_len].trim());
             if !prefill && !turn.is_empty() {
@@ -150,13 +156,22 @@ impl Conversation {
         if !round.passages.is_empty() {
             let passages: Vec<_> = round.passages.iter().map(|&n| self.passage(n, citations, self.markers)).collect();
             text.extend(["<passages>\n", &passages.join("\n\n"), "\n</passages>\n"]);
-            notes.push(wording.use_passages);
-            notes.extend(self.markers.then_some(wording.cite));
+            if self.passages().next() == round.passages.first().copied() {
+                notes.push(wording.use_passages);
+                notes.extend(self.markers.then_some(wording.cite));
+            }
         } else if round.tag.is_some() {
             notes.push(wording.nothing_found);
         }
         notes.extend((round.is_last && self.instruction.is_some()).then_some(wording.no_more_searches));
-        text + &notes.join(" ")
+        (text + &notes.join(" ")).trim_end().into()
+    }
+
+    fn reminder(&self, wording: &Wording) -> String {
+        match self.question.len() {
+            1..=MAX_REPEATED_BYTES => format!("{} {}", wording.question, self.question),
+            _ => wording.answer_now.into(),
+        }
     }
 
     fn passage(&self, n: usize, citations: &Citations, numbered: bool) -> String {
