@@ -2,10 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{
-    relevance::{Weights, relevance},
-    vectors::Nearest,
-};
+use super::{relevance::Weights, vectors::Nearest};
 use crate::{
     config::{Fusion, Search},
     index::{KeywordMatches, Record, StoreError, StoredPassage},
@@ -62,7 +59,7 @@ pub(super) fn fuse(
             let overlap = weights.overlap(&candidate.stored.indexed_text());
             // To an embedding model, ERR-4012 and ERR-4013 are the same thing.
             let rank = candidate.rank + if overlap.has_codes { 1.0 } else { 0.0 };
-            Candidate { rank, relevance: relevance(overlap, similarity), ..candidate }
+            Candidate { rank, relevance: weights.relevance(overlap, similarity), ..candidate }
         })
         .collect();
     sort(&mut candidates);

@@ -5,8 +5,8 @@ use super::{
     relevance::Weights,
 };
 use crate::{
-    index::{Record, StoreError, StoredPassage, title_key},
-    text::{Word, fold, is_stop_word, words},
+    index::{Record, StoreError, StoredPassage},
+    text::{Word, fold, is_stop_word, title_key, words},
 };
 
 const PARENTS: usize = 3;

@@ -1,5 +1,6 @@
 //! The search pipeline: BM25 and vectors in parallel → fusion → rerank → relevance gate → mentions → widening.
 
+mod filter;
 mod fusion;
 mod mentions;
 mod relevance;
@@ -15,6 +16,7 @@ use std::{
     time::Instant,
 };
 
+pub(crate) use filter::Filter;
 use fusion::Candidate;
 use moka::future::Cache;
 use relevance::Weights;

@@ -4,13 +4,22 @@
 
 use std::collections::HashSet;
 
-use crate::index::{
-    KeywordMatches,
-    analysis::{is_code, is_paired, passage_terms},
+use crate::{
+    index::{
+        KeywordMatches,
+        analysis::{is_code, is_paired, passage_terms},
+    },
+    text::is_stop_word,
 };
 
 /// IDF is computed as if there were at least this many passages. Among three, every word looks common or absent.
 const MIN_CORPUS: f32 = 200.0;
+/// The logarithm of a corpus so small that nothing in it matches by chance.
+const MIN_CHANCE: f32 = 2.0;
+/// The matched IDF, in multiples of what chance gives, that is beyond doubt.
+const FULL_EVIDENCE: f32 = 3.0;
+/// How much the best cosine of an unrelated query grows with the logarithm of the number of passages.
+const LUCK_PER_NAT: f32 = 0.015;
 
 /// The query's terms, each with its IDF.
 #[derive(Debug)]
@@ -18,6 +27,8 @@ pub(super) struct Weights {
     terms: Vec<(String, f32)>,
     /// The IDF that some passage of a corpus this size matches by chance.
     chance: f32,
+    /// What the nearest of this many passages gains by chance alone.
+    luck: f32,
 }
 
 /// How much of the query a text has.
@@ -39,12 +50,15 @@ impl Weights {
             // Pairs overlap, so each is half a word; one that no passage has mostly spans two words.
             let scale = match (term.starts_with(is_paired), frequency) {
                 (false, _) => 1.0,
+                (true, 0) if term.chars().any(|c| is_stop_word(&c.to_string())) => 0.1,
                 (true, 0) => 0.25,
                 (true, _) => 0.5,
             };
             (term, idf * scale)
         };
-        Self { terms: terms.into_iter().zip(&matches.frequencies).map(weigh).collect(), chance: total.ln() }
+        let chance = (matches.total as f32).ln().max(MIN_CHANCE);
+        let luck = LUCK_PER_NAT * (chance - MIN_CHANCE);
+        Self { terms: terms.into_iter().zip(&matches.frequencies).map(weigh).collect(), chance, luck }
     }
 
     pub(super) fn overlap(&self, text: &str) -> Overlap {
@@ -58,13 +72,11 @@ impl Weights {
             has_codes: codes.peek().is_some() && codes.all(|(code, _)| present.contains(code)),
         }
     }
-}
 
-/// From 0 to 1. `similarity` is the cosine on the scale that all embedding models share.
-pub(super) fn relevance(overlap: Overlap, similarity: Option<f32>) -> f32 {
-    if std::env::var_os("RS_DUMP").is_some() {
-        eprintln!("DUMP {} {} {:?}", overlap.share, overlap.evidence, similarity);
+    /// From 0 to 1. `similarity` is the cosine on the scale that all embedding models share.
+    pub(super) fn relevance(&self, overlap: Overlap, similarity: Option<f32>) -> f32 {
+        // All of a query of two common words says less than most of a long one.
+        let lexical = (overlap.share.powi(2) * (overlap.evidence / FULL_EVIDENCE).min(1.0)).cbrt();
+        similarity.map_or(lexical, |cosine| cosine.max(cosine.midpoint(lexical)) - self.luck).clamp(0.0, 1.0)
     }
-    let lexical = overlap.share;
-    similarity.map_or(lexical, |similarity| similarity.max((similarity + lexical) / 2.0)).clamp(0.0, 1.0)
 }

@@ -151,6 +151,11 @@ impl Vectors {
         Ok(Some(self.store.run(move |store| store.record.added_after(position)).await?))
     }
 
+    /// Whether the index is working its way to `position` of the log, and has yet to reach it.
+    pub(crate) fn is_behind(&self, position: u64) -> bool {
+        self.loaded.get().is_some() && self.position.load(Ordering::Acquire) < position
+    }
+
     /// Changes whenever a search might give another result.
     pub(super) fn version(&self) -> Option<u64> {
         let settled = self.loaded.get().is_some() || self.load_failed.load(Ordering::Acquire);

@@ -5,6 +5,7 @@ mod access;
 mod bad_input;
 mod citations;
 mod commands;
+mod crash;
 mod dialects;
 mod eval;
 mod failures;

@@ -1,0 +1,89 @@
+use super::Library;
+use crate::{
+    config::{Config, Fusion},
+    index::vector::StandIn,
+    wire::Degraded,
+};
+
+const FILES: [(&str, &str); 7] = [
+    ("holiday.md", "# Holiday\nHoliday is paid."),
+    ("e12.md", "# Faults\nERR-4012 means that the card reader has lost its link to the booking office."),
+    ("e13.md", "# Faults\nERR-4013 means offline."),
+    ("film.md", "# Grey Harbour (film)\nGrey Harbour was directed by Vell Orrin. See [the notes](notes.md)."),
+    ("director.md", "# Vell Orrin (director)\nBorn in Oban."),
+    ("notes.md", "# Production\nShot in winter."),
+    ("zh.md", "# 年假\n正式员工每年有十五天带薪年假，通过VPN申请。"),
+];
+
+fn keyword_only(config: &mut Config) {
+    config.embedding.model = Some("none".into());
+}
+
+#[tokio::test]
+async fn both_fusions_find_a_synonym_that_keywords_miss() {
+    for fusion in [Fusion::Weighted, Fusion::Rrf] {
+        let library = Library::holding(&FILES, |config| config.search.fusion = fusion).await;
+        assert_eq!(library.gated("vacation").await, ["holiday.md"]);
+    }
+    assert_eq!(Library::holding(&FILES, keyword_only).await.gated("vacation").await, [""; 0]);
+}
+
+#[tokio::test]
+async fn an_exact_code_beats_a_nearer_vector() {
+    assert_eq!(Library::holding(&FILES, |_| ()).await.gated("err-4012 means").await[0], "e12.md");
+}
+
+#[tokio::test]
+async fn the_gate_works_on_a_handful_of_documents_with_and_without_vectors() {
+    for library in [Library::holding(&FILES, |_| ()).await, Library::holding(&FILES, keyword_only).await] {
+        assert_eq!(library.gated("Is holiday paid?").await, ["holiday.md"]);
+        assert_eq!(library.gated("员工有多少天年假？").await, ["zh.md"]);
+        assert_eq!(library.gated("Which planet has lost most of its atmosphere?").await, [""; 0]);
+    }
+}
+
+#[tokio::test]
+async fn a_named_or_linked_document_inherits_its_parents_verdict() {
+    let mut found = Library::holding(&FILES, |_| ()).await.gated("Grey Harbour").await;
+    found[1..].sort();
+    assert_eq!(found, ["film.md", "director.md", "notes.md"]);
+    let unfollowed = Library::holding(&FILES, |config| config.search.follow_mentions = false).await;
+    assert_eq!(unfollowed.gated("Grey Harbour").await, ["film.md"]);
+}
+
+#[tokio::test]
+async fn a_mention_does_not_escape_a_document_filter() {
+    let library = Library::holding(&FILES, |_| ()).await;
+    let film = library.engine.store().record.document("default", "film.md").unwrap().unwrap().id;
+    let found = library.search("Grey Harbour", |query| query.documents = Some(vec![film])).await;
+    assert!(matches!(&found.sources[..], [only] if only.document == "film.md"));
+}
+
+#[tokio::test]
+async fn a_match_is_widened_to_its_section_or_cut_to_its_best_sentence() {
+    let filler = "The crew keeps the deck clean and dry all day. ".repeat(20);
+    let text = format!("# Ship\n## Deck\n{filler}\n\n{filler}The anchor weighs a tonne.\n\n## Galley\nSoup is served.");
+    let library = Library::holding(&[("ship.md", &text)], keyword_only).await;
+    let sized =
+        async |tokens| library.search("anchor", |query| query.passage_tokens = tokens).await.sources.remove(0).text;
+    let (stored, wide) = (sized(None).await, sized(Some(2000)).await);
+    assert!(wide.len() > stored.len() && wide.matches("crew").count() == 40 && !wide.contains("Soup"), "{wide}");
+    assert_eq!(sized(Some(16)).await, "The anchor weighs a tonne.");
+}
+
+#[tokio::test]
+async fn while_qdrant_is_down_search_goes_on_by_keyword_and_writes_catch_up() {
+    let mut qdrant = StandIn::start();
+    let library = Library::holding(&FILES[1..], |config| config.qdrant.url = Some(qdrant.url())).await;
+    qdrant.stop();
+    std::fs::write(library.path(FILES[0].0), FILES[0].1).unwrap();
+    library.sync().await;
+    assert!(library.engine.catch_up().await.is_err());
+    let found = library.search("holiday", |_| ()).await;
+    assert_eq!((found.sources[0].document.as_str(), found.degraded), ("holiday.md", [Degraded::Vector].into()));
+
+    qdrant.restart_empty();
+    library.engine.catch_up().await.unwrap();
+    assert_eq!(library.engine.retriever.vectors.as_ref().unwrap().indexed_passages().await.len(), FILES.len());
+    assert_eq!(library.gated("vacation").await, ["holiday.md"]);
+}
