@@ -8,6 +8,8 @@ pub(super) struct Joiner {
     gap: Piece,
     /// The whitespace before a cut, until the text after it arrives.
     before_cut: Option<String>,
+    /// Whether the cut is something dropped from within a leg, and not a seam.
+    within_leg: bool,
     last: Option<char>,
 }
 
@@ -19,7 +21,7 @@ impl Joiner {
     /// Starts a seam after `last`. If a draft was discarded, `gap` is the whitespace that stood before it.
     pub(super) fn cut(&mut self, last: Option<char>, gap: Option<String>) {
         self.remove();
-        self.last = last;
+        (self.last, self.within_leg) = (last, false);
         self.before_cut = gap.or(self.before_cut.take());
     }
 
@@ -28,6 +30,7 @@ impl Joiner {
         while let Some((range, _)) = piece.marks.iter().find(|(_, mark)| *mark == Mark::Dropped).cloned() {
             self.pass(piece.take_front(range.start), &mut out);
             piece.take_front(range.len());
+            self.within_leg |= self.before_cut.is_none();
             self.remove();
         }
         self.pass(piece, &mut out);
@@ -57,7 +60,10 @@ impl Joiner {
         self.gap.append(piece.take_front(blank));
         let Some(next) = piece.text.chars().next() else { return };
         let gap = self.gap.take_all();
+        let closes_span =
+            std::mem::take(&mut self.within_leg) && gap.is_empty() && matches!(next, '*' | '_' | '"' | '\'');
         out.append(match self.before_cut.take() {
+            Some(before) if closes_span && !before.contains('\n') => Piece::default(),
             Some(before) => Piece::plain(joint(self.last, wider(before, gap.text), next)),
             None => gap,
         });
@@ -83,5 +89,6 @@ fn joint(last: Option<char>, gap: String, next: char) -> String {
     let closes = matches!(next, '.' | ',' | ';' | ':' | '!' | '?' | ')' | ']' | '%' | '”' | '’');
     let opens =
         gap.is_empty() && matches!(last, '(' | '[' | '"' | '\'' | '“' | '‘' | '$' | '€' | '£' | '-' | '/' | '*');
-    if unspaced || closes || opens { String::new() } else { " ".into() }
+    let same_word = gap.is_empty() && last.is_alphanumeric() && matches!(next, '-' | '–' | '\'' | '/');
+    if unspaced || closes || opens || same_word { String::new() } else { " ".into() }
 }

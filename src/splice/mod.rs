@@ -7,6 +7,7 @@ mod answer;
 mod citations;
 mod doubt;
 mod ending;
+mod flow;
 mod joiner;
 mod ladder;
 mod piece;
@@ -25,7 +26,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use answer::{Answer, Setting, Signal};
+use answer::Answer;
 use citations::Citations;
 use ladder::Ladder;
 use piece::Piece;
@@ -40,7 +41,7 @@ pub(crate) use stops::breaks_tags;
 
 use crate::{
     config::Trigger,
-    wire::{Delta, Ending, Extras, Output, Progress, Report, Token},
+    wire::{Delta, Ending, Extras, Output, Report, Token},
 };
 
 /// How long a closed tag in an unusual spelling waits to see whether it is a link.
@@ -215,18 +216,23 @@ impl Splicer {
             self.leg.bytes += text.len();
             choice.answer.scanner.push(Piece::from_delta(text, tokens));
         }
-        if let Some(reason) = finish {
-            // `max_tokens` or a `stop` string has cut the tag short; the client still must not see it.
-            if reason == "length" || !self.plan.stop.is_empty() {
-                choice.answer.scanner.close_open_tag();
-            }
-            choice.ending = Some(Ending { reason, extras: std::mem::take(&mut extras.choice), cited: Vec::new() });
-        }
+        let ending =
+            finish.map(|reason| Ending { reason, extras: std::mem::take(&mut extras.choice), cited: Vec::new() });
         if extras.calls_tool() && !std::mem::replace(&mut choice.calls_tool, true) {
             // No later leg could continue a tool call.
             self.release_holds(index);
         }
+        let splices = self.searches.splices;
         self.advance(index);
+        // The text may have ended the leg already, and then its finish no longer counts.
+        if let Some(ending) = ending.filter(|_| self.phase == Phase::Reading && self.searches.splices == splices) {
+            // `max_tokens` or a `stop` string has cut the tag short; the client still must not see it.
+            if ending.reason == "length" || !self.plan.stop.is_empty() {
+                self.choices[index].answer.scanner.close_open_tag();
+            }
+            self.choices[index].ending = Some(ending);
+            self.advance(index);
+        }
         self.send(now, index, extras);
     }
 
@@ -249,14 +255,16 @@ impl Splicer {
     }
 
     pub(crate) fn handle_timeout(&mut self, now: Instant) {
-        self.held_since = None;
-        for index in 0..self.choices.len() {
-            if self.phase == Phase::Reading {
-                self.release_holds(index);
-                self.advance(index);
-                self.send(now, index, Extras::default());
-            }
+        let answer = &mut self.choices[0].answer;
+        if answer.draft_bytes() == 0 || !answer.scanner.is_holding() || answer.scanner.awaits_lookahead() {
+            return self.release_all(now);
         }
+        // It is the sentence's time that is up. A tag that has only just opened gets its own.
+        answer.release_draft();
+        self.cancel_search();
+        self.held_since = None;
+        self.advance(0);
+        self.send(now, 0, Extras::default());
     }
 
     /// The leg has failed for good. Releases the text that did arrive, short of an open tag.
@@ -266,7 +274,7 @@ impl Splicer {
             choice.answer.scanner.close_open_tag();
             choice.answer.scanner.drop_tags();
         }
-        self.handle_timeout(now);
+        self.release_all(now);
     }
 
     pub(crate) fn leg_is_finished(&self) -> bool {
@@ -302,101 +310,5 @@ impl Splicer {
         self.reset_scanners();
         self.phase = Phase::Reading;
         self.events.push_back(Event::StartLeg);
-    }
-
-    /// Lends out one answer together with what its stages need to know.
-    fn stages(&mut self, index: usize) -> (&mut Answer, Setting<'_>) {
-        let choice = &mut self.choices[index];
-        let watching = !self.searches.exhausted && !choice.calls_tool;
-        let (checks, score_every) = if watching { self.ladder.checks(&self.plan) } else { Default::default() };
-        let (conversation, citations) = (&self.conversation, &self.citations);
-        (
-            &mut choice.answer,
-            Setting { checks, score_every, hold_bytes: self.plan.limits.hold_bytes, conversation, citations },
-        )
-    }
-
-    fn advance(&mut self, index: usize) {
-        let ended = self.choices[index].ending.is_some();
-        while self.phase == Phase::Reading {
-            let (answer, setting) = self.stages(index);
-            match answer.advance(&setting, ended) {
-                _ if answer.hit_stop() => return self.finish_early("stop"),
-                Some(signal) => self.act_on(signal),
-                None if answer.draft_bytes() > setting.hold_bytes => {
-                    answer.release_draft();
-                    self.cancel_search();
-                }
-                None if answer.draft_bytes() == 0 && ended => {
-                    answer.release_stop_prefix();
-                    if self.leg_is_finished() {
-                        self.phase = Phase::Done;
-                    }
-                    return;
-                }
-                None => return self.prefetch(),
-            }
-        }
-    }
-
-    fn act_on(&mut self, signal: Signal) {
-        match signal {
-            Signal::Tag { query } => self.follow_tag(query),
-            Signal::Score { before, block } => self.events.push_back(Event::Score { before, block }),
-            Signal::Judged { doubt, weakest } => {
-                self.events.extend(weakest.map(|value| Event::Send(Output::Progress(Progress::Judged { value }))));
-                if let Some(doubt) = doubt {
-                    self.check_doubt(doubt);
-                }
-            }
-        }
-    }
-
-    /// Ends every hold. What is released this way is not spliced, though a finished tag is still followed.
-    fn release_holds(&mut self, index: usize) {
-        if self.choices[index].calls_tool {
-            self.choices[index].answer.scanner.drop_tags();
-        }
-        self.cancel_search();
-        let (answer, setting) = self.stages(index);
-        match answer.scan(&setting, true) {
-            Some(tag) => self.act_on(tag),
-            None => {
-                answer.release_draft();
-                answer.release_stop_prefix();
-            }
-        }
-    }
-
-    fn finish_early(&mut self, reason: &str) {
-        self.cancel_search();
-        if !self.leg_is_finished() {
-            self.events.push_back(Event::EndLeg);
-        }
-        self.choices[0].answer.release_stop_prefix();
-        self.choices[0].ending = Some(Ending { reason: reason.into(), ..Ending::default() });
-        self.phase = Phase::Done;
-    }
-
-    /// Hands released text to the client, ahead of any search or leg that it led to.
-    fn send(&mut self, now: Instant, index: usize, extras: Extras) {
-        let answer = &mut self.choices[index].answer;
-        let Piece { text, tokens, .. } = answer.out.take_all();
-        if !text.is_empty() || answer.is_restating() || answer.scanner.awaits_lookahead() {
-            self.held_since = None;
-        }
-        let holding = self.phase == Phase::Reading && self.choices.iter().any(|choice| choice.answer.is_holding());
-        self.held_since = holding.then(|| self.held_since.unwrap_or(now));
-
-        if !text.is_empty() || !extras.is_empty() {
-            let alternatives = self.plan.client_logprobs.unwrap_or(0) as usize;
-            let logprobs = tokens.into_iter().filter_map(|token| token.into_entry(alternatives)).collect();
-            let delta = Event::Send(Output::Delta { choice: index, text, logprobs, extras });
-            let after_earlier_text = self.events.iter().rposition(|event| matches!(event, Event::Send(_)));
-            self.events.insert(after_earlier_text.map_or(0, |at| at + 1), delta);
-        }
-        if self.phase == Phase::Done {
-            self.events.push_back(Event::Finish);
-        }
     }
 }

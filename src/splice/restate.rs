@@ -7,6 +7,7 @@ use crate::text::{ends_sentence, fold, is_unspaced, words};
 
 /// A model that was given a prefill may echo all of it. Shorter matches than this are taken as its own words.
 const MIN_ECHO_UNITS: usize = 3;
+const LONG_HEAD_BYTES: usize = 512;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Overlap {
@@ -23,11 +24,18 @@ pub(super) struct Restatement {
     said: Vec<String>,
     overlap: Overlap,
     head: Piece,
+    /// The length of the head when it was last compared.
+    compared: usize,
 }
 
 impl Restatement {
     pub(super) fn new(answer: &Piece, overlap: Overlap) -> Self {
-        Self { said: units(answer).into_iter().map(|(_, unit)| unit).collect(), overlap, head: Piece::default() }
+        Self {
+            said: units(answer).into_iter().map(|(_, unit)| unit).collect(),
+            overlap,
+            head: Piece::default(),
+            compared: 0,
+        }
     }
 
     pub(super) fn is_holding(&self) -> bool {
@@ -39,6 +47,11 @@ impl Restatement {
     pub(super) fn push(&mut self, piece: Piece, ended: bool, cap: usize) -> Option<Piece> {
         self.head.append(piece);
         let ended = ended || self.head.len() > cap;
+        // Comparing a long head again at every token would take quadratic time.
+        if !ended && self.compared > LONG_HEAD_BYTES && self.head.len() < self.compared + self.compared / 16 {
+            return None;
+        }
+        self.compared = self.head.len();
         loop {
             let mut head = units(&self.head);
             if self.overlap == Overlap::Any {
@@ -79,7 +92,9 @@ impl Restatement {
             let tail = &self.said[start..];
             let same = tail.iter().zip(head).take_while(|(said, (_, unit))| *said == unit).count();
             if same == tail.len() {
-                best = best.max((same, true));
+                if start == 0 || is_telling(tail) {
+                    best = best.max((same, true));
+                }
             } else if same == head.len() && !ended && open.is_none_or(|open| tail[same].starts_with(open)) {
                 return None;
             } else if self.overlap == Overlap::Any && (start == 0 || ends_sentence(&self.said[start - 1])) {
@@ -89,6 +104,16 @@ impl Restatement {
             }
         }
         Some(best)
+    }
+}
+
+/// Whether meeting `tail` again means a repeat. Markup, or one Han character, just as well starts something new.
+fn is_telling(tail: &[String]) -> bool {
+    let mut words = tail.iter().filter(|unit| unit.starts_with(char::is_alphanumeric));
+    match (words.next(), words.next()) {
+        (None, _) => tail.iter().all(|unit| ends_sentence(unit)),
+        (Some(only), None) => !only.starts_with(is_unspaced),
+        _ => true,
     }
 }
 

@@ -1,6 +1,6 @@
 //! The upstream requests of one turn: the one being read, and what all of them have cost.
 
-use std::{future::pending, time::Duration};
+use std::{collections::BTreeSet, future::pending, time::Duration};
 
 use futures::{FutureExt, future::BoxFuture};
 use hyper::HeaderMap;
@@ -53,7 +53,7 @@ struct Open {
     connection: Connection,
     /// Kept to estimate the prompt if the upstream never reports usage.
     body: Object,
-    unfinished_choices: usize,
+    unfinished_choices: BTreeSet<usize>,
     /// Whether the core has ended the leg, so that it is read for its usage only.
     retired: bool,
     has_content: bool,
@@ -94,7 +94,7 @@ impl Legs {
         self.current = Some(Open {
             connection: Connection::Opening(opening.boxed()),
             body,
-            unfinished_choices: choices,
+            unfinished_choices: (0..choices).collect(),
             retired: false,
             has_content: false,
             usage: None,
@@ -159,13 +159,13 @@ impl Legs {
 
 impl Open {
     fn is_spent(&self) -> bool {
-        self.retired || self.unfinished_choices == 0 || matches!(self.connection, Connection::Closed)
+        self.retired || self.unfinished_choices.is_empty() || matches!(self.connection, Connection::Closed)
     }
 
     /// Takes what has already arrived, then closes the connection if the model is still writing.
     fn cancel_unless_finished(&mut self) {
         let _ = self.drain().now_or_never();
-        if self.unfinished_choices > 0 {
+        if !self.unfinished_choices.is_empty() {
             self.connection = Connection::Closed;
         }
     }
@@ -186,7 +186,9 @@ impl Open {
                 for delta in &chunk.deltas {
                     self.has_content |= !delta.text.is_empty() || delta.extras.has_payload() || delta.finish.is_some();
                     self.estimated_tokens += delta.token_count();
-                    self.unfinished_choices = self.unfinished_choices.saturating_sub(delta.finish.is_some().into());
+                    if delta.finish.is_some() {
+                        self.unfinished_choices.remove(&delta.choice);
+                    }
                 }
             }
             end => {

@@ -71,7 +71,10 @@ impl Requests {
                 body.shift_remove("stream_options");
             } else {
                 self.upstream.dialect.ask_for_usage(&mut body);
-                self.added.extend(body.contains_key("stream_options").then_some(Feature::StreamUsage));
+                // A refusal of the client's own options must reach it, and says nothing about the model.
+                let theirs = self.client.rest.get("stream_options").and_then(Value::as_object);
+                let all_ours = theirs.is_none_or(|options| options.keys().all(|key| key == "include_usage"));
+                self.added.extend((all_ours && body.contains_key("stream_options")).then_some(Feature::StreamUsage));
             }
         }
         if core.plan().wants_logprobs() {

@@ -5,7 +5,7 @@ use std::io::Write;
 use flate2::{Compression, write::GzEncoder};
 use serde_json::{Value, json};
 
-use crate::harness::{FIRST_LEG, Gate, Reply, Rig, SECOND_LEG, SPLICED, says};
+use crate::harness::{FIRST_LEG, Gate, Reply, Response, Rig, SECOND_LEG, SPLICED, says};
 
 const TEXT: &str = "好 naïve 🦀 line\u{2028}end.";
 
@@ -160,4 +160,13 @@ fn compression_is_declined_and_understood_if_it_comes_anyway() {
     let reply = Reply::stream().header("content-encoding", "gzip").raw(gzip.finish().unwrap()).cut(5);
     assert_eq!(rig.turn(json!({}), [reply]).text, TEXT);
     assert_eq!(rig.upstream.requests()[0].headers["accept-encoding"], "identity");
+}
+
+#[test]
+fn a_repeated_finish_does_not_count_for_another_choice() {
+    let twice = Reply::stream().text("One.").finish("stop").finish("stop").done();
+    let rig = Rig::new("");
+    rig.upstream.script([twice]);
+    let answer = Response::to(rig.proxy.chat(json!({"n": 2}))).text;
+    assert!(answer.contains("One.") && answer.ends_with("data: [DONE]\n\n"), "{answer}");
 }

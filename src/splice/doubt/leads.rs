@@ -1,5 +1,7 @@
 //! A lead is a name that matters to the question, and that no passage in the prompt is about: the next hop.
 
+use indexmap::IndexSet;
+
 use super::{
     Context,
     grounds::Grounds,
@@ -12,19 +14,41 @@ const STEM_CHARS: usize = 5;
 /// How far before a name the word that gives its role may stand, as in "directed by".
 const ROLE_WORDS: usize = 3;
 
-/// The names that the answer has reached through the passages: those of this sentence, then those of the last.
-pub(super) fn in_answer<'a>(names: impl Iterator<Item = &'a str>, context: &Context<'a>) -> Vec<&'a str> {
+/// Why a name is a lead, the strongest reason first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Reason {
+    /// A passage gives it the role that the question asks about.
+    Role,
+    /// The answer has reached it through a passage.
+    Answered,
+    /// The question has it and no passage does, as when a search for two things found only one.
+    Unfound,
+    /// It follows "by", "of" or "to" in a passage.
+    Object,
+    /// The answer has it, but a lone capitalised word is mostly an adjective or a country.
+    AnsweredWord,
+    Mentioned,
+}
+
+/// The leads, likeliest first. `names` are those of the doubted sentence.
+///
+/// Small models seldom name the next hop, so if the answer lacks a fact, the question and the passages are read too.
+pub(super) fn find<'a>(names: impl Iterator<Item = &'a str>, lacks_fact: bool, context: &Context<'a>) -> Vec<&'a str> {
     let earlier = sentences(context.answer).last().into_iter().flat_map(|last| of_kind(last, Kind::Name));
-    names.chain(earlier).filter(|name| is_open(name, context) && is_mentioned(name, context)).collect()
+    let reached = names.chain(earlier).filter(|name| is_open(name, context) && is_mentioned(name, context));
+    let mut leads: Vec<_> =
+        reached.map(|name| (if is_phrase(name) { Reason::Answered } else { Reason::AnsweredWord }, name)).collect();
+    if lacks_fact {
+        let asked = of_kind(context.conversation.question(), Kind::Name);
+        leads.extend(asked.filter(|name| !is_mentioned(name, context)).map(|name| (Reason::Unfound, name)));
+        leads.extend(in_passage(context));
+    }
+    leads.sort_by_key(|&(reason, _)| reason);
+    leads.into_iter().map(|(_, name)| name).collect::<IndexSet<_>>().into_iter().collect()
 }
 
-/// The question's names that no passage has, as when a search for two things found only one.
-pub(super) fn in_question<'a>(context: &Context<'a>) -> impl Iterator<Item = &'a str> {
-    of_kind(context.conversation.question(), Kind::Name).filter(|name| !is_mentioned(name, context))
-}
-
-/// The names in the passage about the question's subject, likeliest first. Small models seldom name the next hop.
-pub(super) fn in_passage<'a>(context: &Context<'a>) -> impl Iterator<Item = &'a str> {
+/// The names in the passage about the question's subject.
+fn in_passage<'a>(context: &Context<'a>) -> Vec<(Reason, &'a str)> {
     let conversation = context.conversation;
     let sources = || conversation.sources(context.citations);
     let subject = sources().find(|source| conversation.question_grounds().contains(&title_key(&source.title)));
@@ -35,17 +59,22 @@ pub(super) fn in_passage<'a>(context: &Context<'a>) -> impl Iterator<Item = &'a 
     for sentence in subject.or_else(|| sources().next()).into_iter().flat_map(|source| sentences(&source.text)) {
         for term in terms(sentence, |_| false).into_iter().filter(|term| term.kind == Kind::Name) {
             let before: Vec<_> = words(&sentence[..term.range.start]).map(|word| word.text).collect();
+            let reason = match before.last() {
+                // A sentence opens with its subject, under one of its other names.
+                None => continue,
+                _ if before.iter().rev().take(ROLE_WORDS).any(|word| roles.contains(&stem(word))) => Reason::Role,
+                Some(&("by" | "of" | "to")) => Reason::Object,
+                Some(_) => Reason::Mentioned,
+            };
             let name = &sentence[term.range];
-            let has_role = before.iter().rev().take(ROLE_WORDS).any(|word| roles.contains(&stem(word)));
-            let is_object = matches!(before.last(), Some(&("by" | "of" | "to")));
-            // A lone capitalised word is mostly an adjective or a month, and a sentence opens with its subject.
-            if words(name).nth(1).is_some() && !before.is_empty() && is_open(name, context) {
-                leads.push(((!has_role, !is_object), name));
-            }
+            leads.extend((is_phrase(name) && is_open(name, context)).then_some((reason, name)));
         }
     }
-    leads.sort_by_key(|&(rank, _)| rank);
-    leads.into_iter().map(|(_, name)| name)
+    leads
+}
+
+fn is_phrase(name: &str) -> bool {
+    words(name).nth(1).is_some()
 }
 
 /// Whether neither the question nor a passage's title has the name.

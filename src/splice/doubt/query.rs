@@ -19,18 +19,14 @@ const MAX_LEADS: usize = 3;
 pub(super) fn for_sentence(sentence: &str, kept: &[&Term], lacks_fact: bool, context: &Context) -> Vec<String> {
     let words = kept.iter().map(|term| &sentence[term.range.clone()]);
     if !context.conversation.has_passages() {
-        return vec![with_question(words, context)];
+        // A wholly invented draft can keep the right passage from passing the gate.
+        return vec![with_question(words, context), context.conversation.question().into()];
     }
     let names = kept.iter().filter(|term| term.kind == Kind::Name).map(|term| &sentence[term.range.clone()]);
-    let mut leads = leads::in_answer(names, context);
-    if lacks_fact {
-        leads.extend(leads::in_question(context).chain(leads::in_passage(context)));
-    }
-    let distinct: indexmap::IndexSet<_> = leads.into_iter().collect();
     // The question's other names are left out: they would only find again what the prompt already has.
     let asked_of = |name| join([name].into_iter().chain(of_kind(context.conversation.question(), Kind::Content)));
     let own = if kept.len() < SELF_CONTAINED { with_question(words, context) } else { join(words) };
-    distinct.into_iter().take(MAX_LEADS).map(asked_of).chain([own]).collect()
+    leads::find(names, lacks_fact, context).into_iter().take(MAX_LEADS).map(asked_of).chain([own]).collect()
 }
 
 fn with_question<'a>(words: impl Iterator<Item = &'a str>, context: &Context<'a>) -> String {

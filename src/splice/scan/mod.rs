@@ -89,13 +89,17 @@ impl Scanner {
 
     /// Whether a closed tag waits only for the character that would make it a link.
     pub(super) fn awaits_lookahead(&self) -> bool {
-        self.held.text.ends_with(tag::is_closer) && self.open_query().is_some()
+        let text = &self.held.text;
+        let balanced = text.matches(tag::is_closer).count() >= text.matches(tag::is_opener).count();
+        balanced && text.ends_with(tag::is_closer) && self.open_query().is_some()
     }
 
-    /// Completes a tag that the upstream cut short.
+    /// Completes a tag that the upstream cut short, or drops one that had not reached its colon.
     pub(super) fn close_open_tag(&mut self) {
         if self.open_query().is_some() && !self.awaits_lookahead() {
             self.held.text.push(']');
+        } else if self.mode == Mode::Prose && tag::is_stub(&self.held.text) {
+            self.held = Piece::default();
         }
     }
 
@@ -218,7 +222,7 @@ impl Scanner {
                 Some(Step::Advance(len, Some(Mark::Marker)))
             }
             // A list with a stray number may be data, and `[7](…)` is a link: both stay.
-            Match::Yes((len, numbers)) if numbers.len() == 1 || citable == 0 => match rest[len..].chars().next() {
+            Match::Yes((len, numbers)) if numbers.len() == 1 => match rest[len..].chars().next() {
                 None if !ended => Some(Step::Wait),
                 Some('(') => None,
                 _ => Some(Step::Advance(len, Some(Mark::Dropped))),

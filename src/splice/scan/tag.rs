@@ -87,6 +87,11 @@ pub(super) fn tag(text: &str, cap: usize, ended: bool) -> Match<Tag> {
     }
 }
 
+/// Whether `text` is enough of the keyword, such as `[RETR`, to be nothing but the start of a tag.
+pub(super) fn is_stub(text: &str) -> bool {
+    head(text) == Match::Maybe && text.matches(char::is_alphabetic).count() >= KEYWORD.len() / 2
+}
+
 /// The query of a tag that is still open.
 pub(super) fn partial_query(text: &str) -> Option<String> {
     match head(text) {

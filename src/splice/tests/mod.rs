@@ -1,5 +1,6 @@
 //! The core in a simulated world: scripted legs, a scripted search, and no clock but the test's.
 
+mod interruptions;
 mod properties;
 mod seams;
 mod tags;

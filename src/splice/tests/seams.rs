@@ -16,6 +16,8 @@ fn a_seam_has_one_space_or_none_and_keeps_line_breaks() {
         ("It cost $", "40.", "It cost $40."),
         ("渡轮由 ", " 船厂建造。", "渡轮由船厂建造。"),
         ("", "\nTarn.", "Tarn."),
+        ("It is water", "-powered.", "It is water-powered."),
+        ("It is Tarn", "'s.", "It is Tarn's."),
     ] {
         assert_eq!(joined(before, after).run().text, whole);
     }
@@ -27,6 +29,24 @@ fn what_an_instructed_model_restates_is_trimmed() {
         assert_eq!(joined("It is old. It was built by ", after).run().text, "It is old. It was built by Tarn.");
     }
     assert_eq!(joined("It was built by ", "byzantine monks.").run().text, "It was built by byzantine monks.");
+}
+
+#[test]
+fn markup_or_one_han_character_on_both_sides_of_a_seam_is_no_repeat() {
+    for (before, after) in [
+        ("**Mill**\n\n", "**Owner**"),
+        ("| a |\n", "| c |"),
+        ("```\na\n```\n", "```\nb\n```"),
+        ("位于上海", "海运是主业。"),
+    ] {
+        assert_eq!(joined(before, after).run().text, format!("{before}{after}"));
+    }
+}
+
+#[test]
+fn a_long_restatement_is_trimmed_whole() {
+    let before: String = (0..300).map(|n| format!("w{n} ")).collect();
+    assert_eq!(joined(&before, &format!("{before}end")).run().text, format!("{before}end"));
 }
 
 #[test]
@@ -56,6 +76,7 @@ fn a_marker_that_points_nowhere_is_removed_and_other_brackets_stay() {
     let outcome = joined("", "Tarn [1] built it [7]. See a[3], [2024], `[9]` and x = [5].").run();
     assert_eq!(outcome.text, "Tarn [1] built it. See a[3], [2024], `[9]` and x = [5].");
     assert_eq!(outcome.endings[0].cited, [(1, 5..8)]);
+    assert_eq!(joined("", "**Old [9]** and \"new [9]\".").run().text, "**Old** and \"new\".");
     assert_eq!(World::new(&["No passages [7]."]).run().text, "No passages [7].");
 }
 
@@ -69,9 +90,9 @@ fn a_passage_is_used_without_a_marker_and_only_used_ones_are_listed() {
 
 #[test]
 fn old_markers_and_source_lists_leave_the_history() {
-    let earlier = "Tarn [1] did.\n\n**Sources**\n\n- [1] [Doc](http://docs/0)";
+    let earlier = "Tarn [1] chose [1, 10].\n\n**Sources**\n\n- [1] [Doc](http://docs/0)";
     let messages = json!([{"role": "assistant", "content": earlier}, {"role": "user", "content": "When [1]?"}]);
     let outcome = World::new(&["1998"]).field("messages", messages).run();
-    assert_eq!(outcome.prompts[0][1]["content"], "Tarn did.");
+    assert_eq!(outcome.prompts[0][1]["content"], "Tarn chose [1, 10].");
     assert_eq!(outcome.last_message(0), "When [1]?");
 }

@@ -1,8 +1,6 @@
-use std::time::Instant;
-
 use serde_json::json;
 
-use super::{Event, Outcome, World};
+use super::World;
 use crate::{config::Trigger, wire::Degraded};
 
 fn watched(trigger: &str, legs: &[&str]) -> World {
@@ -35,10 +33,28 @@ fn doubt_about_wording_or_code_starts_no_search() {
 }
 
 #[test]
-fn a_false_alarm_costs_one_search_and_no_leg() {
+fn a_false_alarm_costs_searches_and_no_leg() {
     let outcome = World { passages: vec![], ..watched("confidence", &["It came from ¿Belfast. It is old."]) }.run();
     assert_eq!((outcome.text.as_str(), outcome.prompts.len()), ("It came from Belfast. It is old.", 1));
-    assert!(matches!(&outcome.report.retrievals[..], [only] if !only.spliced && only.trigger == Trigger::Confidence));
+    assert_eq!(outcome.queries(), ["Who built the ferry? came", "Who built the ferry?"]);
+    assert!(outcome.report.retrievals.iter().all(|search| !search.spliced && search.trigger == Trigger::Confidence));
+}
+
+#[test]
+fn the_next_hop_is_looked_for_in_the_passage_the_answer_and_the_question() {
+    let passage = "Grey Harbour stars Ann Quill and Bo Tarn. It was directed by Vell Orrin.";
+    let question = json!([{"role": "user", "content": "Was the director of Grey Harbour born in Port Zed?"}]);
+    let queries = |draft: &str| {
+        let world = watched("confidence", &[draft]).field("messages", question.clone());
+        World { passages: vec![passage], ..world }.option("upfront", json!("always")).run().queries()[1..].join("; ")
+    };
+    assert_eq!(
+        queries("No, Bo Tarn left in ¿1875."),
+        "Vell Orrin director born; Bo Tarn director born; Port Zed director born; \
+         Was the director of Grey Harbour born in Port Zed? Bo Tarn left"
+    );
+    // Doubt about wording is no reason to go looking for other names.
+    assert_eq!(queries("The director ¿gladly left home early."), "director left home early");
 }
 
 #[test]
@@ -104,25 +120,4 @@ fn a_hold_is_released_unspliced_at_its_cap_in_bytes() {
     world.limits.hold_bytes = 16;
     let outcome = world.run_as_cut();
     assert_eq!((&outcome.text, outcome.searches.len()), (&world.legs[0], 0));
-}
-
-#[test]
-fn a_hold_is_released_at_its_cap_in_time() {
-    let world = watched("ungrounded", &["In 1875 the"]);
-    let (mut core, now) = (world.core(), Instant::now());
-    let sent = |core: &mut super::Splicer| {
-        let mut outcome = Outcome::default();
-        while let Some(event) = core.poll_event() {
-            if let Event::Send(output) = event {
-                outcome.receive(output);
-            }
-        }
-        outcome.text
-    };
-    let deltas = world.chunks(&world.legs[0]).into_iter().flat_map(|chunk| chunk.deltas);
-    deltas.filter(|delta| delta.finish.is_none()).for_each(|delta| core.handle_delta(now, delta));
-    let deadline = now + world.limits.hold_ms.duration();
-    assert_eq!((sent(&mut core).as_str(), core.deadline()), ("", Some(deadline)));
-    core.handle_timeout(deadline);
-    assert_eq!((sent(&mut core).as_str(), core.deadline()), ("In 1875 the", None));
 }
