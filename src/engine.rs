@@ -148,12 +148,15 @@ impl Engine {
 
     /// Returns how many files it settled.
     async fn read_uploads(&self) -> Result<usize, StoreError> {
+        let is_behind = |position| self.retriever.vectors.as_ref().is_some_and(|vectors| vectors.is_behind(position));
+        // Waiting behind a backlog would only keep the next files from keyword search.
+        let backlog = is_behind(self.store().keyword.position());
         let outcomes = self.store().run(ingest::read_waiting).await?;
         if outcomes.is_empty() {
             return Ok(0);
         }
         let (position, deadline) = (self.store().keyword.position(), Instant::now() + UPLOAD_VECTOR_WAIT);
-        while self.retriever.vectors.as_ref().is_some_and(|v| v.is_behind(position)) && Instant::now() < deadline {
+        while !backlog && is_behind(position) && Instant::now() < deadline {
             sleep(FOLLOW_INTERVAL / 5).await;
         }
         self.store().run(move |store| store.record.settle_attachments(&outcomes).map(|()| outcomes.len())).await

@@ -25,7 +25,7 @@ const SAMPLES: [(&str, &str); 4] = [
 ];
 const QUESTIONS: [&str; 2] = [
     "How many weeks of paid parental leave does Larkspur Ferries give?",
-    "What is the flagship of Larkspur Ferries called?",
+    "How many passengers does the Grey Heron carry?",
 ];
 const PROFILE: &str = "demo";
 
@@ -79,7 +79,7 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
     let upstream = Upstream { dialect: Some(DialectName::Builtin), ..Upstream::new(serve_locally(model).await?) };
     config.upstreams.insert(DEFAULT_NAME.into(), upstream);
     // A model this small does not write tags.
-    let triggers = Some(vec![Trigger::Confidence, Trigger::Ungrounded, Trigger::Keyword]);
+    let triggers = Some(vec![Trigger::Confidence, Trigger::Ungrounded]);
     let profile = Profile { upfront: Upfront::Never, triggers, splice_top_k: 1, ..Profile::default() };
     config.profiles.insert(PROFILE.into(), profile);
 
@@ -117,8 +117,9 @@ async fn ask_all(client: &Client, questions: &[String]) -> anyhow::Result<()> {
     for question in questions {
         println!("\n{}", style(format!("> {}", super::printable(question))).bold());
         let messages = [message::new("system", "Answer in one sentence."), message::new("user", question)];
-        show_answer(client, json!({"model": PROFILE, "messages": messages, "temperature": 0, "max_tokens": 80}))
-            .await?;
+        let request = json!({"model": PROFILE, "messages": messages, "temperature": 0, "max_tokens": 80});
+        let answer = show_answer(client, request).await?;
+        say(format_args!("A client reads: {}", answer.text.trim()))?;
     }
     Ok(())
 }

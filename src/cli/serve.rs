@@ -6,7 +6,13 @@ use anyhow::{Context, ensure};
 use tokio_util::sync::CancellationToken;
 
 use super::settings::{StoreArgs, UpstreamArgs, secret};
-use crate::{config::DEFAULT_NAME, engine::Engine, server};
+use crate::{
+    config::{Config, DEFAULT_NAME},
+    engine::Engine,
+    index::Store,
+    ingest::last_root,
+    server,
+};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -20,7 +26,7 @@ pub(super) struct Args {
     #[arg(long, env = "RAGSPLICE_API_KEY", value_name = "KEY", hide_env_values = true)]
     api_key: Option<String>,
     /// Listen beyond loopback with no key, so that anyone who can connect may read and change the documents
-    #[arg(long, env = "RAGSPLICE_ALLOW_UNAUTHENTICATED")]
+    #[arg(long, env = "RAGSPLICE_ALLOW_UNAUTHENTICATED", value_parser = clap::builder::BoolishValueParser::new())]
     allow_unauthenticated: bool,
     #[command(flatten)]
     upstream: UpstreamArgs,
@@ -33,11 +39,8 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
     config.listen = args.listen.unwrap_or(config.listen);
     config.api_key = secret("--api-key", &args.api_key)?.or(config.api_key);
     config.allow_unauthenticated |= args.allow_unauthenticated;
-    for path in &args.docs {
-        path.metadata().with_context(|| format!("--docs {}", path.display()))?;
-    }
     if !args.docs.is_empty() {
-        config.knowledge.entry(DEFAULT_NAME.into()).or_default().paths = args.docs;
+        config.knowledge.entry(DEFAULT_NAME.into()).or_default().paths.clone_from(&args.docs);
     }
     ensure!(
         config.listen.ip().is_loopback() || config.api_key.is_some() || config.allow_unauthenticated,
@@ -48,6 +51,7 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
     let stop = stop_on_signal()?;
     let (listener, address) = server::bind(config.listen).await?;
     let (engine, config) = (Engine::open(&config).await?, Arc::new(config));
+    check_paths(&args, &config, engine.store())?;
     // So that files can be attached to them from the start.
     let named = config.profiles.values().flat_map(|profile| &profile.knowledge).chain(config.knowledge.keys());
     for name in named {
@@ -56,6 +60,23 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
     let router = server::router(Arc::clone(&config), engine.clone())?;
     super::say(format_args!("listening on http://{address}/v1"))?;
     tokio::join!(server::serve(listener, router, stop.clone()), engine.maintain(config, stop));
+    Ok(())
+}
+
+/// A path that has never been there is a mistake. One that has may be a disk that is not mounted yet.
+fn check_paths(args: &Args, config: &Config, store: &Store) -> anyhow::Result<()> {
+    for (name, base) in &config.knowledge {
+        for path in &base.paths {
+            let setting = match &args.store.config {
+                Some(file) if !args.docs.contains(path) => format!("{}: knowledge.{name}.paths:", file.display()),
+                _ => "--docs".into(),
+            };
+            if last_root(store, name, path)?.is_none() {
+                path.metadata()
+                    .with_context(|| format!("{setting} {}: create it or correct the path", path.display()))?;
+            }
+        }
+    }
     Ok(())
 }
 

@@ -21,8 +21,8 @@ impl Default for Search {
     fn default() -> Self {
         Self {
             fusion: Fusion::Weighted,
-            keyword_weight: 0.3,
-            vector_weight: 0.7,
+            keyword_weight: 0.5,
+            vector_weight: 0.5,
             min_relevance: 0.4,
             follow_mentions: true,
             timeout_ms: Millis(5000),

@@ -42,6 +42,9 @@ impl Dataset {
             read_labels(&labels.with_context(|| format!("{} has no qrels.tsv or qrels/test.tsv", dir.display()))?)?;
         let mut questions = read_questions(&dir.join("queries.jsonl"))?;
         questions.iter_mut().for_each(|question| question.gold = gold.remove(&question.id).unwrap_or_default());
+        if !gold.is_empty() {
+            tracing::warn!(count = gold.len(), "some labelled queries are not in queries.jsonl");
+        }
         questions.retain(|question| !question.gold.is_empty());
         ensure!(!questions.is_empty(), "no query in {} has a relevant document", dir.display());
         let knowledge = format!("eval-{}", hex(&Sha256::digest(corpus.as_os_str().as_encoded_bytes())[..4]));
@@ -56,7 +59,9 @@ pub(crate) fn read_questions(file: &Path) -> anyhow::Result<Vec<Question>> {
         true => serde_json::from_str(&line).with_context(|| format!("{}:{number}", file.display())),
         false => Ok(Question { text: line, ..Question::default() }),
     };
-    lines(file)?.into_iter().map(parse).collect()
+    let lines = lines(file)?;
+    ensure!(!lines.is_empty(), "{} has no questions", file.display());
+    lines.into_iter().map(parse).collect()
 }
 
 fn read_labels(file: &Path) -> anyhow::Result<HashMap<String, BTreeMap<String, f64>>> {
@@ -64,11 +69,13 @@ fn read_labels(file: &Path) -> anyhow::Result<HashMap<String, BTreeMap<String, f
     for (index, (number, line)) in lines(file)?.into_iter().enumerate() {
         let fields: Vec<_> = line.split('\t').map(|field| field.trim().trim_matches('"')).collect();
         let label = match fields[..] {
-            [query, document, grade, ..] => grade.parse::<f64>().ok().map(|grade| (query, document, grade)),
+            [query, document, grade, ..] => {
+                grade.parse::<f64>().ok().filter(|grade| grade.is_finite()).map(|grade| (query, document, grade))
+            }
             _ => None,
         };
         ensure!(
-            label.is_some() || index == 0,
+            label.is_some() || (index == 0 && !line.contains(|c: char| c.is_ascii_digit())),
             "{}:{number}: expected query-id, corpus-id and score, separated by tabs",
             file.display()
         );
@@ -84,7 +91,8 @@ fn lines(file: &Path) -> anyhow::Result<Vec<(usize, String)>> {
     let bytes = std::fs::read(file).with_context(|| file.display().to_string())?;
     let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
     ensure!(!malformed, "{} is not UTF-8; save it as UTF-8", file.display());
-    let numbered = (1..).zip(text.lines()).map(|(number, line)| (number, line.trim().to_owned()));
+    let text = text.replace("\r\n", "\n");
+    let numbered = (1..).zip(text.split(['\n', '\r'])).map(|(number, line)| (number, line.trim().to_owned()));
     Ok(numbered.filter(|(_, line)| !line.is_empty()).collect())
 }
 

@@ -21,6 +21,13 @@ pub(crate) async fn prepare(engine: &Engine, dataset: &Dataset) -> anyhow::Resul
     if let Some((file, cause)) = report.skipped.first().or(report.warnings.first()) {
         anyhow::bail!("{}: {cause}", file.display());
     }
+    let mut unknown = 0;
+    for document in dataset.questions.iter().flat_map(|question| question.gold.keys()) {
+        unknown += usize::from(engine.store().record.document(&dataset.knowledge, document)?.is_none());
+    }
+    if unknown > 0 {
+        tracing::warn!(count = unknown, "some labels name documents that are not in the corpus, and count as misses");
+    }
     engine.catch_up().await?;
     if let Some(reranking) = &engine.retriever.reranking {
         reranking.load(&engine.http).await?;

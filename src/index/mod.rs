@@ -3,6 +3,7 @@
 pub(crate) mod analysis;
 mod document;
 mod keyword;
+pub(crate) mod presence;
 mod record;
 pub(crate) mod vector;
 

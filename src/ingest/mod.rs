@@ -6,6 +6,6 @@ mod uploads;
 mod walk;
 mod watch;
 
-pub(crate) use sync::{Report, sync};
+pub(crate) use sync::{Report, last_root, sync};
 pub(crate) use uploads::read_waiting;
 pub(crate) use watch::Watcher;

@@ -14,7 +14,7 @@ use super::{
     walk::{FoundFile, anchor, fingerprint, walk, was_deleted},
 };
 use crate::{
-    index::{Edit, Origin, Stamp, Store, StoreError},
+    index::{Edit, Origin, Stamp, Store, StoreError, presence::looks_deleted},
     text::hex,
 };
 
@@ -49,16 +49,20 @@ pub(crate) fn sync(
 pub(super) fn sync_remembering(
     store: &Store,
     knowledge: &str,
-    root: &Path,
+    given: &Path,
     failures: &mut Failures,
     progress: &dyn Fn(usize, usize, usize),
 ) -> Result<Report, StoreError> {
-    let (root, root_metadata) = match root.canonicalize().and_then(|root| Ok((root.clone(), root.metadata()?))) {
+    let (root, root_metadata) = match given.canonicalize().and_then(|root| Ok((root.clone(), root.metadata()?))) {
         Ok(found) => found,
-        Err(error) => return Ok(Report { skipped: vec![(root.into(), error.to_string())], ..Report::default() }),
+        Err(error) => {
+            let removed = remove_if_deleted_file(store, knowledge, given)?;
+            return Ok(Report { removed, skipped: vec![(given.into(), error.to_string())], ..Report::default() });
+        }
     };
     let _turn = store.take_ingest_turn()?;
     store.record.create_knowledge(knowledge)?;
+    note_root(store, knowledge, given, &root.to_string_lossy())?;
     let (files, skipped) = walk(&root, &store.dir().canonicalize().unwrap_or_default());
     let origins = store.record.origins(knowledge, &root.to_string_lossy())?.into_iter();
     let mut known: HashMap<_, _> = origins.map(|(origin, stamp)| (origin.location.clone(), (origin, stamp))).collect();
@@ -96,6 +100,34 @@ pub(super) fn sync_remembering(
     batch.commit()?;
     store.refresh()?;
     Ok(batch.report)
+}
+
+/// Where a path led when it was last synced, if it ever was.
+pub(crate) fn last_root(store: &Store, knowledge: &str, given: &Path) -> Result<Option<String>, StoreError> {
+    store.record.setting(&root_key(knowledge, given))
+}
+
+/// A symbolic link that now leads elsewhere takes its documents along, so that they are updated and not doubled.
+fn note_root(store: &Store, knowledge: &str, given: &Path, root: &str) -> Result<(), StoreError> {
+    match last_root(store, knowledge, given)? {
+        Some(last) if last == root => return Ok(()),
+        Some(last) => store.record.relocate(knowledge, &last, root)?,
+        None => {}
+    }
+    store.record.set(&root_key(knowledge, given), root)
+}
+
+fn root_key(knowledge: &str, given: &Path) -> String {
+    format!("root/{knowledge}/{}", std::path::absolute(given).unwrap_or_default().display())
+}
+
+/// A missing folder deletes nothing, but a single file that is gone from among its neighbours was deleted.
+fn remove_if_deleted_file(store: &Store, knowledge: &str, given: &Path) -> Result<usize, StoreError> {
+    let Some(last) = last_root(store, knowledge, given)?.filter(|last| looks_deleted(Path::new(last))) else {
+        return Ok(0);
+    };
+    let file = store.record.origins(knowledge, &last)?.into_iter().find(|(origin, _)| origin.location == last);
+    file.map_or(Ok(0), |(origin, _)| store.record.apply(&[Edit::Remove(origin)]).map(|(_, removed)| removed))
 }
 
 /// Groups edits, because a commit waits for the disk.

@@ -1,4 +1,4 @@
-//! Lists the files under a path, and tells a deleted file from one whose disk has gone away.
+//! Lists the files under a path, and notes enough about each to tell later whether it has changed or gone.
 
 use std::{
     fs::Metadata,
@@ -9,6 +9,7 @@ use std::{
 use walkdir::{DirEntry, WalkDir};
 
 use super::read::is_supported;
+use crate::index::presence::{folder_left_behind, looks_deleted};
 
 /// A file changed this recently could change again without its times showing it.
 const CLOCK_GRANULARITY: Duration = Duration::from_secs(2);
@@ -36,8 +37,10 @@ pub(super) fn walk(root: &Path, data_dir: &Path) -> (Vec<FoundFile>, Vec<(PathBu
                 let parts = relative.unwrap_or(Path::new(entry.file_name())).iter().map(|part| part.to_string_lossy());
                 let name = parts.collect::<Vec<_>>().join("/");
                 // A file that was asked for by name gets its error from the reader.
-                if is_supported(&name) || entry.depth() == 0 {
-                    files.push(FoundFile { path: entry.into_path(), name, metadata });
+                match entry.path().to_str() {
+                    _ if !is_supported(&name) && entry.depth() > 0 => {}
+                    Some(_) => files.push(FoundFile { path: entry.into_path(), name, metadata }),
+                    None => problems.push((entry.into_path(), "the name is not UTF-8; rename the file".into())),
                 }
             }
             Err(error) => {
@@ -68,12 +71,9 @@ pub(super) fn anchor(entry: &Metadata, root: &Metadata) -> String {
 ///
 /// An unmounted disk leaves an empty folder behind, but not the one in which the file was anchored.
 pub(super) fn was_deleted(path: &Path, anchored: &str, root: &Metadata) -> bool {
-    if !path.symlink_metadata().is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound) {
-        return false;
-    }
-    let Some(folder) = path.ancestors().find(|ancestor| ancestor.symlink_metadata().is_ok()) else { return false };
-    let (Ok(mut entries), Ok(metadata)) = (folder.read_dir(), folder.metadata()) else { return false };
-    entries.next().is_some() || anchor(&metadata, root) == anchored
+    let folder = folder_left_behind(path).filter(|folder| folder.read_dir().is_ok());
+    looks_deleted(path)
+        || folder.and_then(|folder| folder.metadata().ok()).is_some_and(|f| anchor(&f, root) == anchored)
 }
 
 /// Hidden entries, and the lock files that Office leaves beside an open document.

@@ -18,6 +18,7 @@ use crate::index::{Store, StoreError};
 const SETTLE: Duration = Duration::from_millis(300);
 /// Network shares and some container mounts send no events, so folders are also looked at on a timer.
 const MIN_RESCAN: Duration = Duration::from_secs(3);
+const MAX_RESCAN: Duration = Duration::from_secs(60);
 /// The timer keeps idle scans below one part in this many of the time.
 const RESCAN_SHARE: u32 = 100;
 
@@ -69,10 +70,10 @@ impl Watcher {
         let (started, mut idle) = (Instant::now(), true);
         for root in &mut self.roots {
             let report = sync_remembering(&self.store, &root.knowledge, &root.path, &mut root.failures, &|_, _, _| ())?;
-            idle &= report.written == 0 && report.skipped.len() == root.complaints.len();
+            idle &= report.written + report.removed == 0 && report.skipped.len() == root.complaints.len();
             root.log(report);
         }
-        self.rescan = if idle { MIN_RESCAN.max(started.elapsed() * RESCAN_SHARE) } else { MIN_RESCAN };
+        self.rescan = if idle { (started.elapsed() * RESCAN_SHARE).clamp(MIN_RESCAN, MAX_RESCAN) } else { MIN_RESCAN };
         self.store.refresh()
     }
 

@@ -59,7 +59,7 @@ pub(super) fn fuse(
             let overlap = weights.overlap(&candidate.stored.indexed_text());
             // To an embedding model, ERR-4012 and ERR-4013 are the same thing.
             let rank = candidate.rank + if overlap.has_codes { 1.0 } else { 0.0 };
-            Candidate { rank, relevance: weights.relevance(overlap, similarity), ..candidate }
+            Candidate { rank, relevance: weights.relevance(&candidate.stored.title, overlap, similarity), ..candidate }
         })
         .collect();
     sort(&mut candidates);

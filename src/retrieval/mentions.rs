@@ -55,12 +55,7 @@ fn mentions(record: &Record, parent: &StoredPassage) -> Result<Vec<u64>, StoreEr
     let knowledge = &parent.knowledge;
     let mut found = Vec::new();
     for link in &parent.passage.links {
-        match record.document(knowledge, link)? {
-            Some(document) => found.push(document.id),
-            None => {
-                found.extend(titled(&record.titles_from(knowledge, &title_key(link), NAMESAKES + 1)?, &title_key(link)))
-            }
-        }
+        found.extend(linked(record, parent, link)?);
     }
     let words: Vec<_> = words(&parent.passage.text).collect();
     let mut start = 0;
@@ -79,6 +74,18 @@ fn mentions(record: &Record, parent: &StoredPassage) -> Result<Vec<u64>, StoreEr
         }
     }
     Ok(distinct)
+}
+
+/// A link gives a document's name. A wiki link gives its title, or its file name without `.md`.
+fn linked(record: &Record, parent: &StoredPassage, link: &str) -> Result<Vec<u64>, StoreError> {
+    let folder = &parent.name[..parent.name.rfind('/').map_or(0, |slash| slash + 1)];
+    for name in [link.into(), format!("{folder}{link}.md"), format!("{link}.md")] {
+        if let Some(document) = record.document(&parent.knowledge, &name)? {
+            return Ok(vec![document.id]);
+        }
+    }
+    let key = title_key(link);
+    Ok(titled(&record.titles_from(&parent.knowledge, &key, NAMESAKES + 1)?, &key))
 }
 
 /// The longest title with which `words` begin: its length in words, and the documents that have it.

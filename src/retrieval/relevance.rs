@@ -7,19 +7,22 @@ use std::collections::HashSet;
 use crate::{
     index::{
         KeywordMatches,
-        analysis::{is_code, is_paired, passage_terms},
+        analysis::{is_code, is_paired, passage_terms, query_terms},
     },
-    text::is_stop_word,
+    text::{is_stop_word, title_key},
 };
 
 /// IDF is computed as if there were at least this many passages. Among three, every word looks common or absent.
 const MIN_CORPUS: f32 = 200.0;
-/// The logarithm of a corpus so small that nothing in it matches by chance.
-const MIN_CHANCE: f32 = 2.0;
+/// Even a handful of passages shares one ordinary word with a question by chance.
+const MIN_CHANCE: f32 = 4.0;
 /// The matched IDF, in multiples of what chance gives, that is beyond doubt.
 const FULL_EVIDENCE: f32 = 3.0;
+/// The lexical score of a passage whose document the query names.
+const NAMED: f32 = 0.7;
 /// How much the best cosine of an unrelated query grows with the logarithm of the number of passages.
 const LUCK_PER_NAT: f32 = 0.015;
+const LUCKLESS_NATS: f32 = 2.0;
 
 /// The query's terms, each with its IDF.
 #[derive(Debug)]
@@ -56,8 +59,8 @@ impl Weights {
             };
             (term, idf * scale)
         };
-        let chance = (matches.total as f32).ln().max(MIN_CHANCE);
-        let luck = LUCK_PER_NAT * (chance - MIN_CHANCE);
+        let size = (matches.total as f32).ln();
+        let (chance, luck) = (size.max(MIN_CHANCE), LUCK_PER_NAT * (size - LUCKLESS_NATS).max(0.0));
         Self { terms: terms.into_iter().zip(&matches.frequencies).map(weigh).collect(), chance, luck }
     }
 
@@ -74,9 +77,18 @@ impl Weights {
     }
 
     /// From 0 to 1. `similarity` is the cosine on the scale that all embedding models share.
-    pub(super) fn relevance(&self, overlap: Overlap, similarity: Option<f32>) -> f32 {
+    pub(super) fn relevance(&self, title: &str, overlap: Overlap, similarity: Option<f32>) -> f32 {
         // All of a query of two common words says less than most of a long one.
         let lexical = (overlap.share.powi(2) * (overlap.evidence / FULL_EVIDENCE).min(1.0)).cbrt();
+        // A question that compares two things gives each one's document only half of its words.
+        let lexical = if self.names(title) { lexical.max(NAMED) } else { lexical };
         similarity.map_or(lexical, |cosine| cosine.max(cosine.midpoint(lexical)) - self.luck).clamp(0.0, 1.0)
+    }
+
+    /// Whether the query has every word of a title, and those are too many and too rare to be there by chance.
+    fn names(&self, title: &str) -> bool {
+        let idf = |term: &String| self.terms.iter().find(|(own, _)| own == term).map(|&(_, idf)| idf);
+        let idfs: Option<Vec<_>> = query_terms(&title_key(title), self.terms.len() + 1).iter().map(idf).collect();
+        idfs.is_some_and(|idfs| idfs.len() > 1 && idfs.iter().sum::<f32>() >= self.chance)
     }
 }

@@ -88,16 +88,15 @@ impl Vectors {
         Ok(())
     }
 
-    /// Makes the loaded model the store's own, and drops the vectors that it has no use for.
+    /// Makes the loaded model the store's own, and drops the vectors of passages that are gone.
     pub(crate) async fn adopt(&self) -> Result<(), VectorsError> {
-        let Some(loaded) = self.loaded.get().cloned() else { return Ok(()) };
         let local = self.source.url.is_none().then(|| self.source.model.clone());
         let adopt = move |store: &Store| {
             if let Some(model) = local {
                 let folder = std::fs::canonicalize(&model).ok().map(|folder| folder.display().to_string());
                 store.record.set(EMBEDDING_SETTING, &folder.unwrap_or(model))?;
             }
-            store.record.prune_vectors(&loaded.space)
+            store.record.prune_vectors()
         };
         Ok(self.store.run(adopt).await?)
     }

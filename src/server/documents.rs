@@ -3,12 +3,12 @@
 use std::{fmt::Write, sync::Arc};
 
 use axum::{
-    extract::{Path, State},
+    extract::State,
     http::header::{CONTENT_SECURITY_POLICY, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS},
     response::IntoResponse,
 };
 
-use super::App;
+use super::{App, path::Path};
 use crate::{index::StoredPassage, wire::ApiError};
 
 const MAX_PASSAGES: u32 = 20_000;

@@ -8,6 +8,7 @@ mod files;
 mod listen;
 mod models;
 mod paging;
+mod path;
 mod vector_stores;
 
 use std::{collections::BTreeMap, sync::Arc};

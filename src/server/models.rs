@@ -2,14 +2,10 @@
 
 use std::sync::Arc;
 
-use axum::{
-    Json,
-    extract::{Path, State},
-    http::HeaderMap,
-};
+use axum::{Json, extract::State, http::HeaderMap};
 use serde_json::{Value, json};
 
-use super::App;
+use super::{App, path::Path};
 use crate::{config::ANY_MODEL, wire::ApiError};
 
 pub(super) async fn list(State(app): State<Arc<App>>, headers: HeaderMap) -> Json<Value> {

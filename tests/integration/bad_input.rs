@@ -72,6 +72,7 @@ fn null_options_count_as_absent() {
 fn a_wrong_route_or_method_gets_an_openai_error() {
     let rig = Rig::new("");
     assert_mentions(&rig.proxy.get("/chat/completions").error(404), &["/v1"]);
+    assert_mentions(&rig.proxy.get("/v1/files/%FF").error(400), &["UTF-8"]);
     assert_mentions(&rig.proxy.get("/v1/chat/completions").error(405), &["GET"]);
 }
 

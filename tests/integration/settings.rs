@@ -23,6 +23,8 @@ fn flags_beat_variables_which_beat_the_file() {
         Response::to(site.serve(args).chat(json!({"stream": false}))).ok();
         upstream.requests().pop().unwrap().headers["authorization"].clone()
     };
+    // An empty variable is an unset one.
+    site.env.push(("RAGSPLICE_QDRANT_URL", String::new()));
     assert_eq!(key_sent(&site, &[]), "Bearer file");
     site.env.push(("RAGSPLICE_UPSTREAM_KEY", "variable".into()));
     assert_eq!(key_sent(&site, &[]), "Bearer variable");
@@ -41,6 +43,7 @@ fn a_mistake_in_the_file_names_the_file_the_key_and_the_fix() {
         ("profiles.hr.upstream = 'absent'", "profiles.hr.upstream", "add [upstreams.absent]"),
         ("profiles.hr.confidence.threshold = 7.0", "profiles.hr.confidence.threshold", "0 to 1"),
         ("knowledge.'a/b'.paths = []", "knowledge.a/b", "letters"),
+        ("knowledge.hr.paths = ['typo']", "knowledge.hr.paths", "correct the path"),
         ("api_key = {env = 'RAGSPLICE_UNSET'}", "api_key", "RAGSPLICE_UNSET is not set"),
     ];
     for (line, key, fix) in mistakes {

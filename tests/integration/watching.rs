@@ -69,12 +69,12 @@ fn a_folder_that_goes_away_deletes_nothing_and_is_followed_when_it_returns() {
     await_log(&rig, ["skipped", "docs"]);
     assert_eq!(rig.site.documents().len(), DOCUMENTS.len());
 
-    // An unmounted disk leaves an empty folder behind. `ingest` is a sync whose end can be waited for.
-    fs::create_dir(&mounted).unwrap();
+    // An unmounted disk leaves a bare folder behind. `ingest` is a sync whose end can be waited for.
+    rig.site.write("docs/.gitkeep", "");
     rig.site.run(&["ingest", "docs"]);
     assert_eq!(rig.site.documents().len(), DOCUMENTS.len());
 
-    fs::remove_dir(&mounted).unwrap();
+    fs::remove_dir_all(&mounted).unwrap();
     fs::remove_file(unmounted.join("shed.md")).unwrap();
     fs::rename(&unmounted, &mounted).unwrap();
     await_passages(&rig, "bicycle shed", "document", &[]);
@@ -99,4 +99,26 @@ fn changes_made_while_serve_was_down_show_when_it_is_ready() {
     fs::remove_file(site.path("docs/leave.md")).unwrap();
     site.write("docs/rules.md", "Parental leave now lasts 21 weeks.");
     assert_eq!(Rig::at(site, "").look_up("parental leave").documents(), ["rules.md"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_link_that_is_pointed_at_a_new_release_replaces_the_documents() {
+    let site = Site::empty();
+    for (release, files) in [("v1", ["leave.md", "old.md"]), ("v2", ["leave.md", "new.md"])] {
+        files.iter().for_each(|file| site.write(&format!("{release}/docs/{file}"), format!("{file} of {release}")));
+        std::os::unix::fs::symlink(release, site.path("next")).unwrap();
+        fs::rename(site.path("next"), site.path("current")).unwrap();
+        site.run(&["ingest", "current/docs"]);
+        assert_eq!(site.documents(), files);
+    }
+    assert_eq!(site.json(&["search", "v1"]), serde_json::json!([]));
+}
+
+#[test]
+fn a_single_watched_file_can_be_deleted() {
+    let rig = Rig::new("knowledge.default.paths = ['docs/shed.md']");
+    await_passages(&rig, "bicycle shed", "document", &["shed.md"]);
+    fs::remove_file(rig.site.path("docs/shed.md")).unwrap();
+    await_passages(&rig, "bicycle shed", "document", &[]);
 }

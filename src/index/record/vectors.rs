@@ -26,9 +26,8 @@ impl Record {
         })
     }
 
-    /// Drops the vectors of other models, and those of passages that are gone.
-    pub(crate) fn prune_vectors(&self, space: &str) -> Result<(), StoreError> {
-        let sql = "DELETE FROM vectors WHERE space != ? OR hash NOT IN (SELECT hash FROM passages)";
-        self.write(|db| execute(db, sql, [space]).map(drop))
+    /// Drops the vectors of passages that are gone. Other models' stay: another process may be searching with them.
+    pub(crate) fn prune_vectors(&self) -> Result<(), StoreError> {
+        self.write(|db| execute(db, "DELETE FROM vectors WHERE hash NOT IN (SELECT hash FROM passages)", []).map(drop))
     }
 }

@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 
 use super::{Record, execute, reads::indexed_text, rows};
 use crate::{
-    index::{Attributes, Document, StoreError},
+    index::{Attributes, Document, StoreError, presence::looks_deleted},
     text::title_key,
 };
 
@@ -60,6 +60,13 @@ impl Record {
 
     pub(crate) fn create_knowledge(&self, name: &str) -> Result<(), StoreError> {
         self.write(|db| create_knowledge(db, name))
+    }
+
+    /// Moves the origins at and under `from` to `to`, as when a symbolic link points somewhere new.
+    pub(crate) fn relocate(&self, knowledge: &str, from: &str, to: &str) -> Result<(), StoreError> {
+        let sql = "UPDATE OR IGNORE origins SET location = ?3 || substr(location, length(?2) + 1)
+                   WHERE knowledge = ?1 AND (location = ?2 OR substr(location, 1, length(?2) + 1) = ?2 || ?4)";
+        self.write(|db| execute(db, sql, [knowledge, from, to, std::path::MAIN_SEPARATOR_STR]).map(drop))
     }
 
     pub(crate) fn set_metadata(&self, name: &str, metadata: &Attributes) -> Result<(), StoreError> {
@@ -157,17 +164,13 @@ fn free_name(db: &Connection, knowledge: &str, wanted: &str) -> rusqlite::Result
     for copy in 2.. {
         match rows(db, sql, [knowledge, &name], |row| <(u64, u64, String)>::try_from(row))?.pop() {
             None => break,
-            Some((id, origin, location)) if is_missing_file(Path::new(&location)) => {
+            Some((id, origin, location)) if looks_deleted(Path::new(&location)) => {
                 return evict(db, id, origin).map(|()| name);
             }
             Some(_) => name = format!("{wanted} ({copy})"),
         }
     }
     Ok(name)
-}
-
-fn is_missing_file(location: &Path) -> bool {
-    location.is_absolute() && matches!(location.try_exists(), Ok(false))
 }
 
 fn seal(db: &Connection, origin: &Origin, stamp: &Stamp, prune: bool) -> rusqlite::Result<usize> {

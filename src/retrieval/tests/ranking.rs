@@ -52,6 +52,19 @@ async fn a_named_or_linked_document_inherits_its_parents_verdict() {
 }
 
 #[tokio::test]
+async fn a_wiki_link_finds_a_file_by_its_name() {
+    let files = [("a.md", "# Moorings\nSee [[notes]]."), FILES[5]];
+    assert_eq!(Library::holding(&files, keyword_only).await.gated("moorings").await, ["a.md", "notes.md"]);
+}
+
+#[tokio::test]
+async fn a_document_that_a_long_question_names_passes_the_gate() {
+    let question =
+        "Which appeared earlier, Grey Harbour or that Swedish comedy about seven dancing lighthouse keepers?";
+    assert_eq!(Library::holding(&FILES, keyword_only).await.gated(question).await[0], "film.md");
+}
+
+#[tokio::test]
 async fn a_mention_does_not_escape_a_document_filter() {
     let library = Library::holding(&FILES, |_| ()).await;
     let film = library.engine.store().record.document("default", "film.md").unwrap().unwrap().id;

@@ -2,14 +2,11 @@
 
 use std::sync::Arc;
 
-use axum::{
-    Json,
-    extract::{Path, State},
-};
+use axum::{Json, extract::State};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{App, Labels, Paging, Parsed, Reply, no_such_file, no_such_store, within};
+use super::{App, Labels, Paging, Parsed, Path, Reply, no_such_file, no_such_store, within};
 use crate::{
     index::{Attachment, Attributes, Missing},
     wire::ApiError,

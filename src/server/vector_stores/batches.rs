@@ -2,15 +2,12 @@
 
 use std::sync::Arc;
 
-use axum::{
-    Json,
-    extract::{Path, State},
-};
+use axum::{Json, extract::State};
 use serde::Deserialize;
 use serde_json::json;
 
 use super::{
-    App, Labels, Paging, Parsed, Reply,
+    App, Labels, Paging, Parsed, Path, Reply,
     attachments::{NewAttachment, attach, page},
     fields::with_attributes,
     file_counts, within,

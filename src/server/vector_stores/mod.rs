@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use axum::{
     Json, Router,
-    extract::{Path, State},
+    extract::State,
     http::{HeaderValue, StatusCode},
     middleware::map_response,
     response::Response,
@@ -19,7 +19,7 @@ use fields::{Labels, Refused};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{App, body::Parsed, files::no_such_file, paging::Paging};
+use super::{App, body::Parsed, files::no_such_file, paging::Paging, path::Path};
 use crate::{
     config::check_knowledge_name,
     index::{Attachment, Attributes, Knowledge, Record, StoreError},

@@ -4,13 +4,13 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use axum::{
     Json,
-    extract::{Path, State},
+    extract::State,
     http::{HeaderMap, StatusCode},
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{App, Parsed, Reply, within};
+use super::{App, Parsed, Path, Reply, within};
 use crate::{
     index::{Record, StoreError},
     retrieval::{Filter, Query},
