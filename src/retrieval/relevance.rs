@@ -50,10 +50,10 @@ impl Weights {
         let total = matches.total as f32 + MIN_CORPUS;
         let weigh = |(term, &frequency): (String, &u64)| {
             let idf = (total / (frequency as f32 + 1.0)).ln();
-            // Pairs overlap, so each is half a word; one that no passage has mostly spans two words.
+            // Pairs overlap, so each is half a word; one with a function word, or that no passage has, spans two.
             let scale = match (term.starts_with(is_paired), frequency) {
                 (false, _) => 1.0,
-                (true, 0) if term.chars().any(|c| is_stop_word(&c.to_string())) => 0.1,
+                (true, _) if term.chars().any(|c| is_stop_word(&c.to_string())) => 0.05,
                 (true, 0) => 0.25,
                 (true, _) => 0.5,
             };
