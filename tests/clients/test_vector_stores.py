@@ -34,8 +34,8 @@ def test_the_list_of_stores_is_paged(client):
     ids = before + [client.vector_stores.create(name=name).id for name in ("sales", "legal", "tools")]
 
     pages = client.vector_stores.list(limit=1, order="asc").iter_pages()
-    assert [[store.id for store in page.data] for page in pages] == [[name] for name in ids]
-    assert [store.id for store in client.vector_stores.list(limit=2)] == ids[::-1]
+    assert [[store.id for store in page.data] for page in pages] == [[name] for name in sorted(ids)]
+    assert [store.id for store in client.vector_stores.list(limit=2)] == sorted(ids, reverse=True)
 
 
 def test_a_deleted_store_takes_its_documents_along_and_leaves_the_uploads(client, store):
@@ -83,7 +83,7 @@ def test_the_list_of_a_stores_files_is_paged(client, store):
 
     pages = client.vector_stores.files.list(store, limit=2, order="asc").iter_pages()
     assert [[file.id for file in page.data] for page in pages] == [ids[:2], ids[2:4], ids[4:]]
-    assert attached(client, store, limit=2) == ids[::-1]
+    assert attached(client, store, limit=2) == sorted(ids, reverse=True)
 
 
 def test_updated_attributes_replace_the_old_ones_in_searches_too(client, store):
