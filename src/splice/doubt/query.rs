@@ -6,7 +6,7 @@ use super::{
     leads,
     terms::{Kind, Term, of_kind},
 };
-use crate::text::is_unspaced;
+use crate::text::{ends_sentence, is_unspaced, sentences};
 
 /// With fewer content words than this, a sentence does not say what it is about.
 const SELF_CONTAINED: usize = 3;
@@ -19,8 +19,12 @@ const MAX_LEADS: usize = 3;
 pub(super) fn for_sentence(sentence: &str, kept: &[&Term], lacks_fact: bool, context: &Context) -> Vec<String> {
     let words = kept.iter().map(|term| &sentence[term.range.clone()]);
     if !context.conversation.has_passages() {
-        // A wholly invented draft can keep the right passage from passing the gate.
-        return vec![with_question(words, context), context.conversation.question().into()];
+        let mut queries = vec![with_question(words, context), context.conversation.question().into()];
+        // A first sentence answers the question itself, and whatever else it says is a guess.
+        if sentences(context.answer).all(|sentence| !ends_sentence(sentence)) {
+            queries.reverse();
+        }
+        return queries;
     }
     let names = kept.iter().filter(|term| term.kind == Kind::Name).map(|term| &sentence[term.range.clone()]);
     // The question's other names are left out: they would only find again what the prompt already has.

@@ -158,7 +158,9 @@ impl Conversation {
             text.extend(["<passages>\n", &passages.join("\n\n"), "\n</passages>\n"]);
             if self.passages().next() == round.passages.first().copied() {
                 notes.push(wording.use_passages);
-                notes.extend(self.markers.then_some(wording.cite));
+                // A small model that was taught the tag is apt to write passages itself.
+                let own_words = self.instruction.as_ref().map(|_| wording.own_words);
+                notes.extend(self.markers.then_some(wording.cite).or(own_words));
             }
         } else if round.tag.is_some() {
             notes.push(wording.nothing_found);

@@ -36,7 +36,7 @@ fn doubt_about_wording_or_code_starts_no_search() {
 fn a_false_alarm_costs_searches_and_no_leg() {
     let outcome = World { passages: vec![], ..watched("confidence", &["It came from ¿Belfast. It is old."]) }.run();
     assert_eq!((outcome.text.as_str(), outcome.prompts.len()), ("It came from Belfast. It is old.", 1));
-    assert_eq!(outcome.queries(), ["Who built the ferry? came", "Who built the ferry?"]);
+    assert_eq!(outcome.queries(), ["Who built the ferry?", "Who built the ferry? came"]);
     assert!(outcome.report.retrievals.iter().all(|search| !search.spliced && search.trigger == Trigger::Confidence));
 }
 
