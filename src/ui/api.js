@@ -1,0 +1,103 @@
+// Requests to the proxy.
+
+import { stored } from "./storage.js";
+
+/** @import { Status, Store } from "./types.js" */
+
+const STATUS = "ragsplice/status";
+
+export const apiKey = stored("sessionStorage", "key");
+
+/** Fires `refused` when the proxy wants a key, or another one. */
+export const access = new EventTarget();
+
+export class ApiError extends Error {
+  /**
+   * @param {number} status 0 if there was no response.
+   * @param {string} message
+   */
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/**
+ * A template tag that escapes each value as one segment of a path.
+ * @param {TemplateStringsArray} parts
+ * @param {string[]} values
+ */
+export function path(parts, ...values) {
+  return String.raw(parts, ...values.map(encodeURIComponent));
+}
+
+/** @typedef {{method?: string, body?: object, signal?: AbortSignal}} Options `body` is a form, or is sent as JSON. */
+
+/**
+ * @param {string} route
+ * @param {Options} options
+ * @returns {Promise<Response>} Only a successful one.
+ */
+export async function request(route, options = {}) {
+  const response = await send(route, apiKey.get(), options);
+  if (response.ok) return response;
+  // A 401 can also be the upstream's, passed on, and then another key for the proxy would not help.
+  if (response.status === 401 && (route === STATUS || !(await accepts(apiKey.get())))) {
+    access.dispatchEvent(new Event("refused"));
+  }
+  throw await failure(response);
+}
+
+/**
+ * @template T
+ * @param {string} route
+ * @param {Options} [options]
+ * @returns {Promise<T>}
+ */
+export async function json(route, options) {
+  return (await request(route, options)).json();
+}
+
+/** @param {string} key */
+export async function accepts(key) {
+  return (await send(STATUS, key, {})).status !== 401;
+}
+
+/**
+ * @param {AbortSignal} [signal]
+ * @returns {Promise<Status>}
+ */
+export function fetchStatus(signal) {
+  return json(STATUS, { signal });
+}
+
+/** @param {AbortSignal} [signal] */
+export async function fetchStores(signal) {
+  /** @type {{data: Store[]}} */
+  const { data } = await json("v1/vector_stores?order=asc&limit=10000", { signal });
+  return data;
+}
+
+/**
+ * @param {string} route
+ * @param {string} key
+ * @param {Options} options
+ */
+async function send(route, key, { body, signal, method = body ? "POST" : "GET" }) {
+  const headers = new Headers(key ? { Authorization: `Bearer ${key}` } : {});
+  const isJson = body && !(body instanceof FormData);
+  if (isJson) headers.set("Content-Type", "application/json");
+  try {
+    // Relative, so that the page also works under a reverse proxy's path prefix.
+    return await fetch(`../${route}`, { method, headers, signal, body: isJson ? JSON.stringify(body) : body });
+  } catch (error) {
+    throw signal?.aborted ? error : new ApiError(0, "The proxy cannot be reached. Check that it is running.");
+  }
+}
+
+/** @param {Response} response */
+async function failure(response) {
+  const body = await response.json().catch(() => null);
+  const message = [body?.error?.message, body?.error, body?.message].find((text) => typeof text === "string");
+  return new ApiError(response.status, message || `HTTP ${response.status} ${response.statusText}`);
+}

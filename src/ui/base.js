@@ -1,0 +1,121 @@
+// One knowledge base: its uploads, its documents, and a search to try.
+
+import { ApiError, fetchStatus, json, path, request } from "./api.js";
+import { confirmDeletion, documentList } from "./documents.js";
+import { fill, h, patch } from "./dom.js";
+import { count } from "./format.js";
+import { icon } from "./icons.js";
+import { poll } from "./poll.js";
+import { trialSearch } from "./trial.js";
+import { dropZone } from "./uploads.js";
+import { button, empty, failure, loading, notice, section } from "./widgets.js";
+
+/** @import { Options } from "./options.js" */
+/** @import { Attachment, Contents, Status } from "./types.js" */
+/** @import { Uploads } from "./uploads.js" */
+
+const WHILE_READING_MS = 500;
+const WHILE_EMBEDDING_MS = 2000;
+
+/**
+ * @param {object} setup
+ * @param {string} setup.name
+ * @param {Status} setup.status
+ * @param {Options} setup.options
+ * @param {Uploads} setup.uploads
+ * @param {AbortSignal} setup.signal
+ * @param {() => void} setup.changed Is called when the number of documents changes.
+ */
+export function basePage({ name, status, options, uploads, signal, changed }) {
+  const mayWrite = status.rights.write;
+  /** @type {Attachment[]} */
+  let attachments = [];
+  /** @type {number | undefined} */
+  let total;
+  const summary = h("p", "hint", "\u00a0");
+  const state = h("div", "stack");
+  const documents = documentList({ name, mayWrite, uploads, changed: () => hurry() });
+
+  async function refresh() {
+    // The attachments come first: one that is completed by then is sure to be among the documents.
+    const sent = uploads.attachedTo(name);
+    /** @type {{data: Attachment[]}} */
+    const { data } = await json(path`v1/vector_stores/${name}/files?limit=10000`, { signal });
+    /** @type {[Contents, Status]} */
+    const [contents, { passages_to_embed: backlog }] = await Promise.all([
+      json(path`ragsplice/knowledge/${name}`, { signal }),
+      fetchStatus(signal),
+    ]);
+    attachments = data;
+    await uploads.learnNames(data.filter((file) => file.status !== "completed"));
+    uploads.forget(sent);
+    documents.show(contents, data);
+    summary.textContent = count(contents.total, "document");
+    if (total !== undefined && total !== contents.total) changed();
+    total = contents.total;
+
+    const reading = data.filter((file) => file.status === "in_progress").length;
+    patch(state, progress(reading, data.length), backlog ? backlogNotice(backlog) : null);
+    return reading ? WHILE_READING_MS : backlog ? WHILE_EMBEDDING_MS : undefined;
+  }
+
+  function chat() {
+    options.override({ knowledge: [name] });
+    location.hash = "#/chat";
+  }
+
+  function deleteBase() {
+    confirmDeletion({
+      title: `Delete ${name}?`,
+      consequence: `The knowledge base and its ${count(total ?? 0, "document")} are removed. This cannot be undone.`,
+      files: attachments.map(({ id }) => id),
+      remove: () => request(path`v1/vector_stores/${name}`, { method: "DELETE" }),
+      done() {
+        // Entering the view again is what makes it choose another base.
+        history.replaceState(null, "", "#/knowledge");
+        dispatchEvent(new HashChangeEvent("hashchange"));
+      },
+    });
+  }
+
+  const back = h("a", { class: "button quiet back", href: "#/knowledge" }, icon("back"), "All knowledge bases");
+  const head = h(
+    "header",
+    "row",
+    h("div", "grow", h("h2", "headline", name), summary),
+    button("Chat with it", chat, { symbol: "chat" }),
+    mayWrite && button("Delete", deleteBase, { symbol: "trash" }),
+  );
+  const page = h("div", "page", back, head);
+  page.append(
+    mayWrite
+      ? dropZone(page, (files) => uploads.add(name, files))
+      : notice("idle", "This key may only read. Uploading and deleting take ", h("code", {}, "write = true"), "."),
+    state,
+    section("Documents", documents.element),
+    section("Try a search", trialSearch(name, signal)),
+  );
+  const hurry = poll(signal, refresh, (error) => {
+    const gone = error instanceof ApiError && error.status === 404;
+    if (gone) fill(page, back, empty("file", "No such knowledge base", h("p", {}, error.message)));
+    else patch(state, failure("The documents could not be listed", error));
+    if (total === undefined) fill(documents.element);
+  });
+  uploads.addEventListener("attached", hurry, { signal });
+  uploads.addEventListener("change", documents.draw, { signal });
+  return page;
+}
+
+/**
+ * @param {number} reading
+ * @param {number} files
+ */
+function progress(reading, files) {
+  const bar = h("progress", { value: files - reading, max: files, "aria-label": "Uploads indexed" });
+  return reading > 0 && h("div", "indexing", loading(`Indexing ${count(reading, "file")}…`), bar);
+}
+
+/** @param {number} backlog */
+function backlogNotice(backlog) {
+  return notice("idle", `Still to embed, in all bases: ${count(backlog, "passage")}. Keyword search works already.`);
+}

@@ -1,0 +1,98 @@
+// The box in which a question is typed, with the button that sends it or stops its answer.
+
+import { fill, h } from "./dom.js";
+import { icon } from "./icons.js";
+
+/** @import { Options } from "./options.js" */
+
+export class Composer {
+  /** @type {AbortController | null} */
+  #running = null;
+  #input;
+  #button = h("button", { type: "button", onclick: () => (this.#running ? this.stop() : this.#submit()) });
+  #optionsSlot = h("div", "slot");
+  #options;
+  #ask;
+  #action;
+
+  /**
+   * @param {object} setup
+   * @param {Options} setup.options
+   * @param {string} setup.action
+   * @param {string} setup.placeholder
+   * @param {(question: string, signal: AbortSignal) => Promise<unknown>} setup.ask
+   * @param {HTMLElement} [setup.extra]
+   */
+  constructor({ options, action, placeholder, ask, extra }) {
+    this.#options = options;
+    this.#action = action;
+    this.#ask = ask;
+    this.#input = h("textarea", { rows: 1, dir: "auto", "aria-label": "Question", placeholder });
+    this.#input.oninput = () => this.#fit();
+    this.#input.onkeydown = (event) => {
+      if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+      event.preventDefault();
+      void this.#submit();
+    };
+    this.element = h("div", "composer", this.#input, h("div", "bar", this.#optionsSlot, extra, this.#button));
+    this.#drawButton();
+  }
+
+  /** @param {AbortSignal} signal Fires when the view is left. */
+  enter(signal) {
+    // The views share one set of options.
+    this.#optionsSlot.append(this.#options.element);
+    document.addEventListener("keydown", (event) => this.#shortcut(event), { signal });
+    if (matchMedia("(pointer: fine)").matches) this.focus();
+  }
+
+  focus() {
+    this.#input.focus();
+  }
+
+  stop() {
+    this.#running?.abort();
+  }
+
+  /** @param {string} question */
+  async run(question) {
+    if (this.#running) return;
+    this.#running = new AbortController();
+    this.#drawButton();
+    await this.#ask(question, this.#running.signal);
+    this.#running = null;
+    this.#drawButton();
+  }
+
+  async #submit() {
+    const hasProfile = await this.#options.check();
+    const question = this.#input.value.trim();
+    if (!hasProfile || this.#running) return;
+    this.focus();
+    if (!question) return;
+    this.#input.value = "";
+    this.#fit();
+    await this.run(question);
+  }
+
+  /** @param {KeyboardEvent} event */
+  #shortcut(event) {
+    if (document.querySelector("dialog[open]") || event.isComposing || event.ctrlKey || event.metaKey) return;
+    if (event.key === "Escape") this.stop();
+    if (event.key === "/" && !document.activeElement?.matches("input, textarea, select")) {
+      event.preventDefault();
+      this.focus();
+    }
+  }
+
+  #fit() {
+    this.#input.style.height = "auto";
+    this.#input.style.height = `${this.#input.scrollHeight}px`;
+  }
+
+  #drawButton() {
+    this.#button.className = this.#running ? "button" : "button primary";
+    this.#button.title = this.#running ? "Escape" : "Enter; Shift+Enter starts a new line";
+    fill(this.#button, this.#running ? [icon("stop"), "Stop"] : [icon("send"), this.#action]);
+  }
+}

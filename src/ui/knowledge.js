@@ -1,0 +1,85 @@
+// The list of knowledge bases, beside the chosen one.
+
+import { fetchStores, path, request } from "./api.js";
+import { basePage } from "./base.js";
+import { field, openForm } from "./dialogs.js";
+import { fill, h, patch } from "./dom.js";
+import { count } from "./format.js";
+import { poll } from "./poll.js";
+import { Uploads } from "./uploads.js";
+import { button, empty, failure, loading } from "./widgets.js";
+
+/** @import { Options } from "./options.js" */
+/** @import { Status, Store, View } from "./types.js" */
+
+/**
+ * @param {Status} status
+ * @param {Options} options
+ * @returns {View}
+ */
+export function knowledgeView(status, options) {
+  const uploads = new Uploads();
+  const trouble = h("div");
+  const list = h("nav", { class: "entries", "aria-label": "Knowledge bases" }, loading());
+  const detail = h("div", { class: "scroller", tabindex: -1 });
+  const create = status.rights.write && button("New", createBase, { symbol: "plus" });
+  if (create) create.ariaLabel = "New knowledge base";
+  const outside = status.sources.length > 0 && h("p", "hint", `Managed elsewhere: ${status.sources.join(", ")}`);
+  const side = h("aside", {}, h("div", "row", h("h1", "grow", "Knowledge"), create), trouble, list, outside);
+  const element = h("div", "split", side, detail);
+
+  return {
+    element,
+    enter(asked, signal) {
+      let shown = "";
+      let listed = false;
+      element.classList.toggle("has-item", asked !== "");
+      fill(detail, loading());
+      const refresh = async () => {
+        const stores = await fetchStores(signal);
+        const name = shown || asked || stores[0]?.id;
+        listed = true;
+        fill(trouble);
+        patch(list, stores.length ? stores.map((store) => entry(store, name)) : h("p", "hint", "None yet."));
+        if (!name) return patch(detail, noBases(status));
+        if (!shown) fill(detail, basePage({ name, status, options, uploads, signal, changed: hurry }));
+        shown = name;
+      };
+      const hurry = poll(signal, refresh, (error) => {
+        patch(trouble, failure("The knowledge bases could not be listed", error));
+        if (!listed) for (const part of [list, detail]) fill(part);
+      });
+    },
+  };
+}
+
+/**
+ * @param {Store} store
+ * @param {string | undefined} current
+ */
+function entry({ id, ragsplice }, current) {
+  const props = { href: path`#/knowledge/${id}`, "data-key": id, "aria-current": id === current && "true" };
+  return h("a", props, h("span", "title", id), h("span", "hint", count(ragsplice.documents, "document")));
+}
+
+/** @param {Status} status */
+function noBases({ rights }) {
+  const what = h("p", {}, "A knowledge base is a named set of documents that a profile can search.");
+  const create = rights.write && button("Create one", createBase, { kind: "primary" });
+  return empty("file", rights.write ? "No knowledge bases yet" : "This key has no knowledge base", what, create);
+}
+
+function createBase() {
+  const input = h("input", { required: true, autofocus: true, maxlength: 64, autocomplete: "off" });
+  openForm({
+    title: "New knowledge base",
+    fields: field("Name", input, "Up to 64 letters, digits, spaces, hyphens, underscores or dots."),
+    action: "Create",
+    failed: "It could not be created",
+    async submit() {
+      const name = input.value.trim();
+      await request("v1/vector_stores", { body: { name } });
+      location.hash = path`#/knowledge/${name}`;
+    },
+  });
+}
