@@ -1,0 +1,1 @@
+"""The rows of the table: functions from a `Bench` to a `Result`."""
