@@ -1,21 +1,59 @@
-"""Makes one call with Dify's plugin SDK. Reads a job as JSON on stdin and writes the outcome on stdout.
+"""Makes calls with Dify's plugin SDK. Reads one job a line as JSON on stdin, and writes each outcome on stdout.
 
 This is a program of its own because importing the SDK patches the whole process for gevent.
 """
 
 import json
 import sys
+from collections.abc import Iterator
 
-from dify_plugin import OAICompatLargeLanguageModel
-from dify_plugin.entities.model.message import PromptMessageTool, UserPromptMessage
+from dify_plugin import OAICompatEmbeddingModel, OAICompatLargeLanguageModel
+from dify_plugin.entities import I18nObject
+from dify_plugin.entities.model import AIModelEntity, ParameterRule, ParameterType
+from dify_plugin.entities.model.llm import LLMResultChunk
+from dify_plugin.entities.model.message import PromptMessageTool, SystemPromptMessage, UserPromptMessage
 from dify_plugin.errors.model import CredentialsValidateFailedError, InvokeError
 
+MESSAGES = {"system": SystemPromptMessage, "user": UserPromptMessage}
 
-def complete(provider: OAICompatLargeLanguageModel, credentials: dict, request: dict, stream: bool) -> dict:
+
+class ChatModel(OAICompatLargeLanguageModel):
+    # The SDK takes the name in its error messages from the module's path, and fails on a short one.
+    __module__ = OAICompatLargeLanguageModel.__module__
+
+    def get_customizable_model_schema(self, model: str, credentials: dict) -> AIModelEntity:
+        """The SDK drops a parameter that is not declared. Dify's plugin declares this one for JSON mode."""
+        schema = super().get_customizable_model_schema(model, credentials)
+        label = I18nObject(en_us="Response format")
+        schema.parameter_rules.append(ParameterRule(name="response_format", label=label, type=ParameterType.STRING))
+        return schema
+
+    def _get_num_tokens_by_gpt2(self, text: str) -> int:
+        raise AssertionError("the proxy sent no usage, so the SDK would download a tokenizer and guess it")
+
+
+class EmbeddingModel(OAICompatEmbeddingModel):
+    __module__ = OAICompatEmbeddingModel.__module__
+
+    def _get_num_tokens_by_gpt2(self, text: str) -> int:
+        """The SDK would download a tokenizer, only to cut long texts."""
+        return len(text.split())
+
+
+def invoke(credentials: dict, request: dict, stream: bool) -> Iterator[LLMResultChunk]:
+    return ChatModel([]).invoke(
+        request["model"],
+        credentials,
+        [MESSAGES[message["role"]](content=message["content"]) for message in request["messages"]],
+        request.get("parameters"),
+        tools=[PromptMessageTool(**tool["function"]) for tool in request.get("tools", [])],
+        stream=stream,
+        user=request.get("user", "tester"),
+    )
+
+
+def complete(chunks: list[LLMResultChunk]) -> dict:
     """Returns what Dify keeps of an answer, in the shape of a chat completion."""
-    messages = [UserPromptMessage(content=message["content"]) for message in request["messages"]]
-    tools = [PromptMessageTool(**tool["function"]) for tool in request.get("tools", [])]
-    chunks = list(provider.invoke(request["model"], credentials, messages, tools=tools, stream=stream, user="tester"))
     parts = [chunk.delta.message for chunk in chunks]
     message = {
         "role": parts[0].role.value,
@@ -30,7 +68,6 @@ def complete(provider: OAICompatLargeLanguageModel, credentials: dict, request: 
 
 
 def run(job: dict) -> object:
-    provider = OAICompatLargeLanguageModel([])
     credentials = {
         "mode": "chat",
         "endpoint_url": job["base_url"],
@@ -38,21 +75,32 @@ def run(job: dict) -> object:
         "function_calling_type": "tool_call",
         "stream_mode_auth": "use" if job["stream"] else "not_use",
     }
+    if "relay" in job:
+        for chunk in invoke(credentials, job["relay"], job["stream"]):
+            print(json.dumps({"chunk": chunk.model_dump(mode="json")}), flush=True)
+        return "relayed"
     if "request" in job:
-        return complete(provider, credentials, job["request"], job["stream"])
-    provider.validate_credentials(job["model"], credentials)
+        return complete(list(invoke(credentials, job["request"], job["stream"])))
+    if "texts" in job:
+        embedder = EmbeddingModel([])
+        embedder.validate_credentials(job["model"], credentials)
+        return embedder.invoke(job["model"], credentials, job["texts"]).model_dump(mode="json")
+    ChatModel([]).validate_credentials(job["model"], credentials)
     return "accepted"
 
 
-if __name__ == "__main__":
-    job = json.load(sys.stdin)
+def outcome(job: dict) -> dict:
     try:
-        outcome = {"result": run(job)}
+        return {"result": run(job)}
     except (CredentialsValidateFailedError, InvokeError) as error:
-        outcome = {"error": str(error)}
+        return {"error": str(error)}
     except ValueError as error:
         # The SDK raises an error frame as a ValueError that holds the frame's object.
         if not (error.args and isinstance(error.args[0], dict)):
             raise
-        outcome = {"error": error.args[0]["message"]}
-    print(json.dumps(outcome))
+        return {"error": error.args[0]["message"]}
+
+
+if __name__ == "__main__":
+    for line in sys.stdin:
+        print(json.dumps(outcome(json.loads(line))), flush=True)

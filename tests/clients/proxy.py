@@ -3,8 +3,8 @@
 import os
 import subprocess
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from urllib.error import HTTPError
 from urllib.request import urlopen
@@ -12,7 +12,9 @@ from urllib.request import urlopen
 from openai import OpenAI
 
 API_KEY = "client-test-key"
-BINARY = Path(os.environ.get("RAGSPLICE_BIN") or Path(__file__).parents[2] / "target/debug/ragsplice").absolute()
+DIFY_KEY = "dify-test-key"
+ROOT = Path(__file__).parents[2]
+BINARY = Path(os.environ.get("RAGSPLICE_BIN") or ROOT / "target/debug/ragsplice").absolute()
 PATIENCE_SECONDS = 60
 # The developer's own settings must not reach the binary under test.
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("RAGSPLICE_")}
@@ -43,12 +45,11 @@ def is_ready(base_url: str) -> bool:
 
 
 @contextmanager
-def running_proxy(home: Path, upstream_url: str, *flags: str | Path) -> Iterator[str]:
+def serving(arguments: Sequence[str | Path], variables: Mapping[str, str]) -> Iterator[str]:
     """Yields the base URL once the documents can be found. The log goes to pytest's captured stderr."""
     assert BINARY.is_file(), f"there is no binary at {BINARY}; use tests/run, or set RAGSPLICE_BIN"
-    command = [BINARY, "serve", "--listen", "127.0.0.1:0", "--embedding", "none", "--data-dir", home / "data"]
-    command += ["--upstream", upstream_url, "--api-key", API_KEY, *flags]
-    with subprocess.Popen(command, env=ENVIRONMENT, stdout=subprocess.PIPE, text=True) as process:
+    environment = {**ENVIRONMENT, **variables}
+    with subprocess.Popen([BINARY, *arguments], env=environment, stdout=subprocess.PIPE, text=True) as process:
         try:
             line = process.stdout.readline()
             assert line.startswith("listening on "), f"the proxy did not start; it printed {line!r}"
@@ -57,3 +58,11 @@ def running_proxy(home: Path, upstream_url: str, *flags: str | Path) -> Iterator
             yield base_url
         finally:
             process.kill()
+
+
+def running_proxy(
+    home: Path, upstream_url: str, *flags: str | Path, variables: Mapping[str, str] | None = None
+) -> AbstractContextManager[str]:
+    """A proxy with a key and no embedding model, on a free port."""
+    arguments = ["serve", "--listen", "127.0.0.1:0", "--embedding", "none", "--data-dir", home / "data"]
+    return serving([*arguments, "--upstream", upstream_url, "--api-key", API_KEY, *flags], variables or {})

@@ -2,7 +2,7 @@
 
 import json
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -15,6 +15,8 @@ TOOL = {
     "parameters": {"type": "object", "properties": {"code": {"type": "string"}}, "required": ["code"]},
 }
 TOOL_CALL = {"id": "call_1", "name": "open_gate", "arguments": '{"code":"4821"}'}
+THOUGHT = "I need the handbook."
+JSON_ANSWER = '{"code": "4821", "digits": [4]}'
 FAILURE = "the model ran out of memory"
 USAGE_OF_BOTH_LEGS = {"prompt_tokens": 130, "completion_tokens": 16, "total_tokens": 146}
 
@@ -22,6 +24,9 @@ USAGE_OF_BOTH_LEGS = {"prompt_tokens": 130, "completion_tokens": 16, "total_toke
 ASK_FOR_TEXT = "How do visitors enter?"
 ASK_FOR_TOOL = "Please let my visitor enter."
 ASK_FOR_FAILURE = "Can visitors enter at night?"
+ASK_FOR_THOUGHT = "Consider how guests enter."
+# JSON cannot be spliced, so this one has the words that the up-front search needs.
+ASK_FOR_JSON = "Lighthouse gate code, as JSON?"
 
 
 def chunk(delta: dict, finish: str | None = None) -> dict:
@@ -58,6 +63,7 @@ SECOND_LEGS = {
     ],
     ASK_FOR_FAILURE: [*text("The code", " is"), {"error": {"message": FAILURE, "type": "server_error"}}],
 }
+SECOND_LEGS[ASK_FOR_THOUGHT] = SECOND_LEGS[ASK_FOR_TEXT]
 
 
 def plain(answer: str) -> list[dict]:
@@ -66,12 +72,20 @@ def plain(answer: str) -> list[dict]:
 
 def script(messages: list[dict]) -> list[dict]:
     prompt = "\n".join(message["content"] for message in messages)
+    if ASK_FOR_JSON in prompt:
+        return plain(JSON_ANSWER if PASSAGE in prompt else "{}")
     question = next((question for question in SECOND_LEGS if question in prompt), None)
     if question is None:
         return plain("pong")  # a credential check, or the proxy's probe
     if PASSAGE in prompt:
         return SECOND_LEGS[question]
-    return plain("I do not know.") if OPENING in prompt else FIRST_LEG
+    if OPENING in prompt:
+        return plain("I do not know.")
+    return [chunk({"reasoning_content": THOUGHT}), *FIRST_LEG] if question == ASK_FOR_THOUGHT else FIRST_LEG
+
+
+def embedding(passage: str) -> list[float]:
+    return [len(passage), 0.5]
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -80,6 +94,24 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.on_request(request)
+        if self.path.endswith("/embeddings"):
+            self.embed(request)
+        else:
+            self.chat(request)
+
+    def embed(self, request: dict) -> None:
+        data = [{"object": "embedding", "index": n, "embedding": embedding(t)} for n, t in enumerate(request["input"])]
+        counts = {"prompt_tokens": len(data), "total_tokens": len(data)}
+        body = json.dumps({"object": "list", "model": request["model"], "data": data, "usage": counts}).encode()
+        self.send_response(200)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", str(len(body)))
+        self.send_header("Connection", "close")
+        self.end_headers()
+        self.wfile.write(body)
+
+    def chat(self, request: dict) -> None:
         envelope = {"id": f"leg-{len(request['messages'])}", "object": "chat.completion.chunk", "created": 1}
         events = [chunk({"role": "assistant", "content": ""}), *script(request["messages"])]
         self.send_response(200)
@@ -101,9 +133,10 @@ class Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def running_upstream() -> Iterator[str]:
-    """Yields the base URL."""
+def running_upstream(on_request: Callable[[dict], object] = lambda _: None) -> Iterator[str]:
+    """Yields the base URL. Each request's body goes to `on_request`, and is answered once that returns."""
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.on_request = on_request
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:
             yield f"http://127.0.0.1:{server.server_port}/v1"
