@@ -50,11 +50,11 @@ def measure(bench: Bench) -> Result:
     }
     lines = [compare(name, ours, theirs) for name, (ours, theirs) in compared.items()]
     largest = f"largest difference {difference:.1e}"
-    lines.append(Line("The passages' vectors", f"equal to within {TOLERANCE:.0e}", largest, difference <= TOLERANCE))
+    lines.append(Line("The passages' vectors", f"equal to within {TOLERANCE}", largest, difference <= TOLERANCE))
     note = (
         f"{threads} threads each, tokenising included. ONNX Runtime gets length-sorted batches of the size that suits "
-        f"it best, of {BATCH_SIZES}. For reranking it runs the embedder, which has the reranker's shape, on the same "
-        "pairs, so the scores are not compared."
+        f"it best, up to {max(BATCH_SIZES)}. For reranking it runs the embedder, which has the reranker's shape, on "
+        "the same pairs, so the scores are not compared."
     )
     charts = [
         Chart(f"{name} (ms)", {"ragsplice": ours, "ONNX Runtime": theirs})

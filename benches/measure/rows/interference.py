@@ -19,8 +19,10 @@ def measure(bench: Bench) -> Result:
     streams, window, traffic = bench.sizes.busy_streams, bench.sizes.window_ms, Traffic(TAG)
     folder, stop, backlog = bench.work / "docs", threading.Event(), []
     english.write_corpus(folder / "first.jsonl", english.passages(STORED_PASSAGES))
-    more = bench.work / "more.jsonl"
-    english.write_corpus(more, english.passages(bench.sizes.ingested_passages, first=STORED_PASSAGES))
+    # One file keeps the model busy throughout. The other is read and stored within the window.
+    more = english.passages(bench.sizes.ingested_passages, first=STORED_PASSAGES)
+    early, late = more[: len(more) // 2], bench.work / "late.jsonl"
+    english.write_corpus(late, more[len(early) :])
 
     with start_load(bench) as load:
         settings = {**relay_settings(load), "knowledge.default": {"paths": [str(folder)]}}
@@ -29,6 +31,8 @@ def measure(bench: Bench) -> Result:
             load.warm_up(proxy.port, traffic)
             direct = load.steady(load.port, traffic, streams=streams, window=window).whole()
             quiet = load.steady(proxy.port, traffic, streams=streams, window=window).only_relayed()
+            english.write_corpus(folder / "early.jsonl", early)
+            proxy.wait_until("an ingest", lambda: proxy.status()["passages_to_embed"])
             searching = pool.submit(keep_searching, bench, proxy, stop)
             try:
                 busy = load.steady(
@@ -36,13 +40,13 @@ def measure(bench: Bench) -> Result:
                     traffic,
                     streams=streams,
                     window=window,
-                    opened=lambda: more.rename(folder / more.name),
+                    opened=lambda: late.rename(folder / late.name),
                     closed=lambda: backlog.append(proxy.status()["passages_to_embed"]),
                 ).only_relayed()
             finally:
                 stop.set()
             searches = searching.result()
-    require(backlog[0], "no ingest was under way at the end of the window")
+    require(backlog[0], "the ingest ended before the window did")
 
     ratio = busy.gap["p99"] / quiet.gap["p99"]
     gaps = f"{figure(quiet.gap['p99'])} to {figure(busy.gap['p99'])} ms (direct {figure(direct.gap['p99'])})"
@@ -56,8 +60,8 @@ def measure(bench: Bench) -> Result:
     runs = {"direct": direct, "quiet": quiet, "busy": busy}
     raw = {name: {"gap_ms": tally.gap, "delay_ms": tally.delay, "chunks": tally.chunks} for name, tally in runs.items()}
     note = (
-        f"{searches} searches, and {bench.sizes.ingested_passages:,} passages dropped into a watched folder as the "
-        "window opened, all on the cores that relay the streams."
+        f"{searches} searches and an ingest of {len(more):,} passages with the default embedding model, "
+        "on the cores that relay the streams."
     )
     return Result([line], {**raw, "searches": searches, "passages_left_to_embed": backlog[0]}, [note])
 

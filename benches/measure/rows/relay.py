@@ -94,7 +94,7 @@ def measure_with_triggers(bench: Bench) -> Result:
         ],
         raw={"direct_delay_ms": meter.direct} | {name: asdict(cost) for name, cost in costs.items()},
         notes=[holding_note],
-        charts=[Chart("The same with logprobs and every trigger (µs)", {n: c.cpu_us for n, c in costs.items()})],
+        charts=[Chart("With logprobs and every trigger (µs)", {n: c.cpu_us for n, c in costs.items()})],
     )
 
 
