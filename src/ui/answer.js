@@ -78,7 +78,7 @@ export class Answer {
     patch(
       this.#body,
       this.#reviews.map(({ draft, score, critique }) => {
-        return notice("idle", h("strong", {}, `Draft ${draft} scored ${score}`), h("p", {}, critique));
+        return notice("idle", h("strong", {}, `Draft ${draft} scored ${score} of 5`), h("p", {}, critique));
       }),
       renderProse(this),
       this.state === "finished" && !this.text && h("p", "hint", "The model wrote no text."),
@@ -121,13 +121,13 @@ export class Answer {
   #footer() {
     const { report, usage, finish = "", firstMs, ms = 0 } = this.#outcome;
     const about = report?.usage_estimated ? "~" : "";
-    const facts = dotted(
+    const facts = [
       report && count(report.legs, "leg"),
       firstMs !== undefined && `first word ${duration(firstMs)}`,
       report && report.pause_ms > 0 && `paused ${duration(report.pause_ms)}`,
       `total ${duration(ms)}`,
       usage && `${about}${count(usage.prompt_tokens + usage.completion_tokens, "token")}`,
-    );
+    ].map((fact) => fact && fact.replaceAll(" ", "\u00a0"));
     const cutShort = this.state === "stopped" ? "Stopped" : CUT_SHORT.get(finish);
     const inspect = report && this.#inspectable && { class: "button quiet", href: path`#/turns/${report.turn_id}` };
     return h(
@@ -135,7 +135,7 @@ export class Answer {
       {},
       cutShort && badge("idle", cutShort),
       report?.degraded.map((part) => badge("warn", `Degraded: ${part}`)),
-      h("span", "facts", facts),
+      h("span", "facts", dotted(...facts)),
       h("span", "actions", this.#copyButton(), inspect && h("a", inspect, icon("pulse"), "Inspect")),
     );
   }

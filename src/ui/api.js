@@ -5,6 +5,7 @@ import { stored } from "./storage.js";
 /** @import { Status, Store } from "./types.js" */
 
 const STATUS = "ragsplice/status";
+const MAX_TRIES = 10;
 
 export const apiKey = stored("sessionStorage", "key");
 
@@ -15,10 +16,12 @@ export class ApiError extends Error {
   /**
    * @param {number} status 0 if there was no response.
    * @param {string} message
+   * @param {number} waitMs How long the proxy asks us to hold off.
    */
-  constructor(status, message) {
+  constructor(status, message, waitMs = 0) {
     super(message);
     this.status = status;
+    this.waitMs = waitMs;
   }
 }
 
@@ -46,6 +49,22 @@ export async function request(route, options = {}) {
     access.dispatchEvent(new Event("refused"));
   }
   throw await failure(response);
+}
+
+/**
+ * Waits out a rate limit, for work that is made of many requests and must not end halfway.
+ * @param {string} route
+ * @param {Options} options
+ */
+export async function insist(route, options) {
+  for (let tries = 1; ; tries++) {
+    try {
+      return await request(route, options);
+    } catch (error) {
+      if (!(error instanceof ApiError && error.status === 429) || tries === MAX_TRIES) throw error;
+      await new Promise((resolve) => setTimeout(resolve, error.waitMs));
+    }
+  }
 }
 
 /**
@@ -99,5 +118,6 @@ async function send(route, key, { body, signal, method = body ? "POST" : "GET" }
 async function failure(response) {
   const body = await response.json().catch(() => null);
   const message = [body?.error?.message, body?.error, body?.message].find((text) => typeof text === "string");
-  return new ApiError(response.status, message || `HTTP ${response.status} ${response.statusText}`);
+  const waitMs = Number(response.headers.get("Retry-After")) * 1000 || 0;
+  return new ApiError(response.status, message || `HTTP ${response.status} ${response.statusText}`, waitMs);
 }

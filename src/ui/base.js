@@ -14,8 +14,8 @@ import { button, empty, failure, loading, notice, section } from "./widgets.js";
 /** @import { Attachment, Contents, Status } from "./types.js" */
 /** @import { Uploads } from "./uploads.js" */
 
-const WHILE_READING_MS = 500;
-const WHILE_EMBEDDING_MS = 2000;
+const SHORTEST_PAUSE_MS = 250;
+const WHILE_BUSY_MS = 3000;
 
 /**
  * @param {object} setup
@@ -32,31 +32,52 @@ export function basePage({ name, status, options, uploads, signal, changed }) {
   let attachments = [];
   /** @type {number | undefined} */
   let total;
+  // Listing the attachments counts against the key's rate limit, so it is done only when they are likely to differ.
+  let stale = true;
+  let touched = 0;
   const summary = h("p", "hint", "\u00a0");
   const state = h("div", "stack");
-  const documents = documentList({ name, mayWrite, uploads, changed: () => hurry() });
+  const documents = documentList({ name, mayWrite, uploads, changed: touch });
+
+  function touch() {
+    stale = true;
+    touched = performance.now();
+    hurry();
+  }
+
+  async function listAttachments() {
+    const started = performance.now();
+    /** @type {{data: Attachment[]}} */
+    const { data } = await json(path`v1/vector_stores/${name}/files?limit=10000`, { signal });
+    await uploads.learnNames(data.filter((file) => file.status !== "completed"));
+    attachments = data;
+    stale = touched >= started || data.some((file) => file.status === "in_progress");
+  }
 
   async function refresh() {
     // The attachments come first: one that is completed by then is sure to be among the documents.
-    const sent = uploads.attachedTo(name);
-    /** @type {{data: Attachment[]}} */
-    const { data } = await json(path`v1/vector_stores/${name}/files?limit=10000`, { signal });
+    const sent = stale ? uploads.attachedTo(name) : [];
+    if (stale) await listAttachments();
     /** @type {[Contents, Status]} */
     const [contents, { passages_to_embed: backlog }] = await Promise.all([
       json(path`ragsplice/knowledge/${name}`, { signal }),
       fetchStatus(signal),
     ]);
-    attachments = data;
-    await uploads.learnNames(data.filter((file) => file.status !== "completed"));
     uploads.forget(sent);
-    documents.show(contents, data);
+    documents.show(contents, attachments);
+    documents.element.hidden = false;
     summary.textContent = count(contents.total, "document");
-    if (total !== undefined && total !== contents.total) changed();
+    if (total !== undefined && total !== contents.total) {
+      stale = true;
+      changed();
+    }
     total = contents.total;
 
-    const reading = data.filter((file) => file.status === "in_progress").length;
-    patch(state, progress(reading, data.length), backlog ? backlogNotice(backlog) : null);
-    return reading ? WHILE_READING_MS : backlog ? WHILE_EMBEDDING_MS : undefined;
+    const reading = attachments.filter((file) => file.status === "in_progress").length;
+    patch(state, progress(reading, attachments.length), backlog ? backlogNotice(backlog) : null);
+    if (!reading && !backlog) return undefined;
+    // Most files are done in a moment, and one that is not may take long.
+    return Math.min(WHILE_BUSY_MS, SHORTEST_PAUSE_MS + (performance.now() - touched) / 2);
   }
 
   function chat() {
@@ -99,9 +120,9 @@ export function basePage({ name, status, options, uploads, signal, changed }) {
     const gone = error instanceof ApiError && error.status === 404;
     if (gone) fill(page, back, empty("file", "No such knowledge base", h("p", {}, error.message)));
     else patch(state, failure("The documents could not be listed", error));
-    if (total === undefined) fill(documents.element);
+    documents.element.hidden = total === undefined;
   });
-  uploads.addEventListener("attached", hurry, { signal });
+  uploads.addEventListener("attached", touch, { signal });
   uploads.addEventListener("change", documents.draw, { signal });
   return page;
 }

@@ -25,7 +25,7 @@ export function chatView(status, options) {
   const welcome = empty("chat", "Watch it search while it writes", h("p", {}, pitch), stock);
   const log = h("div", "log", welcome);
   const scroller = h("div", "scroller", log);
-  const restart = button("New chat", clear, { symbol: "plus", kind: "quiet" });
+  const restart = button("New chat", clear, { symbol: "plus", kind: "quiet restart" });
   restart.hidden = true;
   const placeholder = "Ask about your documents";
   const composer = new Composer({ options, action: "Send", placeholder, ask, extra: restart });

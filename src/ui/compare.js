@@ -42,7 +42,7 @@ export function compareView(status, options) {
     return Promise.all(answers);
   }
 
-  const placeholder = "Ask something that takes two documents to answer";
+  const placeholder = "Try a two-hop question";
   const composer = new Composer({ options, action: "Compare", placeholder, ask });
   const cards = columns.map(({ title, about, body }) => {
     const head = h("header", {}, h("h2", {}, title), h("p", "hint", about));

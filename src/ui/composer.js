@@ -8,6 +8,7 @@ import { icon } from "./icons.js";
 export class Composer {
   /** @type {AbortController | null} */
   #running = null;
+  #lastQuestion = "";
   #input;
   #button = h("button", { type: "button", onclick: () => (this.#running ? this.stop() : this.#submit()) });
   #optionsSlot = h("div", "slot");
@@ -29,11 +30,7 @@ export class Composer {
     this.#ask = ask;
     this.#input = h("textarea", { rows: 1, dir: "auto", "aria-label": "Question", placeholder });
     this.#input.oninput = () => this.#fit();
-    this.#input.onkeydown = (event) => {
-      if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
-      event.preventDefault();
-      void this.#submit();
-    };
+    this.#input.onkeydown = (event) => this.#type(event);
     this.element = h("div", "composer", this.#input, h("div", "bar", this.#optionsSlot, extra, this.#button));
     this.#drawButton();
   }
@@ -70,9 +67,23 @@ export class Composer {
     if (!hasProfile || this.#running) return;
     this.focus();
     if (!question) return;
+    this.#lastQuestion = question;
     this.#input.value = "";
     this.#fit();
     await this.run(question);
+  }
+
+  /** @param {KeyboardEvent} event */
+  #type(event) {
+    if (event.isComposing || event.shiftKey) return;
+    if (event.key === "Enter") {
+      event.preventDefault();
+      void this.#submit();
+    } else if (event.key === "ArrowUp" && !this.#input.value) {
+      event.preventDefault();
+      this.#input.value = this.#lastQuestion;
+      this.#fit();
+    }
   }
 
   /** @param {KeyboardEvent} event */

@@ -1,6 +1,6 @@
 // A knowledge base's documents, under the files that are on their way in or have failed.
 
-import { path, request } from "./api.js";
+import { ApiError, insist, path, request } from "./api.js";
 import { openForm } from "./dialogs.js";
 import { announce, h, patch } from "./dom.js";
 import { count, dotted } from "./format.js";
@@ -45,14 +45,13 @@ export function documentList({ name: base, mayWrite, uploads, changed }) {
   const filterProps = { type: "search", placeholder: "Filter", "aria-label": "Filter documents", hidden: true };
   const filter = h("input", { ...filterProps, oninput: draw });
   const body = h("div", { class: "stack documents", tabindex: -1 }, loading());
-  const element = h("div", "stack");
 
   /** @type {Column<Row>[]} */
   const columns = [
     { title: "Name", kind: "main", cell: describe },
     { title: "Status", cell: ({ stage }) => badge(STAGES[stage][0], STAGES[stage][1]) },
     { title: "Passages", kind: "number optional", cell: ({ passages }) => passages?.toLocaleString("en") ?? "–" },
-    { title: "Source", kind: "action", cell: ({ action }) => action },
+    { title: "Remove", kind: "action", cell: ({ action }) => action },
   ];
 
   /** @param {Row} row */
@@ -72,7 +71,7 @@ export function documentList({ name: base, mayWrite, uploads, changed }) {
     const confirm = () => {
       confirmDeletion({
         title: `Delete ${name}?`,
-        consequence: `${scope} removed from ${base}. This cannot be undone.`,
+        consequence: `${scope} removed from the knowledge base “${base}”. This cannot be undone.`,
         files: [id],
         remove: () => request(path`v1/vector_stores/${base}/files/${id}`, { method: "DELETE" }),
         done() {
@@ -106,7 +105,7 @@ export function documentList({ name: base, mayWrite, uploads, changed }) {
   function storedRows({ documents, problems }, attachments) {
     const unfinished = attachments.filter(({ status }) => status !== "completed");
     const unfinishedIds = new Set(unfinished.map(({ id }) => id));
-    const folder = () => h("span", { class: "hint", title: "It goes when its file does" }, "Folder");
+    const folder = () => h("span", { class: "hint", title: "Delete its file, or use `ragsplice remove`" }, "On disk");
     return [
       ...unfinished.map(/** @returns {Row} */ ({ id, status, last_error }) => {
         const stage = status === "failed" || status === "cancelled" ? status : "attached";
@@ -132,7 +131,6 @@ export function documentList({ name: base, mayWrite, uploads, changed }) {
     const matches = rows.filter(({ name, note, stage }) => dotted(name, note, stage).toLowerCase().includes(wanted));
     const unlisted = contents.total - contents.documents.length;
     filter.hidden = rows.length < FILTER_FROM && !wanted;
-    if (!body.parentNode) element.append(filter, body);
     patch(
       body,
       matches.length
@@ -142,9 +140,8 @@ export function documentList({ name: base, mayWrite, uploads, changed }) {
     );
   }
 
-  element.append(filter, body);
   return {
-    element,
+    element: h("div", "stack", filter, body),
     draw,
     /**
      * @param {Contents} contents
@@ -170,8 +167,8 @@ export function confirmDeletion({ title, consequence, files, remove, done }) {
   const purge = h("input", { type: "checkbox", checked: true });
   const uploaded = files.length === 1 ? "the uploaded file" : `the ${files.length} uploaded files`;
   const choice = h("label", "check", purge, `Also delete ${uploaded}, from every other knowledge base too`);
-  // Steps leave the list as they succeed, so that a second try repeats none.
-  const steps = [remove];
+  // A second try, after a failure, repeats nothing that has succeeded.
+  let removed = false;
   const leftOver = [...files];
   openForm({
     title,
@@ -180,9 +177,13 @@ export function confirmDeletion({ title, consequence, files, remove, done }) {
     dangerous: true,
     failed: "It could not be deleted",
     async submit() {
-      for (; steps[0]; steps.shift()) await steps[0]();
+      if (!removed) await remove();
+      removed = true;
       for (; purge.checked && leftOver[0]; leftOver.shift()) {
-        await request(path`v1/files/${leftOver[0]}`, { method: "DELETE" });
+        await insist(path`v1/files/${leftOver[0]}`, { method: "DELETE" }).catch((error) => {
+          // Another key's upload is out of a scoped key's sight once it has left the knowledge base.
+          if (!(error instanceof ApiError && error.status === 404)) throw error;
+        });
       }
       announce("Deleted.");
       done();

@@ -27,8 +27,11 @@ const DEPENDENCY_COLUMNS = [
 
 /** @type {Column<HitRate>[]} */
 const HIT_RATE_COLUMNS = [
-  { title: "Profile", kind: "main", cell: ({ profile, model }) => [profile, h("span", "hint", model)] },
-  { title: "Knowledge", cell: ({ knowledge }) => knowledge },
+  {
+    title: "Profile and knowledge",
+    kind: "main",
+    cell: ({ profile, model, knowledge }) => [dotted(profile, knowledge), h("span", "hint", model)],
+  },
   { title: "Trigger", cell: ({ trigger }) => triggerBadge(trigger) },
   { title: "Passages", kind: "number optional", cell: ({ passages }) => passages.toLocaleString("en") },
   { title: "Used", kind: "number optional", cell: ({ used }) => used.toLocaleString("en") },
@@ -67,7 +70,7 @@ function describe({ ready, role, version, recording, key, rights, passages_to_em
     ["Recording", recording ? "on" : "off"],
     ["Version", version],
   ]);
-  const who = dotted(key ? `Key: ${key}` : "The proxy has no keys", `rights: ${["read", ...granted].join(", ")}`);
+  const who = dotted(key && `Key: ${key}`, `Your rights: ${["read", ...granted].join(", ")}`);
   const parts = [h("div", "stack", overview, h("p", "hint", who))];
   if (!dependencies || !hit_rates) {
     const right = h("code", {}, "monitor = true");

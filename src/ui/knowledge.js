@@ -12,6 +12,9 @@ import { button, empty, failure, loading } from "./widgets.js";
 /** @import { Options } from "./options.js" */
 /** @import { Status, Store, View } from "./types.js" */
 
+/** Long, because the routes under /v1 count against the key's rate limit. */
+const IDLE_MS = 60_000;
+
 /**
  * @param {Status} status
  * @param {Options} options
@@ -35,18 +38,20 @@ export function knowledgeView(status, options) {
       let listed = false;
       element.classList.toggle("has-item", asked !== "");
       fill(detail, loading());
+      /** @returns {Promise<number>} */
       const refresh = async () => {
         const stores = await fetchStores(signal);
         const name = shown || asked || stores[0]?.id;
         listed = true;
         fill(trouble);
         patch(list, stores.length ? stores.map((store) => entry(store, name)) : h("p", "hint", "None yet."));
-        if (!name) return patch(detail, noBases(status));
-        if (!shown) fill(detail, basePage({ name, status, options, uploads, signal, changed: hurry }));
-        shown = name;
+        if (!name) patch(detail, noBases(status));
+        else if (!shown) fill(detail, basePage({ name, status, options, uploads, signal, changed: hurry }));
+        shown = name ?? "";
+        return IDLE_MS;
       };
       const hurry = poll(signal, refresh, (error) => {
-        patch(trouble, failure("The knowledge bases could not be listed", error));
+        patch(trouble, failure("The knowledge bases could not be listed", error, () => hurry()));
         if (!listed) for (const part of [list, detail]) fill(part);
       });
     },

@@ -132,9 +132,10 @@ function list(first, rest, inline) {
 
 /** @type {Block} */
 function grid(first, rest, inline) {
-  const lines = [first, ...rest.takeWhile((text) => ROW.test(text))].filter(({ text }) => !DIVIDER.test(text));
+  rest.takeIf((text) => DIVIDER.test(text));
+  const lines = [first, ...rest.takeWhile((text) => ROW.test(text))];
   const rows = lines.map(({ text, at }, index) => {
-    const cells = [...text.trimEnd().matchAll(/(?<=\|)[^|]+/g)];
+    const cells = [...text.trimEnd().matchAll(/(?<=\|)(?!$)[^|]*/g)];
     return h("tr", {}, cells.map((cell) => h(index ? "td" : "th", {}, inline.rich(cell[0], at + cell.index))));
   });
   return h("div", "table", h("table", {}, h("tbody", {}, rows)));

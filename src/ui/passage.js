@@ -53,10 +53,11 @@ export function passageCard(passage, context, standsOut = (word) => NAME_OR_NUMB
   const pieces = text.split(WORD).map((piece) => (wanted.has(piece.toLowerCase()) ? h("mark", {}, piece) : piece));
   const isStored = !context.outside.includes(knowledge);
   const isElsewhere = isWebAddress(uri) && new URL(uri).origin !== location.origin;
+  const relevance = h("span", "row hint", h("span", "optional", "Relevance"), meter(score));
   const element = h(
     "article",
     "card passage",
-    h("header", {}, "n" in passage && h("span", "cite", passage.n), h("h4", {}, title), meter(score)),
+    h("header", {}, "n" in passage && h("span", "cite", passage.n), h("h4", {}, title), relevance),
     h("p", "hint", dotted(`${knowledge} / ${document}`, headings.join(" › "), page !== null && `page ${page}`)),
     h("blockquote", { class: "verbatim", dir: "auto" }, pieces),
     h(
@@ -94,6 +95,6 @@ export async function openDocument(knowledge, name) {
  */
 function openCitation(prose, n, title) {
   const citation = prose.citations.find((known) => known.n === n);
-  const missing = [h("h3", {}, title), notice("idle", "A passage's text arrives when the answer has finished.")];
-  openDialog("sheet", `Passage ${n}`, citation ? passageCard(citation, prose) : missing);
+  const missing = notice("idle", "A passage's text comes with the end of its answer, which this one has not reached.");
+  openDialog("sheet", `Passage ${n}`, citation ? passageCard(citation, prose) : [h("h3", {}, title), missing]);
 }

@@ -1,5 +1,7 @@
 // Keeps a view fresh for as long as it is shown.
 
+import { ApiError } from "./api.js";
+
 const INTERVAL_MS = 5000;
 
 /**
@@ -21,7 +23,10 @@ export function poll(signal, refresh, fail) {
   void (async () => {
     while (!signal.aborted) {
       due = false;
-      const pause = await refresh().catch((error) => void (signal.aborted || fail(error)));
+      const pause = await refresh().catch((error) => {
+        if (!signal.aborted) fail(error);
+        return Math.max(INTERVAL_MS, error instanceof ApiError ? error.waitMs : 0);
+      });
       if (due) continue;
       await new Promise((resolve) => {
         wake = () => resolve(null);

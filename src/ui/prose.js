@@ -29,6 +29,8 @@ export function renderProse(prose) {
   const marks = splices.filter((splice) => !isUpfront(splice)).map((splice) => {
     return { at: splice.at, node: spliceMark(prose, splice) };
   });
+  // The searches of a refined answer's drafts each count from the start.
+  marks.sort((a, b) => a.at - b.at);
   return [
     upfront.length > 0 && h("div", { class: "upfront", "data-key": "upfront" }, upfront),
     h("div", { class: "prose", dir: "auto", "data-key": "text" }, renderMarkdown(text, marks, cite)),

@@ -32,7 +32,7 @@ export function renderTimeline(turn) {
     });
     const track = h("span", { class: "lane", role: "img", "aria-label": `from ${duration(from)}` }, shapes);
     const took = h("span", "took", duration(to - from));
-    return h("li", { "data-trigger": trigger }, h("span", "clipped", label), track, took);
+    return h("li", {}, h("span", "clipped", label, trigger && h("span", "optional", `: ${trigger}`)), track, took);
   });
   const legend = Object.entries(KINDS).map(([kind, label]) => h("li", {}, h("span", `swatch ${kind}`), label));
   return h(
@@ -52,7 +52,7 @@ function lanes({ legs, searches, ms }) {
   /** @type {Lane[]} */
   const found = searches.map(({ trigger, at_ms: to, ms: took }, index) => {
     const from = Math.max(0, to - took);
-    return { label: `Search ${index + 1}: ${trigger}`, trigger, from, to, bars: [{ kind: "search", from, to }] };
+    return { label: `Search ${index + 1}`, trigger, from, to, bars: [{ kind: "search", from, to }] };
   });
   /** @type {number | null} */
   let silentSince = null;

@@ -34,7 +34,7 @@
  * @property {string} text
  * @property {number} score
  *
- * @typedef {Passage & {n: number, used: boolean, trigger?: string}} Citation
+ * @typedef {Passage & {n: number, used: boolean}} Citation
  * @typedef {{turn_id: string, citations: Citation[], degraded: string[], legs: number, pause_ms: number,
  *   usage_estimated: boolean}} Report
  * @typedef {{prompt_tokens: number, completion_tokens: number}} Usage

@@ -1,6 +1,6 @@
 // Sends files to knowledge bases, one at a time, whichever view is shown meanwhile.
 
-import { ApiError, json, path, request } from "./api.js";
+import { ApiError, insist, json, path } from "./api.js";
 import { announce, h } from "./dom.js";
 import { reason } from "./format.js";
 import { icon } from "./icons.js";
@@ -69,10 +69,10 @@ export class Uploads extends EventTarget {
     const unknown = files.filter(({ id }) => !this.#names.has(id)).slice(0, NAMES_PER_ROUND);
     const learn = async (/** @type {{id: string}} */ { id }) => {
       /** @type {{filename: string}} */
-      const { filename } = await json(path`v1/files/${id}`).catch(() => ({ filename: id }));
+      const { filename } = await json(path`v1/files/${id}`);
       this.#names.set(id, filename);
     };
-    await Promise.all(unknown.map(learn));
+    await Promise.allSettled(unknown.map(learn));
   }
 
   /**
@@ -88,10 +88,10 @@ export class Uploads extends EventTarget {
     try {
       await file.slice(0, 1).arrayBuffer().catch(() => Promise.reject(new Error("It is a folder, or unreadable.")));
       /** @type {{id: string}} */
-      const { id } = await json("v1/files", { body: form });
+      const { id } = await (await insist("v1/files", { body: form })).json();
       upload.id = id;
       this.#names.set(id, file.name);
-      await request(path`v1/vector_stores/${upload.base}/files`, { body: { file_id: id } });
+      await insist(path`v1/vector_stores/${upload.base}/files`, { body: { file_id: id } });
       upload.stage = "attached";
       announce(`${file.name} is uploaded.`);
       this.dispatchEvent(new Event("attached"));
@@ -101,7 +101,7 @@ export class Uploads extends EventTarget {
       upload.cause = cutOff ? "The connection broke. The proxy may be down, or the file too large." : reason(error);
       announce(`${file.name} could not be uploaded. ${upload.cause}`);
       // Nothing would ever show a file that is in no knowledge base.
-      if (upload.id) await request(path`v1/files/${upload.id}`, { method: "DELETE" }).catch(() => {});
+      if (upload.id) await insist(path`v1/files/${upload.id}`, { method: "DELETE" }).catch(() => {});
     }
     this.#changed();
   }

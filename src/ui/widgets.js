@@ -102,7 +102,7 @@ export function section(title, ...content) {
 
 /** @param {[label: string, value: Child][]} facts */
 export function tiles(facts) {
-  return h("dl", "tiles", facts.map(([label, value]) => h("div", {}, h("dt", {}, label), h("dd", {}, value))));
+  return h("dl", "tiles", facts.map(([label, value]) => h("div", "card", h("dt", {}, label), h("dd", {}, value))));
 }
 
 /**
