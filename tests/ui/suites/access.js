@@ -1,0 +1,52 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+
+import { startProxy } from "../proxy.js";
+import { KEYS, UPSTREAM_SETTINGS, ask, button, documentRow, open, outline } from "../stage.js";
+
+test("a key is asked for, checked, kept for the tab, and forgotten", async (t) => {
+  const page = await open(t, "chat", { key: null, refusals: [401] });
+  const dialog = page.getByRole("dialog", { name: "Enter an API key" });
+  const enter = async (key) => {
+    await dialog.getByLabel("API key").fill(key);
+    await page.keyboard.press("Enter");
+  };
+  const stored = () => page.evaluate(() => [Object.values(sessionStorage), localStorage.length, document.cookie]);
+  await enter("not-the-key");
+  await dialog.getByText("The proxy does not know it.").waitFor();
+  await enter(KEYS.owner);
+  await page.getByRole("textbox", { name: "Question" }).waitFor();
+  assert.deepEqual(await stored(), [[KEYS.owner], 0, ""]);
+  await page.reload();
+  assert.equal(await outline(await ask(page, "Good morning")), "Hello.");
+
+  await button(page, "Change the API key").click();
+  await button(dialog, "Forget the current key").click();
+  await page.getByText("This proxy needs an API key").waitFor();
+  assert.deepEqual(await stored(), [[], 0, ""]);
+  assert.equal(await page.locator(".exchange").count(), 0);
+});
+
+test("a key without rights is told what it lacks", async (t) => {
+  const page = await open(t, "turns", { key: KEYS.reader });
+  await page.getByRole("heading", { name: "This key may not inspect turns" }).waitFor();
+  await page.getByRole("link", { name: "Health" }).click();
+  await page.getByText("monitor = true").waitFor();
+  await page.getByRole("link", { name: "Knowledge" }).click();
+  await documentRow(page, "fleet.md", "Ready").waitFor();
+  await page.getByText("write = true").waitFor();
+  assert.equal(await page.getByRole("button", { name: /Delete|Choose files|New/ }).count(), 0);
+});
+
+test("a proxy with no keys, profiles or recording needs only a model's name", async (t) => {
+  const proxy = await startProxy(UPSTREAM_SETTINGS);
+  t.after(proxy.stop);
+  const page = await open(t, "turns", { key: null, origin: proxy.origin });
+  await page.getByRole("heading", { name: "Recording is off" }).waitFor();
+  await page.getByRole("link", { name: "Chat" }).click();
+  await page.getByRole("textbox", { name: "Model" }).fill("any-model");
+  const answer = await ask(page, "Good morning");
+  assert.equal(await outline(answer), "Hello.");
+  assert.equal(await answer.getByRole("link", { name: "Inspect" }).count(), 0);
+  await page.goto("about:blank");
+});
