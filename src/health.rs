@@ -2,10 +2,11 @@
 
 use std::{
     fmt::Display,
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
 
+use serde::Serialize;
 use tokio::time::Instant;
 
 const FAILURES_TO_OPEN: u32 = 3;
@@ -14,19 +15,41 @@ const RETRY_AFTER: Duration = Duration::from_secs(5);
 /// Stops calling a dependency that keeps failing, and lets one call through now and then to see if it is back.
 #[derive(Debug)]
 pub(crate) struct Breaker {
-    name: &'static str,
+    pub name: String,
     state: Mutex<State>,
 }
 
 #[derive(Debug, Default)]
 struct State {
+    called: bool,
     failures: u32,
+    cause: Option<String>,
     resting_until: Option<Instant>,
+    /// Names the outage that opened the breaker, for other replicas.
+    outage: Option<u64>,
+    last_heard: Option<u64>,
+}
+
+/// How a dependency's latest calls went.
+#[derive(Debug, Serialize)]
+pub(crate) struct Condition {
+    pub name: String,
+    pub state: Level,
+    pub cause: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Level {
+    Unused,
+    Up,
+    Failing,
+    Down,
 }
 
 impl Breaker {
-    pub(crate) fn new(name: &'static str) -> Self {
-        Self { name, state: Mutex::default() }
+    pub(crate) fn new(name: impl Into<String>) -> Arc<Self> {
+        Arc::new(Self { name: name.into(), state: Mutex::default() })
     }
 
     /// Runs `call` unless the dependency is known to be down. A failure is logged and gives `None`.
@@ -38,28 +61,20 @@ impl Breaker {
         if !self.admit() {
             return None;
         }
-        let cause = match tokio::time::timeout(limit, call).await {
+        match tokio::time::timeout(limit, call).await {
             Ok(Ok(value)) => {
-                if std::mem::take(&mut *lock(&self.state)).resting_until.is_some() {
-                    tracing::info!(dependency = self.name, "recovered");
-                }
+                self.succeed();
                 return Some(value);
             }
-            Ok(Err(error)) => error.to_string(),
-            Err(_) => format!("no answer within {} ms", limit.as_millis()),
-        };
-        tracing::warn!(dependency = self.name, cause, "going on without it");
-        let mut state = lock(&self.state);
-        state.failures = state.failures.saturating_add(1);
-        if state.failures >= FAILURES_TO_OPEN {
-            state.resting_until = Some(Instant::now() + RETRY_AFTER);
+            Ok(Err(error)) => self.fail(error.to_string()),
+            Err(_) => self.fail(format!("no answer within {} ms", limit.as_millis())),
         }
         None
     }
 
-    fn admit(&self) -> bool {
-        let mut state = lock(&self.state);
-        match &mut state.resting_until {
+    /// Whether a call should be made now.
+    pub(crate) fn admit(&self) -> bool {
+        match &mut lock(&self.state).resting_until {
             Some(until) if Instant::now() < *until => false,
             Some(until) => {
                 *until = Instant::now() + RETRY_AFTER;
@@ -67,6 +82,52 @@ impl Breaker {
             }
             None => true,
         }
+    }
+
+    pub(crate) fn succeed(&self) {
+        let mut state = lock(&self.state);
+        if state.resting_until.is_some() {
+            tracing::info!(dependency = self.name, "recovered");
+        }
+        *state = State { called: true, last_heard: state.last_heard, ..State::default() };
+    }
+
+    pub(crate) fn fail(&self, cause: String) {
+        let mut state = lock(&self.state);
+        if state.failures < FAILURES_TO_OPEN || state.cause.as_ref() != Some(&cause) {
+            tracing::warn!(dependency = self.name, cause, "going on without it");
+        }
+        (state.failures, state.cause) = (state.failures.saturating_add(1), Some(cause));
+        if state.failures >= FAILURES_TO_OPEN {
+            state.resting_until = Some(Instant::now() + RETRY_AFTER);
+            state.last_heard = Some(*state.outage.get_or_insert_with(|| fastrand::u64(..)));
+        }
+    }
+
+    /// The outage that this instance's own calls have run into just now.
+    pub(crate) fn outage(&self) -> Option<u64> {
+        let state = lock(&self.state);
+        state.outage.filter(|_| state.resting_until.is_some_and(|until| Instant::now() < until))
+    }
+
+    /// Rests once for each outage that another replica reports. The fault may be that replica's alone.
+    pub(crate) fn hear_of(&self, outage: u64) {
+        let mut state = lock(&self.state);
+        if state.last_heard.replace(outage) != Some(outage) && state.resting_until.is_none() {
+            state.resting_until = Some(Instant::now() + RETRY_AFTER);
+            state.cause = Some("another replica found it down".into());
+        }
+    }
+
+    pub(crate) fn condition(&self) -> Condition {
+        let state = lock(&self.state);
+        let level = match *state {
+            State { resting_until: Some(_), .. } => Level::Down,
+            State { failures: 1.., .. } => Level::Failing,
+            State { called: true, .. } => Level::Up,
+            _ => Level::Unused,
+        };
+        Condition { name: self.name.clone(), state: level, cause: state.cause.clone() }
     }
 }
 
@@ -108,5 +169,18 @@ mod tests {
         tokio::time::advance(RETRY_AFTER).await;
         assert_eq!(healthy().await, Some(1));
         assert_eq!(healthy().await, Some(1));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn another_replicas_outage_is_heeded_once() {
+        let breaker = Breaker::new("test");
+        breaker.hear_of(7);
+        assert!(!breaker.admit());
+        assert_eq!(breaker.outage(), None, "hearsay is not passed on");
+
+        tokio::time::advance(RETRY_AFTER).await;
+        assert_eq!(breaker.call(LIMIT, ready(Ok::<_, &str>(1))).await, Some(1));
+        breaker.hear_of(7);
+        assert_eq!(breaker.condition().state, Level::Up);
     }
 }

@@ -85,7 +85,7 @@ pub(super) async fn show_answer(client: &Client, request: Value) -> anyhow::Resu
 }
 
 fn describe(progress: Progress) -> Option<String> {
-    let Progress::Searched { retrieval, withheld, passages } = progress else { return None };
+    let Progress::Searched { retrieval, withheld, passages, .. } = progress else { return None };
     let found: Vec<_> = passages.iter().map(|(n, title)| format!("[{n}] {title}")).collect();
     let found = if found.is_empty() { "nothing new".into() } else { found.join(", ") };
     let search = format!("  search ({}, {} ms): {} → {found}", retrieval.trigger.name(), retrieval.ms, retrieval.query);

@@ -54,8 +54,8 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
         args.listen.is_none_or(|address| address.ip().is_loopback()),
         "the demo has no key, so it listens on loopback only"
     );
-    let (listener, address) = match (server::bind(args.listen.unwrap_or(config.listen)).await, args.listen) {
-        (Err(_), None) => server::bind(SocketAddr::new(config.listen.ip(), 0)).await?,
+    let (listener, address) = match (server::bind(args.listen.unwrap_or(config.listen)), args.listen) {
+        (Err(_), None) => server::bind(SocketAddr::new(config.listen.ip(), 0))?,
         (bound, _) => bound?,
     };
     let http = crate::upstream::http_client().build()?;
@@ -63,7 +63,7 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
     let model = ChatModel::load(&args.chat_model, &http).await?.router();
     if args.model_only {
         say(format_args!("listening on http://{address}/v1"))?;
-        server::serve(listener, model, stop_on_signal()?).await;
+        server::serve(listener, model, config.limits, stop_on_signal()?).await;
         return Ok(());
     }
 
@@ -73,6 +73,7 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
     SAMPLES.iter().try_for_each(|(name, text)| std::fs::write(documents.join(name), text))?;
     config.data_dir = scratch.path().join("data");
     config.embedding.model = args.embedding;
+    config.record_turns = true;
     // A slow machine may need longer than usual for one sentence.
     config.limits.hold_ms = Millis(120_000);
     config.knowledge.entry(DEFAULT_NAME.into()).or_default().paths.push(documents.clone());
@@ -87,14 +88,19 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
     engine.ingest(DEFAULT_NAME, &documents).await?;
     engine.catch_up().await?;
     let stop = stop_on_signal()?;
-    let serving =
-        tokio::spawn(server::serve(listener, server::router(Arc::clone(&config), engine.clone())?, stop.clone()));
+    let serving = tokio::spawn(server::serve(
+        listener,
+        server::router(Arc::clone(&config), engine.clone()),
+        config.limits,
+        stop.clone(),
+    ));
     tokio::spawn(engine.maintain(config, stop.clone()));
 
     let client = Client { http, url: format!("http://{address}/v1").parse()?, key: None };
     say(format_args!(
         "The proxy is at {}, over {} documents about a made-up ferry company.\n\
-         The up-front search is off, so the model starts each answer knowing nothing of them.",
+         The up-front search is off, so the model starts each answer knowing nothing of them.\n\
+         The playground is at http://{address}/ui/",
         client.url,
         SAMPLES.len()
     ))?;

@@ -1,9 +1,10 @@
 //! `doctor`: checks the settings and reports what each dependency really does.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, time::Duration};
 
 use anyhow::{Context, ensure};
 use serde_json::{Value, json};
+use tokio::time::timeout;
 
 use super::{
     say,
@@ -12,10 +13,13 @@ use super::{
 use crate::{
     config::{ANY_MODEL, Config},
     engine::Engine,
+    index::Cursor,
     splice::Overlap,
     upstream::{Caller, Encoding, Scorer, Upstream},
     wire::message,
 };
+
+const PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -39,23 +43,29 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
     findings
         .note("settings", Ok(format!("{} upstreams, {} profiles", config.upstreams.len(), config.profiles.len())))?;
     match Engine::open(&config).await {
-        Ok(engine) => check_knowledge(&config, &engine, &mut findings).await?,
+        Ok(engine) => {
+            check_knowledge(&config, &engine, &mut findings).await?;
+            check_neighbours(&engine, &mut findings).await?;
+        }
         Err(error) => findings.note("store", Err(error))?,
     }
     let mut targets = BTreeSet::new();
     for (name, profile) in &config.profiles {
         let model = profile.model.as_ref().or(Some(name).filter(|name| *name != ANY_MODEL)).or(args.model.as_ref());
-        targets.extend(config.upstream_of(profile).map(|upstream| (upstream, model)));
+        let Some(own) = config.upstream_of(profile) else { continue };
+        targets.insert((own, model));
+        let helpers = [&profile.fallback, &profile.judge, &profile.summariser].into_iter().flatten();
+        targets.extend(helpers.map(|at| (at.upstream.as_deref().unwrap_or(own), at.model.as_ref().or(model))));
     }
     for (name, model) in targets {
-        let upstream = Upstream::new(config.upstreams[name].clone(), config.limits.event_bytes)?;
+        let upstream = Upstream::new(name, config.upstreams[name].clone(), config.limits.event_bytes)?;
         findings.note(&format!("upstream {name}"), probe(&upstream, model.cloned()).await)?;
     }
     if let Some(settings) = config.scorer {
         let (limit, started) = (settings.timeout_ms.duration(), std::time::Instant::now());
         let scorer = Scorer::new(settings, crate::upstream::http_client().build()?);
         let prompt = [message::new("user", "What is the capital of France?")];
-        let asking = tokio::time::timeout(limit, scorer.ask(&prompt, "", "It is Paris.", 1));
+        let asking = timeout(limit, scorer.ask(&prompt, "", "It is Paris.", 1));
         let scored = async { Ok(asking.await.context("no answer within scorer.timeout_ms")??.len()) }.await;
         findings.note(
             "scorer",
@@ -69,8 +79,7 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
 async fn check_knowledge(config: &Config, engine: &Engine, findings: &mut Findings) -> anyhow::Result<()> {
     let stored = engine.store().record.knowledge_bases()?;
     findings.note("store", Ok(format!("{} knowledge bases in {}", stored.len(), config.data_dir.display())))?;
-    let used = config.profiles.values().filter(|profile| profile.enabled).flat_map(|profile| &profile.knowledge);
-    for name in used.chain(config.knowledge.keys()).collect::<BTreeSet<_>>() {
+    for name in config.named_knowledge() {
         let count = stored.iter().find(|base| base.name == *name).map_or(0, |base| base.documents);
         let mut paths = config.knowledge.get(name).into_iter().flat_map(|base| &base.paths);
         let readable =
@@ -90,6 +99,23 @@ async fn check_knowledge(config: &Config, engine: &Engine, findings: &mut Findin
             "reranker",
             reranking.check(&engine.http).await.map(|()| "scores passages".into()).map_err(Into::into),
         )?;
+    }
+    Ok(())
+}
+
+/// The other servers: outside sources, Redis and the writer.
+async fn check_neighbours(engine: &Engine, findings: &mut Findings) -> anyhow::Result<()> {
+    for (name, source) in &engine.retriever.outside {
+        let found = source.check().await.map(|count| format!("answers; {count} records for a test query"));
+        findings.note(&format!("source {name}"), found.map_err(anyhow::Error::msg))?;
+    }
+    if let Some(sharing) = &engine.sharing {
+        let pinged = async { anyhow::Ok(timeout(PATIENCE, sharing.ping()).await.context("no answer")??) }.await;
+        findings.note("redis", pinged.map(|()| "answers".into()))?;
+    }
+    if let Some(replica) = &engine.replica {
+        let page = replica.writer.page(Cursor { changes: u64::MAX, attachments: u64::MAX }).await;
+        findings.note("writer", page.map(|page| format!("its log is at {}", page.head.changes)).map_err(Into::into))?;
     }
     Ok(())
 }
@@ -120,7 +146,7 @@ async fn probe(upstream: &Upstream, model: Option<String>) -> anyhow::Result<Str
         "model {model}, dialect {}\n        usage: {}\n        logprobs: {logprobs}\n        prefill: {prefill}\n        \
          continuation in use: {continuation}",
         json!(upstream.dialect.name).as_str().unwrap_or_default(),
-        if plain.has_usage { "reported" } else { "not reported, so it is estimated" },
+        if plain.usage.is_some() { "reported" } else { "not reported, so it is estimated" },
     ))
 }
 

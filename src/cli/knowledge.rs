@@ -84,6 +84,7 @@ pub(super) async fn ingest(args: IngestArgs) -> anyhow::Result<()> {
         path.metadata().with_context(|| path.display().to_string())?;
     }
     let engine = Engine::open(&args.store.load()?).await?;
+    engine.require_own_store()?;
     let (mut written, mut removed, mut unchanged, mut skipped) = (0, 0, 0, 0);
     for path in &args.paths {
         let report = engine.ingest(&args.knowledge, path).await?;
@@ -126,7 +127,7 @@ pub(super) async fn search(args: SearchArgs) -> anyhow::Result<()> {
 
     let base_url = config.public_url.map_or_else(|| format!("http://{}", config.listen), String::from);
     let mut passages: Vec<_> =
-        (1..).zip(found.sources).map(|(n, source)| Citation { n, source, used: false }).collect();
+        (1..).zip(found.sources).map(|(n, source)| Citation { n, source, used: false, trigger: None }).collect();
     passages.iter_mut().for_each(|passage| passage.source.resolve_uri(&base_url));
     if args.json {
         return Ok(say(format_args!("{:#}", json!(passages)))?);
@@ -154,7 +155,7 @@ pub(super) async fn list(args: ListArgs) -> anyhow::Result<()> {
     let record = &engine.store().record;
     let (rows, lines): (_, Vec<_>) = match &args.knowledge {
         Some(knowledge) => {
-            let documents = record.documents(knowledge)?;
+            let documents = record.documents(knowledge, u32::MAX)?;
             (
                 json!(documents),
                 documents.iter().map(|d| format!("{}\t{} passages\t{}", d.name, d.passages, d.title)).collect(),
@@ -172,6 +173,7 @@ pub(super) async fn list(args: ListArgs) -> anyhow::Result<()> {
 pub(super) async fn remove(args: RemoveArgs) -> anyhow::Result<()> {
     let knowledge = &args.knowledge;
     let engine = open_existing(&args.store.load()?, std::slice::from_ref(knowledge)).await?;
+    engine.require_own_store()?;
     let record = &engine.store().record;
     for name in &args.documents {
         ensure!(
@@ -191,13 +193,17 @@ pub(super) async fn remove(args: RemoveArgs) -> anyhow::Result<()> {
 }
 
 /// Opens a store that must exist already and hold these knowledge bases, so that a typing mistake is not "no results".
-async fn open_existing(config: &Config, knowledge: &[String]) -> anyhow::Result<Engine> {
+pub(super) async fn open_existing(config: &Config, knowledge: &[String]) -> anyhow::Result<Engine> {
     let dir = config.data_dir.display();
     ensure!(Store::exists(&config.data_dir), "there is no store in {dir}; run `ragsplice ingest`, or pass --data-dir");
     let engine = Engine::open(config).await?;
     let known: Vec<_> = engine.store().record.knowledge_bases()?.into_iter().map(|base| base.name).collect();
     for name in knowledge {
-        ensure!(known.contains(name), "there is no knowledge base {name:?} in {dir}; it has: {}", known.join(", "));
+        ensure!(
+            known.contains(name) || config.sources.contains_key(name),
+            "there is no knowledge base {name:?} in {dir}; it has: {}",
+            known.join(", ")
+        );
     }
     Ok(engine)
 }

@@ -5,9 +5,11 @@ mod calibrate;
 mod demo;
 mod doctor;
 mod eval;
+mod health;
 mod knowledge;
 mod serve;
 mod settings;
+mod stats;
 
 use std::{io::IsTerminal, path::PathBuf, process::ExitCode};
 
@@ -44,6 +46,10 @@ enum Command {
     Calibrate(calibrate::Args),
     /// Check the settings and probe every dependency
     Doctor(doctor::Args),
+    /// Show how often the passages that were supplied were used
+    Stats(stats::Args),
+    /// Exit with 0 if the proxy on this machine answers
+    Health(health::Args),
     /// Parses one file for the parent process, which a crash here must not take down
     #[command(hide = true)]
     ReadFile { path: PathBuf, name: String },
@@ -57,10 +63,18 @@ pub fn run() -> ExitCode {
         return crate::ingest::read::child_main(path, name);
     }
     // The commands that print answers would have them interleaved with a line for each turn.
-    let level = if matches!(command, Command::Serve(_)) { "info" } else { "info,ragsplice::turn=warn" };
+    let level = if matches!(command, Command::Serve(_)) { "info" } else { "info,ragsplice::server=warn" };
     let filter = std::env::var("RAGSPLICE_LOG").unwrap_or_else(|_| format!("warn,ragsplice={level}"));
     let log = tracing_subscriber::fmt().with_env_filter(EnvFilter::new(filter)).with_target(false);
-    log.with_writer(std::io::stderr).with_ansi(std::io::stderr().is_terminal()).init();
+    let log = log.with_writer(std::io::stderr);
+    match std::env::var("RAGSPLICE_LOG_FORMAT").unwrap_or_default().as_str() {
+        "json" => log.json().flatten_event(true).with_span_list(false).init(),
+        "" | "text" => log.with_ansi(std::io::stderr().is_terminal()).init(),
+        other => {
+            eprintln!("error: RAGSPLICE_LOG_FORMAT is {other:?}; use \"text\" or \"json\"");
+            return ExitCode::FAILURE;
+        }
+    }
 
     let outcome = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|runtime| {
         let outcome = runtime.block_on(dispatch(command));
@@ -100,6 +114,8 @@ async fn dispatch(command: Command) -> anyhow::Result<()> {
         Command::Eval(command) => eval::run(command).await,
         Command::Calibrate(args) => calibrate::run(args).await,
         Command::Doctor(args) => doctor::run(args).await,
+        Command::Stats(args) => stats::run(args).await,
+        Command::Health(args) => health::run(args).await,
         Command::ReadFile { .. } => Ok(()),
     }
 }

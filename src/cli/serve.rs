@@ -4,11 +4,12 @@ use std::{net::SocketAddr, path::PathBuf, sync::Arc};
 
 use anyhow::{Context, ensure};
 use tokio_util::sync::CancellationToken;
+use url::Url;
 
 use super::settings::{StoreArgs, UpstreamArgs, secret};
 use crate::{
     config::{Config, DEFAULT_NAME},
-    engine::Engine,
+    engine::{Engine, prepare_replica},
     index::Store,
     ingest::last_root,
     server,
@@ -28,6 +29,12 @@ pub(super) struct Args {
     /// Listen beyond loopback with no key, so that anyone who can connect may read and change the documents
     #[arg(long, env = "RAGSPLICE_ALLOW_UNAUTHENTICATED", value_parser = clap::builder::BoolishValueParser::new())]
     allow_unauthenticated: bool,
+    /// Run as a replica of the instance at this address, which takes the writes
+    #[arg(long, env = "RAGSPLICE_WRITER", value_name = "URL")]
+    writer: Option<Url>,
+    /// Keep recent turns in memory, prompts included, for the inspector at /ui/
+    #[arg(long, env = "RAGSPLICE_RECORD_TURNS", value_parser = clap::builder::BoolishValueParser::new())]
+    record_turns: bool,
     #[command(flatten)]
     upstream: UpstreamArgs,
     #[command(flatten)]
@@ -35,32 +42,44 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(args: Args) -> anyhow::Result<()> {
-    let mut config = args.store.load_with(&args.upstream)?;
+    let mut config = args.store.read()?;
+    args.upstream.apply(&mut config)?;
     config.listen = args.listen.unwrap_or(config.listen);
     config.api_key = secret("--api-key", &args.api_key)?.or(config.api_key);
     config.allow_unauthenticated |= args.allow_unauthenticated;
+    config.writer = args.writer.clone().or(config.writer);
+    config.record_turns |= args.record_turns;
     if !args.docs.is_empty() {
         config.knowledge.entry(DEFAULT_NAME.into()).or_default().paths.clone_from(&args.docs);
     }
+    let config = Arc::new(args.store.checked(config)?);
     ensure!(
-        config.listen.ip().is_loopback() || config.api_key.is_some() || config.allow_unauthenticated,
+        config.listen.ip().is_loopback() || config.has_keys() || config.allow_unauthenticated,
         "{} is open to other machines; set --api-key, or pass --allow-unauthenticated",
         config.listen
     );
 
+    // Each stream takes two sockets, and the usual soft limit is 1,024.
+    let _ = rlimit::increase_nofile_limit(u64::MAX);
     let stop = stop_on_signal()?;
-    let (listener, address) = server::bind(config.listen).await?;
-    let (engine, config) = (Engine::open(&config).await?, Arc::new(config));
-    check_paths(&args, &config, engine.store())?;
-    // So that files can be attached to them from the start.
-    let named = config.profiles.values().flat_map(|profile| &profile.knowledge).chain(config.knowledge.keys());
-    for name in named {
-        engine.store().record.create_knowledge(name)?;
+    let (listener, address) = server::bind(config.listen)?;
+    let Some(prepared) = stop.run_until_cancelled(prepare_replica(&config)).await else { return Ok(()) };
+    prepared?;
+    let engine = Engine::open(&config).await?;
+    if config.writer.is_none() {
+        engine.require_own_store()?;
+        check_paths(&args, &config, engine.store())?;
+        // So that files can be attached to them from the start.
+        config.named_knowledge().into_iter().try_for_each(|name| engine.store().record.create_knowledge(name))?;
     }
-    let router = server::router(Arc::clone(&config), engine.clone())?;
+    let router = server::router(Arc::clone(&config), engine.clone());
     super::say(format_args!("listening on http://{address}/v1"))?;
-    tokio::join!(server::serve(listener, router, stop.clone()), engine.maintain(config, stop));
-    Ok(())
+    // The upkeep outlasts the drain, so that the last answers' hit rates are saved too.
+    let drained = CancellationToken::new();
+    let upkeep = tokio::spawn(engine.maintain(Arc::clone(&config), drained.clone()));
+    tokio::spawn(server::serve(listener, router, config.limits, stop)).await?;
+    drained.cancel();
+    Ok(upkeep.await?)
 }
 
 /// A path that has never been there is a mistake. One that has may be a disk that is not mounted yet.

@@ -29,6 +29,9 @@ pub(super) struct StoreArgs {
     /// The key for Qdrant
     #[arg(long, env = "RAGSPLICE_QDRANT_API_KEY", value_name = "KEY", hide_env_values = true)]
     qdrant_api_key: Option<String>,
+    /// Share caches, health, rate limits and stored citations with other instances through this Redis
+    #[arg(long, env = "RAGSPLICE_REDIS_URL", value_name = "URL", hide_env_values = true)]
+    redis_url: Option<String>,
 }
 
 #[derive(clap::Args)]
@@ -69,6 +72,7 @@ impl StoreArgs {
         config.rerank.model = self.rerank.clone().or(config.rerank.model);
         config.qdrant.url = self.qdrant_url.clone().or(config.qdrant.url);
         config.qdrant.api_key = secret("--qdrant-api-key", &self.qdrant_api_key)?.or(config.qdrant.api_key);
+        config.redis.url = secret("--redis-url", &self.redis_url)?.or(config.redis.url);
         Ok(config)
     }
 

@@ -1,10 +1,8 @@
-//! Reads the TOML file and checks the settings against each other.
+//! Reads the TOML file.
 
 use std::path::{Path, PathBuf};
 
-use url::Url;
-
-use super::{Config, Measure, Profile, Trigger};
+use super::Config;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum ConfigError {
@@ -39,143 +37,6 @@ impl Config {
             }
         }
         Ok(config)
-    }
-
-    /// Reports every mistake at once. `origin` names where the settings came from.
-    pub(crate) fn check(&self, origin: &str) -> Result<(), ConfigError> {
-        let mut check = Check { origin, mistakes: Vec::new() };
-        self.check_services(&mut check);
-        self.check_numbers(&mut check);
-        for name in self.knowledge.keys() {
-            check.knowledge_name(&format!("knowledge.{name}"), name);
-        }
-        for (name, profile) in &self.profiles {
-            self.check_profile(&format!("profiles.{name}"), profile, &mut check);
-        }
-        if check.mistakes.is_empty() { Ok(()) } else { Err(ConfigError::Mistakes(check.mistakes)) }
-    }
-
-    /// The name of the upstream that serves `profile`.
-    pub(crate) fn upstream_of(&self, profile: &Profile) -> Option<&str> {
-        let found = match (&profile.upstream, self.upstreams.len()) {
-            (Some(name), _) => self.upstreams.get_key_value(name),
-            (None, 1) => self.upstreams.first_key_value(),
-            (None, _) => self.upstreams.get_key_value(super::DEFAULT_NAME),
-        };
-        found.map(|(name, _)| name.as_str())
-    }
-
-    fn check_services(&self, check: &mut Check) {
-        for (name, upstream) in &self.upstreams {
-            check.url(&format!("upstreams.{name}.url"), Some(&upstream.url));
-            check.that(upstream.timeout_ms.0 > 0, &format!("upstreams.{name}.timeout_ms"), "use a number above 0");
-        }
-        check.url("public_url", self.public_url.as_ref());
-        check.url("qdrant.url", self.qdrant.url.as_ref());
-        check.url("scorer.url", self.scorer.as_ref().map(|scorer| &scorer.url));
-        let (embedding, rerank) = (&self.embedding, &self.rerank);
-        for (table, url, model) in
-            [("embedding", &embedding.url, &embedding.model), ("rerank", &rerank.url, &rerank.model)]
-        {
-            check.url(&format!("{table}.url"), url.as_ref());
-            check.that(url.is_none() || model.is_some(), &format!("{table}.model"), "name the model that `url` serves");
-        }
-    }
-
-    fn check_numbers(&self, check: &mut Check) {
-        let (limits, search) = (&self.limits, &self.search);
-        let positive = [
-            ("limits.request_bytes", limits.request_bytes > 0),
-            ("limits.event_bytes", limits.event_bytes > 0),
-            ("limits.answer_bytes", limits.answer_bytes > 0),
-            ("limits.hold_bytes", limits.hold_bytes > 0),
-            ("limits.hold_ms", limits.hold_ms.0 > 0),
-            ("limits.keep_alive_ms", limits.keep_alive_ms.0 > 0),
-            ("search.timeout_ms", search.timeout_ms.0 > 0),
-            ("search.keyword_weight", search.keyword_weight + search.vector_weight > 0.0),
-            ("rerank.depth", self.rerank.depth > 0),
-            ("rerank.budget_ms", self.rerank.budget_ms.0 > 0),
-            ("qdrant.timeout_ms", self.qdrant.timeout_ms.0 > 0),
-            ("scorer.every_tokens", self.scorer.as_ref().is_none_or(|scorer| scorer.every_tokens > 0)),
-            ("scorer.timeout_ms", self.scorer.as_ref().is_none_or(|scorer| scorer.timeout_ms.0 > 0)),
-        ];
-        for (key, holds) in positive {
-            check.that(holds, key, "use a number above 0");
-        }
-        check.range("limits.tag_bytes", limits.tag_bytes, 32, 65_536);
-        check.range("search.keyword_weight", search.keyword_weight, 0.0, 1.0);
-        check.range("search.vector_weight", search.vector_weight, 0.0, 1.0);
-        check.range("search.min_relevance", search.min_relevance, 0.0, 1.0);
-    }
-
-    fn check_profile(&self, table: &str, profile: &Profile, check: &mut Check) {
-        let key = |name: &str| format!("{table}.{name}");
-        let known = self.upstreams.keys().cloned().collect::<Vec<_>>().join(", ");
-        let fix = match &profile.upstream {
-            Some(name) => format!("there is no upstream \"{name}\"; add [upstreams.{name}] or use one of: {known}"),
-            None if known.is_empty() => "there is no upstream; add [upstreams.NAME] or pass --upstream URL".into(),
-            None => format!("name one of: {known}"),
-        };
-        check.that(self.upstream_of(profile).is_some(), &key("upstream"), &fix);
-        for name in &profile.knowledge {
-            check.knowledge_name(&key("knowledge"), name);
-        }
-        for name in profile.optional_knowledge.iter().filter(|name| *name != Profile::ANY_KNOWLEDGE) {
-            check.knowledge_name(&key("optional_knowledge"), name);
-        }
-        check.that(!profile.uses(Trigger::Upfront), &key("triggers"), Trigger::NOT_MID_STREAM);
-        check.range(&key("max_splices"), profile.max_splices, 0, Profile::MAX_SPLICES);
-        check.range(&key("top_k"), profile.top_k, 1, Profile::MAX_PASSAGES);
-        check.range(&key("splice_top_k"), profile.splice_top_k, 1, Profile::MAX_PASSAGES);
-        check.range(&key("max_passages"), profile.max_passages, 1, Profile::MAX_PASSAGES);
-        check.range(&key("passage_tokens"), profile.passage_tokens, 16, 8192);
-        check.range(&key("confidence.window"), profile.confidence.window, 1, 256);
-        let (low, high) = match profile.confidence.measure {
-            Measure::Probability | Measure::Margin => (0.0, 1.0),
-            Measure::Perplexity => (1.0, 1e6),
-            Measure::Entropy => (0.0, 10.0),
-        };
-        check.range(&key("confidence.threshold"), profile.confidence.threshold(), low, high);
-    }
-}
-
-/// Knowledge base names appear in URLs and as vector store ids.
-pub(crate) fn check_knowledge_name(name: &str) -> Result<(), String> {
-    let allowed = |c: char| c.is_alphanumeric() || matches!(c, '-' | '_' | '.' | ' ');
-    if name.starts_with(char::is_alphanumeric) && name.chars().count() <= 64 && name.chars().all(allowed) {
-        return Ok(());
-    }
-    Err(format!(
-        "{name:?} cannot name a knowledge base; use up to 64 letters, digits, spaces, '-', '_' or '.', \
-         starting with a letter or digit"
-    ))
-}
-
-struct Check<'a> {
-    origin: &'a str,
-    mistakes: Vec<String>,
-}
-
-impl Check<'_> {
-    fn that(&mut self, holds: bool, key: &str, fix: &str) {
-        if !holds {
-            self.mistakes.push(format!("{}: {key}: {fix}", self.origin));
-        }
-    }
-
-    fn range<T: PartialOrd + std::fmt::Display>(&mut self, key: &str, value: T, low: T, high: T) {
-        self.that(low <= value && value <= high, key, &format!("{value} is out of range; use {low} to {high}"));
-    }
-
-    fn url(&mut self, key: &str, url: Option<&Url>) {
-        let web = url.is_none_or(|url| matches!(url.scheme(), "http" | "https"));
-        self.that(web, key, "start the address with http:// or https://");
-    }
-
-    fn knowledge_name(&mut self, key: &str, name: &str) {
-        if let Err(fix) = check_knowledge_name(name) {
-            self.that(false, key, &fix);
-        }
     }
 }
 

@@ -1,15 +1,25 @@
 //! Typed settings. `config/ragsplice.toml` documents every key.
 
+mod check;
+mod keys;
 mod load;
 mod profile;
 mod search;
 mod upstream;
 
-use std::{collections::BTreeMap, fmt, net::SocketAddr, path::PathBuf, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+    net::SocketAddr,
+    num::NonZeroU32,
+    path::PathBuf,
+    time::Duration,
+};
 
-pub(crate) use load::check_knowledge_name;
-pub(crate) use profile::{CitationStyle, Confidence, Measure, Profile, Trigger, Upfront};
-pub(crate) use search::{Embedding, Fusion, Qdrant, Rerank, Search};
+pub(crate) use check::check_knowledge_name;
+pub(crate) use keys::{Key, Names};
+pub(crate) use profile::{CitationStyle, Confidence, Measure, ModelAt, Profile, Trigger, Upfront};
+pub(crate) use search::{Embedding, Fusion, Qdrant, Rerank, Search, Source, SourceKind};
 use serde::Deserialize;
 pub(crate) use upstream::{Continuation, DialectName, Scorer, ScorerTemplate, Upstream};
 use url::Url;
@@ -26,7 +36,12 @@ pub(crate) struct Config {
     pub public_url: Option<Url>,
     pub data_dir: PathBuf,
     pub api_key: Option<Secret>,
+    pub keys: BTreeMap<String, Key>,
     pub allow_unauthenticated: bool,
+    /// Makes this instance a replica of the one at this address.
+    pub writer: Option<Url>,
+    pub redis: Redis,
+    pub record_turns: bool,
     pub limits: Limits,
     pub embedding: Embedding,
     pub rerank: Rerank,
@@ -35,7 +50,20 @@ pub(crate) struct Config {
     pub scorer: Option<Scorer>,
     pub upstreams: BTreeMap<String, Upstream>,
     pub knowledge: BTreeMap<String, Knowledge>,
+    pub sources: BTreeMap<String, Source>,
     pub profiles: BTreeMap<String, Profile>,
+}
+
+impl Config {
+    pub(crate) fn has_keys(&self) -> bool {
+        self.api_key.is_some() || !self.keys.is_empty()
+    }
+
+    /// The stored knowledge bases that the settings rely on.
+    pub(crate) fn named_knowledge(&self) -> BTreeSet<&String> {
+        let searched = self.profiles.values().filter(|profile| profile.enabled).flat_map(|profile| &profile.knowledge);
+        searched.chain(self.knowledge.keys()).filter(|name| !self.sources.contains_key(*name)).collect()
+    }
 }
 
 impl Default for Config {
@@ -45,7 +73,11 @@ impl Default for Config {
             public_url: None,
             data_dir: "ragsplice-data".into(),
             api_key: None,
+            keys: BTreeMap::new(),
             allow_unauthenticated: false,
+            writer: None,
+            redis: Redis::default(),
+            record_turns: false,
             limits: Limits::default(),
             embedding: Embedding::default(),
             rerank: Rerank::default(),
@@ -54,6 +86,7 @@ impl Default for Config {
             scorer: None,
             upstreams: BTreeMap::new(),
             knowledge: BTreeMap::new(),
+            sources: BTreeMap::new(),
             profiles: BTreeMap::new(),
         }
     }
@@ -64,6 +97,23 @@ impl Default for Config {
 pub(crate) struct Knowledge {
     /// Files and folders that `serve` ingests and watches.
     pub paths: Vec<PathBuf>,
+    /// What it holds, for the router.
+    pub description: String,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Redis {
+    /// A secret, because the password is part of it.
+    pub url: Option<Secret>,
+    pub prefix: String,
+    pub timeout_ms: Millis,
+}
+
+impl Default for Redis {
+    fn default() -> Self {
+        Self { url: None, prefix: "ragsplice".into(), timeout_ms: Millis(250) }
+    }
 }
 
 #[derive(Debug, Clone, Copy, Deserialize)]
@@ -76,6 +126,14 @@ pub(crate) struct Limits {
     pub hold_bytes: usize,
     pub hold_ms: Millis,
     pub keep_alive_ms: Millis,
+    pub client_timeout_ms: Millis,
+    pub drain_ms: Millis,
+    pub citations_ms: Millis,
+    pub recorded_bytes: usize,
+    /// For each key that sets no rate of its own.
+    pub requests_per_minute: Option<NonZeroU32>,
+    /// For the whole instance.
+    pub concurrent_requests: Option<NonZeroU32>,
 }
 
 impl Default for Limits {
@@ -88,6 +146,12 @@ impl Default for Limits {
             hold_bytes: 4096,
             hold_ms: Millis(10_000),
             keep_alive_ms: Millis(10_000),
+            client_timeout_ms: Millis(60_000),
+            drain_ms: Millis(30_000),
+            citations_ms: Millis(600_000),
+            recorded_bytes: 32 << 20,
+            requests_per_minute: None,
+            concurrent_requests: None,
         }
     }
 }

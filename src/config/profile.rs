@@ -9,10 +9,18 @@ pub(crate) struct Profile {
     pub upstream: Option<String>,
     /// The upstream's name for the model; the client's name if left out.
     pub model: Option<String>,
+    /// Takes over when the upstream is down or overloaded.
+    pub fallback: Option<ModelAt>,
     pub enabled: bool,
     pub knowledge: Vec<String>,
     /// Searched only when a request names them. `*` stands for every knowledge base in the store.
     pub optional_knowledge: Vec<String>,
+    /// Whether each query goes only to the knowledge bases that are likely to hold its answer.
+    pub route: bool,
+    /// Whether earlier turns complete queries and score results.
+    pub memory: bool,
+    /// Writes a summary of the conversation for the working memory.
+    pub summariser: Option<ModelAt>,
     pub upfront: Upfront,
     /// Left out, it means `tag`, and `confidence` for as long as the upstream gives logprobs.
     pub triggers: Option<Vec<Trigger>>,
@@ -26,10 +34,24 @@ pub(crate) struct Profile {
     pub instruction: Option<String>,
     pub confidence: Confidence,
     pub keywords: Keywords,
+    pub max_refinements: usize,
+    /// Reviews the drafts. Left out, the profile's own model does.
+    pub judge: Option<ModelAt>,
+    /// Whether the reviews go out as reasoning deltas.
+    pub show_reviews: bool,
+}
+
+/// Another model that a profile calls on. What is left out is the profile's own.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct ModelAt {
+    pub upstream: Option<String>,
+    pub model: Option<String>,
 }
 
 impl Profile {
     pub(crate) const MAX_SPLICES: usize = 32;
+    pub(crate) const MAX_REFINEMENTS: usize = 5;
     /// Markers have at most two digits.
     pub(crate) const MAX_PASSAGES: usize = 99;
     pub(crate) const ANY_KNOWLEDGE: &str = "*";
@@ -49,9 +71,13 @@ impl Default for Profile {
         Self {
             upstream: None,
             model: None,
+            fallback: None,
             enabled: true,
             knowledge: vec![super::DEFAULT_NAME.into()],
             optional_knowledge: Vec::new(),
+            route: true,
+            memory: true,
+            summariser: None,
             upfront: Upfront::Always,
             triggers: None,
             citations: CitationStyle::Markers,
@@ -63,6 +89,9 @@ impl Default for Profile {
             instruction: None,
             confidence: Confidence::default(),
             keywords: Keywords::default(),
+            max_refinements: 0,
+            judge: None,
+            show_reviews: false,
         }
     }
 }
@@ -84,10 +113,17 @@ pub(crate) enum Trigger {
     Confidence,
     Ungrounded,
     Keyword,
+    /// A judge's review of a draft.
+    Critique,
 }
 
 impl Trigger {
-    pub(crate) const NOT_MID_STREAM: &str = "the up-front search is set by `upfront`, not listed in `triggers`";
+    pub(crate) const NOT_MID_STREAM: &str = "`triggers` takes tag, confidence, ungrounded and keyword; the other searches are set by `upfront` and \
+         `max_refinements`";
+
+    pub(crate) fn is_mid_stream(&self) -> bool {
+        !matches!(self, Self::Upfront | Self::Critique)
+    }
 
     pub(crate) fn name(self) -> &'static str {
         match self {
@@ -96,6 +132,7 @@ impl Trigger {
             Self::Confidence => "confidence",
             Self::Ungrounded => "ungrounded",
             Self::Keyword => "keyword",
+            Self::Critique => "critique",
         }
     }
 }
@@ -115,6 +152,10 @@ pub(crate) struct Confidence {
     pub threshold: Option<f32>,
     /// Tokens over which perplexity and entropy are averaged.
     pub window: usize,
+    /// Lets a low hit rate move the threshold, as far as this value.
+    pub quietest_threshold: Option<f32>,
+    /// The hit rate below which it starts to move.
+    pub min_hit_rate: f32,
 }
 
 impl Confidence {
@@ -130,7 +171,7 @@ impl Confidence {
 
 impl Default for Confidence {
     fn default() -> Self {
-        Self { measure: Measure::Probability, threshold: None, window: 8 }
+        Self { measure: Measure::Probability, threshold: None, window: 8, quietest_threshold: None, min_hit_rate: 0.25 }
     }
 }
 

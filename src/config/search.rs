@@ -1,6 +1,6 @@
 //! Settings of the search pipeline and of the models and indexes behind it.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::{Millis, Secret};
@@ -76,4 +76,49 @@ impl Default for Qdrant {
     fn default() -> Self {
         Self { url: None, api_key: None, collection: "ragsplice".into(), timeout_ms: Millis(2000) }
     }
+}
+
+/// Knowledge that another server searches.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Source {
+    pub kind: SourceKind,
+    pub url: Url,
+    pub api_key: Option<Secret>,
+    /// The other server's name for the knowledge base.
+    pub id: String,
+    #[serde(default)]
+    pub description: String,
+    #[serde(default)]
+    pub min_score: f32,
+    pub search_method: Option<DifySearch>,
+    #[serde(default = "Source::default_timeout")]
+    pub timeout_ms: Millis,
+}
+
+impl Source {
+    fn default_timeout() -> Millis {
+        Millis(2000)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum SourceKind {
+    /// A Dify knowledge base.
+    Dify,
+    /// A server with Dify's External Knowledge API.
+    External,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub(crate) enum DifySearch {
+    #[serde(rename = "keyword_search")]
+    Keyword,
+    #[serde(rename = "semantic_search")]
+    Semantic,
+    #[serde(rename = "full_text_search")]
+    FullText,
+    #[serde(rename = "hybrid_search")]
+    Hybrid,
 }

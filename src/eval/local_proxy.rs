@@ -6,12 +6,17 @@ use axum::Router;
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
-use crate::{client::Client, config::Config, engine::Engine, server};
+use crate::{
+    client::Client,
+    config::{Config, Limits},
+    engine::Engine,
+    server,
+};
 
 /// Serves until the process ends, and gives the base URL.
 pub(crate) async fn serve_locally(router: Router) -> anyhow::Result<Url> {
-    let (listener, address) = server::bind(([127, 0, 0, 1], 0).into()).await?;
-    tokio::spawn(server::serve(listener, router, CancellationToken::new()));
+    let (listener, address) = server::bind(([127, 0, 0, 1], 0).into())?;
+    tokio::spawn(server::serve(listener, router, Limits::default(), CancellationToken::new()));
     Ok(format!("http://{address}/v1").parse()?)
 }
 
@@ -19,6 +24,6 @@ pub(crate) async fn start_proxy(mut config: Config, engine: Engine) -> anyhow::R
     // Other users of the machine have no business with this port.
     let key = uuid::Uuid::new_v4().to_string().parse().ok();
     config.api_key.clone_from(&key);
-    let url = serve_locally(server::router(Arc::new(config), engine)?).await?;
+    let url = serve_locally(server::router(Arc::new(config), engine)).await?;
     Ok(Client { http: crate::upstream::http_client().no_proxy().build()?, url, key })
 }

@@ -11,15 +11,19 @@ use std::{
 use tantivy::{
     Index, IndexReader, IndexWriter, ReloadPolicy, TantivyDocument, Term,
     collector::TopDocs,
-    query::{BooleanQuery, BoostQuery, ConstScoreQuery, Occur, Query, TermQuery, TermSetQuery},
+    query::{BooleanQuery, BoostQuery, ConstScoreQuery, Query, TermQuery, TermSetQuery},
     schema::{FAST, Field, INDEXED, IndexRecordOption, STRING, Schema, TextFieldIndexing, TextOptions},
 };
 
-use super::{Record, StoreError, analysis::passage_terms, lock_file, vector::Scope};
+use super::{
+    Record, StoreError, lock_file,
+    shelves::{Shelf, Statistics},
+    vector::Scope,
+};
 use crate::health::lock;
 
 /// Part of the folder's name: a change to the schema or the analysis starts a new index.
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 const WRITER_BYTES: usize = 64 << 20;
 const PASSAGES_PER_READ: usize = 512;
 /// On top of the title's words in the text field.
@@ -27,7 +31,7 @@ const TITLE_BOOST: f32 = 0.3;
 
 const ID: Field = Field::from_field_id(0);
 const DOCUMENT: Field = Field::from_field_id(1);
-const KNOWLEDGE: Field = Field::from_field_id(2);
+pub(super) const KNOWLEDGE: Field = Field::from_field_id(2);
 const TITLE: Field = Field::from_field_id(3);
 const TEXT: Field = Field::from_field_id(4);
 
@@ -42,6 +46,11 @@ pub(crate) struct KeywordIndex {
 pub(crate) struct KeywordMatches {
     /// Passage ids and BM25 scores, best first.
     pub passages: Vec<(u64, f32)>,
+    pub counts: TermCounts,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct TermCounts {
     /// For each query term, the number of passages that have it.
     pub frequencies: Vec<u64>,
     pub total: u64,
@@ -49,7 +58,7 @@ pub(crate) struct KeywordMatches {
 
 impl KeywordIndex {
     pub(super) fn open(data_dir: &Path, record: &Record) -> Result<Self, StoreError> {
-        let dir = data_dir.join(format!("keyword-{VERSION}"));
+        let dir = folder(data_dir);
         let _writing = lock_file(&dir.with_extension("lock"))?;
         let (index, reader, position) = open_or_recreate(&dir, record)?;
         Ok(Self { dir, open: Mutex::new((index, reader)), position: position.into() })
@@ -84,8 +93,9 @@ impl KeywordIndex {
                     document.add_u64(ID, stored.id);
                     document.add_u64(DOCUMENT, stored.document);
                     document.add_text(KNOWLEDGE, &stored.knowledge);
-                    document.add_text(TITLE, passage_terms(&stored.title).join(" "));
-                    document.add_text(TEXT, passage_terms(&stored.indexed_text()).join(" "));
+                    let shelf = Shelf::of(&stored.knowledge);
+                    document.add_text(TITLE, shelf.terms_of(&stored.title));
+                    document.add_text(TEXT, shelf.terms_of(&stored.indexed_text()));
                     writer.add_document(document)?;
                 }
                 for &id in &change.removed {
@@ -105,28 +115,39 @@ impl KeywordIndex {
 
     pub(crate) fn search(&self, terms: &[String], scope: &Scope, limit: usize) -> Result<KeywordMatches, StoreError> {
         let searcher = self.reader().searcher();
-        let matching = |field, term: &String| -> Box<dyn Query> {
-            Box::new(TermQuery::new(Term::from_field_text(field, term), IndexRecordOption::WithFreqs))
-        };
-        let in_text = terms.iter().map(|term| matching(TEXT, term));
-        let in_title = terms.iter().map(|term| Box::new(BoostQuery::new(matching(TITLE, term), TITLE_BOOST)) as _);
-        let any_term = BooleanQuery::union(in_text.chain(in_title).collect());
-        let knowledge = scope.knowledge.iter().map(|name| Term::from_field_text(KNOWLEDGE, name));
-        let mut clauses = vec![(Occur::Must, Box::new(any_term) as Box<dyn Query>), filter(knowledge)];
-        clauses.extend(
-            scope.documents.as_ref().map(|ids| filter(ids.iter().map(|&id| Term::from_field_u64(DOCUMENT, id)))),
-        );
-
-        let mut matches = KeywordMatches { total: searcher.num_docs(), ..KeywordMatches::default() };
+        let mut statistics = Statistics::of(&searcher, &scope.knowledge)?;
+        let shelves: Vec<_> = scope.knowledge.iter().map(|name| Shelf::of(name)).collect();
+        let (mut any_term, mut counts) = (Vec::new(), TermCounts { total: statistics.total, frequencies: Vec::new() });
         for term in terms {
-            matches.frequencies.push(searcher.doc_freq(&Term::from_field_text(TEXT, term))?.min(matches.total));
+            for (field, boost) in [(TEXT, 1.0), (TITLE, TITLE_BOOST)] {
+                let (present, frequency) = statistics.look_up(shelves.iter().map(|shelf| shelf.term(field, term)))?;
+                counts.frequencies.extend((field == TEXT).then_some(frequency));
+                let matching = present.into_iter().map(|term| TermQuery::new(term, IndexRecordOption::WithFreqs));
+                any_term
+                    .extend(matching.map(|query| Box::new(BoostQuery::new(Box::new(query), boost)) as Box<dyn Query>));
+            }
         }
-        let top = searcher.search(&BooleanQuery::new(clauses), &TopDocs::with_limit(limit.max(1)).order_by_score())?;
+        let mut query = BooleanQuery::union(any_term);
+        if let Some(ids) = &scope.documents {
+            let documents = TermSetQuery::new(ids.iter().map(|&id| Term::from_field_u64(DOCUMENT, id)));
+            let filter = ConstScoreQuery::new(Box::new(documents), 0.0);
+            query = BooleanQuery::intersection(vec![Box::new(query), Box::new(filter)]);
+        }
+        let best = TopDocs::with_limit(limit.max(1)).order_by_score();
+        let top = searcher.search_with_statistics_provider(&query, &best, &statistics)?;
         let ids = searcher.segment_readers().iter().map(|segment| segment.fast_fields().u64("id"));
         let ids = ids.collect::<Result<Vec<_>, _>>()?;
         let id_of = |address: tantivy::DocAddress| ids[address.segment_ord as usize].first(address.doc_id);
-        matches.passages = top.into_iter().filter_map(|(score, address)| Some((id_of(address)?, score))).collect();
-        Ok(matches)
+        let passages = top.into_iter().filter_map(|(score, address)| Some((id_of(address)?, score))).collect();
+        Ok(KeywordMatches { passages, counts })
+    }
+
+    /// How common each term is in a knowledge base. It reads the dictionary only, so it costs no search.
+    pub(crate) fn counts(&self, terms: &[String], knowledge: &str) -> Result<TermCounts, StoreError> {
+        let (searcher, shelf) = (self.reader().searcher(), Shelf::of(knowledge));
+        let frequencies = terms.iter().map(|term| searcher.doc_freq(&shelf.term(TEXT, term)));
+        let total = Statistics::of(&searcher, &[knowledge.into()])?.total;
+        Ok(TermCounts { frequencies: frequencies.collect::<Result<_, _>>()?, total })
     }
 
     fn reader(&self) -> IndexReader {
@@ -140,9 +161,8 @@ impl std::fmt::Debug for KeywordIndex {
     }
 }
 
-/// A clause that narrows the results and leaves their scores alone.
-fn filter(terms: impl Iterator<Item = Term>) -> (Occur, Box<dyn Query>) {
-    (Occur::Must, Box::new(ConstScoreQuery::new(Box::new(TermSetQuery::new(terms)), 0.0)))
+pub(super) fn folder(data_dir: &Path) -> PathBuf {
+    data_dir.join(format!("keyword-{VERSION}"))
 }
 
 fn open_or_recreate(dir: &Path, record: &Record) -> Result<(Index, IndexReader, u64), StoreError> {

@@ -5,6 +5,7 @@ mod document;
 mod keyword;
 pub(crate) mod presence;
 mod record;
+mod shelves;
 pub(crate) mod vector;
 
 use std::{
@@ -14,11 +15,13 @@ use std::{
 };
 
 pub(crate) use document::{Attributes, Document, Passage};
-pub(crate) use keyword::{KeywordIndex, KeywordMatches};
+pub(crate) use keyword::{KeywordIndex, KeywordMatches, TermCounts};
 pub(crate) use record::{
-    Attachment, Change, Edit, Failure, Knowledge, Missing, Origin, Record, Stamp, StoredPassage, Upload,
+    Attachment, Change, Cursor, Edit, Failure, Hits, Knowledge, Missing, Origin, Page, Record, Stamp, StoredDocument,
+    StoredPassage, Upload,
 };
 
+pub(crate) const VECTOR_FOLDER: &str = "vectors";
 const RECORD_FILE: &str = "record.sqlite";
 
 /// A data directory. Several processes may have the same one open. All calls block.
@@ -46,13 +49,22 @@ pub(crate) enum StoreError {
 impl Store {
     /// Opens or creates the store. The keyword index may be behind until [`Store::refresh`].
     pub(crate) fn open(dir: &Path) -> Result<Self, StoreError> {
-        std::fs::create_dir_all(dir).map_err(StoreError::at(dir))?;
-        let record = {
-            let _creating = lock_file(&dir.join("open.lock"))?;
-            Record::open(&dir.join(RECORD_FILE))?
-        };
+        let record = Self::open_record(dir)?;
         let keyword = KeywordIndex::open(dir, &record)?;
         Ok(Self { record, keyword, dir: dir.into() })
+    }
+
+    pub(crate) fn open_record(dir: &Path) -> Result<Record, StoreError> {
+        std::fs::create_dir_all(dir).map_err(StoreError::at(dir))?;
+        let _creating = lock_file(&dir.join("open.lock"))?;
+        Record::open(&dir.join(RECORD_FILE))
+    }
+
+    /// Removes the indexes of a store that is not open. They are rebuilt from the record.
+    pub(crate) fn drop_indexes(dir: &Path) -> Result<(), StoreError> {
+        let indexes = [keyword::folder(dir), dir.join(VECTOR_FOLDER)];
+        let mut present = indexes.iter().filter(|folder| folder.exists());
+        present.try_for_each(|folder| std::fs::remove_dir_all(folder).map_err(StoreError::at(folder)))
     }
 
     pub(crate) fn exists(dir: &Path) -> bool {

@@ -8,4 +8,4 @@ mod watch;
 
 pub(crate) use sync::{Report, last_root, sync};
 pub(crate) use uploads::read_waiting;
-pub(crate) use watch::Watcher;
+pub(crate) use watch::{Problem, Watcher};

@@ -21,6 +21,7 @@ const MIN_RESCAN: Duration = Duration::from_secs(3);
 const MAX_RESCAN: Duration = Duration::from_secs(60);
 /// The timer keeps idle scans below one part in this many of the time.
 const RESCAN_SHARE: u32 = 100;
+const MAX_PROBLEMS: usize = 100;
 
 pub(crate) struct Watcher {
     store: Arc<Store>,
@@ -30,6 +31,16 @@ pub(crate) struct Watcher {
     _alarm: SyncSender<()>,
     _events: Option<RecommendedWatcher>,
     rescan: Duration,
+}
+
+/// A watched file that could not be read.
+#[derive(Debug, Clone, serde::Serialize)]
+pub(crate) struct Problem {
+    #[serde(skip)]
+    pub knowledge: String,
+    /// From the watched folder down. The rest of the path is not a client's business.
+    file: String,
+    cause: String,
 }
 
 struct Root {
@@ -75,6 +86,21 @@ impl Watcher {
         }
         self.rescan = if idle { (started.elapsed() * RESCAN_SHARE).clamp(MIN_RESCAN, MAX_RESCAN) } else { MIN_RESCAN };
         self.store.refresh()
+    }
+
+    /// The first few problems that the last sync had with each path.
+    pub(crate) fn problems(&self) -> Vec<Problem> {
+        let mut problems = Vec::new();
+        for root in &self.roots {
+            let folder = root.path.canonicalize().unwrap_or_default();
+            problems.extend(root.complaints.iter().take(MAX_PROBLEMS).map(|(path, cause)| {
+                let within =
+                    path.strip_prefix(&folder).ok().filter(|rest| rest.is_relative() && rest.file_name().is_some());
+                let file = within.map(|rest| rest.as_os_str()).or(path.file_name()).unwrap_or_default();
+                Problem { knowledge: root.knowledge.clone(), file: file.display().to_string(), cause: cause.clone() }
+            }));
+        }
+        problems
     }
 
     /// Blocks until something may have changed.

@@ -2,11 +2,13 @@
 
 use super::{
     fusion::{Candidate, sort},
+    outside::NO_DOCUMENT,
     relevance::Weights,
 };
 use crate::{
     index::{Record, StoreError, StoredPassage},
     text::{Word, fold, is_stop_word, title_key, words},
+    wire::Signals,
 };
 
 const PARENTS: usize = 3;
@@ -25,7 +27,7 @@ pub(super) fn follow(
     allowed: Option<&[u64]>,
 ) -> Result<(), StoreError> {
     let mut mentioned = Vec::new();
-    for parent in candidates.iter().take(PARENTS) {
+    for parent in candidates.iter().take(PARENTS).filter(|parent| parent.stored.document != NO_DOCUMENT) {
         let documents = mentions(record, &parent.stored)?.into_iter();
         for document in documents.filter(|id| allowed.is_none_or(|ids| ids.contains(id))).take(MENTIONS_PER_PARENT) {
             let passages = record.passages_of(document, PASSAGES_PER_DOCUMENT)?.into_iter();
@@ -33,7 +35,7 @@ pub(super) fn follow(
             if let Some((share, stored)) = scored.reduce(|best, next| if next.0 > best.0 { next } else { best }) {
                 // It barely matches the query, so it inherits its parent's verdict.
                 let rank = parent.rank * (INHERITED + EARNED * share);
-                mentioned.push(Candidate { stored, rank, relevance: parent.relevance });
+                mentioned.push(Candidate { stored, rank, relevance: parent.relevance, signals: Signals::default() });
             }
         }
     }

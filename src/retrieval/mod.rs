@@ -1,50 +1,60 @@
-//! The search pipeline: BM25 and vectors in parallel → fusion → rerank → relevance gate → mentions → widening.
+//! Searches, behind a cache: in this process first, then in Redis.
 
+mod conditions;
 mod filter;
 mod fusion;
 mod mentions;
+mod outside;
+mod pipeline;
 mod relevance;
 mod rerank;
+mod router;
 #[cfg(test)]
 mod tests;
 mod vectors;
 mod widen;
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
+    ops::Range,
     sync::{Arc, Mutex},
-    time::Instant,
+    time::{Duration, Instant, SystemTime, UNIX_EPOCH},
 };
 
+pub(crate) use conditions::Conditions;
 pub(crate) use filter::Filter;
-use fusion::Candidate;
 use moka::future::Cache;
-use relevance::Weights;
+pub(crate) use outside::Outside;
 pub(crate) use rerank::Reranking;
-use vectors::Nearest;
+use serde::{Deserialize, Serialize};
 pub(crate) use vectors::Vectors;
 
 use crate::{
-    config,
+    config::{self, Config},
     health::lock,
-    index::{KeywordMatches, Store, StoreError, analysis::query_terms, vector::Scope},
+    index::{Store, StoreError},
+    metrics::{METRICS, Stage},
+    sharing::Sharing,
     splice::Found,
     text::clip,
-    wire::{Degraded, Source},
+    wire::{Considered, Degraded, Source},
 };
 
 const MAX_QUERY_BYTES: usize = 2000;
-const MAX_QUERY_TERMS: usize = 128;
-/// How many passages each index contributes, at least.
-const CANDIDATES: usize = 50;
-/// How many fused candidates go on to the later stages, beyond the number asked for.
-const SPARE_CANDIDATES: usize = 16;
+/// An outside source does not say when it changes, so its results are reused for at most this long.
+const OUTSIDE_SECONDS: u64 = 30;
+const SHARED_LIFE: Duration = Duration::from_secs(600);
 
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Query {
     pub text: String,
+    /// Words from earlier in the conversation. A passage that has them ranks a little higher.
+    pub context: String,
+    /// Knowledge bases and outside sources.
     pub knowledge: Vec<String>,
-    /// Narrows the search to these documents.
+    /// Whether the router may choose among them.
+    pub route: bool,
+    /// Narrows the search to these stored documents.
     pub documents: Option<Vec<u64>>,
     pub limit: usize,
     /// The gate, in thousandths so that it can be part of a cache key. `None` is the configured one.
@@ -57,12 +67,17 @@ impl Query {
     /// The best `limit` passages that pass the gate, sized for the profile's prompts.
     pub(crate) fn for_prompt(text: String, profile: &config::Profile, limit: usize) -> Self {
         let (knowledge, passage_tokens) = (profile.knowledge.clone(), Some(profile.passage_tokens));
-        Self { text, knowledge, documents: None, limit, min_relevance: None, passage_tokens }
+        Self { text, knowledge, route: profile.route, limit, passage_tokens, ..Self::default() }
     }
 
     /// The best `limit` passages as they are stored, however weak.
     pub(crate) fn ungated(text: &str, knowledge: Vec<String>, limit: usize) -> Self {
-        Self { text: text.into(), knowledge, documents: None, limit, min_relevance: Some(0), passage_tokens: None }
+        Self { text: text.into(), knowledge, limit, min_relevance: Some(0), ..Self::default() }
+    }
+
+    /// With the caller's own threshold, from 0 to 1, as its gate.
+    pub(crate) fn gated_at(self, threshold: f64) -> Self {
+        Self { min_relevance: Some((threshold * 1000.0).ceil() as u16), ..self }
     }
 }
 
@@ -70,17 +85,29 @@ pub(crate) struct Retriever {
     pub store: Arc<Store>,
     pub vectors: Option<Arc<Vectors>>,
     pub reranking: Option<Arc<Reranking>>,
+    pub outside: BTreeMap<String, Outside>,
+    /// Those from the settings, which go before those in the record.
+    descriptions: BTreeMap<String, String>,
     settings: config::Search,
-    cache: Cache<(Version, Query), Arc<[Source]>>,
+    cache: Cache<Key, Arc<Results>>,
     cached_version: Mutex<Version>,
+    /// With everything that must be alike for two instances to give the same results.
+    sharing: Option<(Arc<Sharing>, String)>,
 }
 
 /// How far each index has followed the log, and whether the reranker is in. A result is good for one version only.
 type Version = (u64, Option<u64>, bool);
+/// The number is the stretch of time for which outside sources are taken to be unchanged.
+type Key = (Version, u64, Query);
 
-/// A result that must not be cached, because a part failed.
-struct Impaired {
+#[derive(Debug, Default, Serialize, Deserialize)]
+struct Results {
     sources: Vec<Source>,
+    /// The ids of `sources`, which their JSON leaves out.
+    ids: Vec<(u64, Range<u64>)>,
+    searched: Vec<String>,
+    candidates: Arc<[Considered]>,
+    /// A result that lacks a part is never cached.
     degraded: BTreeSet<Degraded>,
 }
 
@@ -91,34 +118,86 @@ impl Retriever {
         reranking: Option<Arc<Reranking>>,
         settings: config::Search,
     ) -> Self {
-        let weigh = |(_, query): &(Version, Query), sources: &Arc<[Source]>| {
-            let passages: usize = sources.iter().map(|source| source.text.len() + 512).sum();
-            let documents = query.documents.as_ref().map_or(0, |ids| ids.len() * 8);
-            u32::try_from(256 + query.text.len() + documents + passages).unwrap_or(u32::MAX)
+        let weigh = |(.., query): &Key, results: &Arc<Results>| {
+            let passages: usize = results.sources.iter().map(|source| source.text.len() + 512).sum();
+            let asked =
+                query.text.len() + query.context.len() + query.documents.as_ref().map_or(0, |ids| ids.len() * 8);
+            u32::try_from(256 * (1 + results.candidates.len()) + asked + passages).unwrap_or(u32::MAX)
         };
         let cache = Cache::builder().max_capacity(settings.cache_bytes).weigher(weigh).build();
-        Self { store, vectors, reranking, settings, cache, cached_version: Mutex::default() }
+        let (outside, descriptions, cached_version) = Default::default();
+        Self { store, vectors, reranking, outside, descriptions, settings, cache, cached_version, sharing: None }
+    }
+
+    /// Adds what lies beyond the store: outside sources, descriptions for the router, and the shared cache.
+    pub(crate) fn reaching(mut self, config: &Config, http: &reqwest::Client, sharing: Option<Arc<Sharing>>) -> Self {
+        for (name, source) in &config.sources {
+            self.outside.insert(name.clone(), Outside::new(name, source.clone(), http.clone()));
+            self.descriptions.insert(name.clone(), source.description.clone());
+        }
+        let described = config.knowledge.iter().filter(|(_, base)| !base.description.is_empty());
+        self.descriptions.extend(described.map(|(name, base)| (name.clone(), base.description.clone())));
+        let parts = (config.search, &config.embedding, &config.rerank, &config.sources, &self.descriptions);
+        let likeness = format!("{} {} {parts:?}", env!("CARGO_PKG_VERSION"), self.store.record.id());
+        Self { sharing: sharing.map(|sharing| (sharing, likeness)), ..self }
+    }
+
+    pub(crate) fn asks_outside(&self, knowledge: &[String]) -> bool {
+        knowledge.iter().any(|name| self.outside.contains_key(name))
     }
 
     /// Never fails: a part that does is left out and named in `degraded`. Identical searches share one run.
     pub(crate) async fn search(&self, mut query: Query) -> Found {
         let started = Instant::now();
         query.text = clip(&query.text, MAX_QUERY_BYTES).into();
-        let run = self.cache.try_get_with((self.version(), query.clone()), async {
-            let mut degraded = BTreeSet::new();
-            let run = tokio::time::timeout(self.settings.timeout_ms.duration(), self.run(query, &mut degraded)).await;
-            let sources = run.unwrap_or(Err(StoreError::Interrupted)).unwrap_or_else(|error| {
-                tracing::warn!(%error, "the search failed or timed out");
-                degraded.insert(Degraded::Retrieval);
-                Vec::new()
-            });
-            if degraded.is_empty() { Ok(sources.into()) } else { Err(Impaired { sources, degraded }) }
+        let now = || SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
+        let period = if self.asks_outside(&query.knowledge) { now() / OUTSIDE_SECONDS } else { 0 };
+        let key = (self.version(), period, query);
+        let (mut outcome, mut unshared) = ("local", false);
+        let cached = self.cache.try_get_with_by_ref(&key, async {
+            let results = self.fetch(&key, &mut outcome, &mut unshared).await;
+            if results.degraded.is_empty() { Ok(Arc::new(results)) } else { Err(results) }
         });
-        let (sources, degraded) = match run.await {
-            Ok(sources) => (sources.to_vec(), BTreeSet::new()),
-            Err(impaired) => (impaired.sources.clone(), impaired.degraded.clone()),
+        let (Ok(results) | Err(results)) = cached.await;
+        METRICS.search_cache.get_or_create(&[("outcome", outcome)]).inc();
+        let with_ids = |(source, (passage, covers)): (&Source, &(u64, Range<u64>))| Source {
+            passage: *passage,
+            covers: covers.clone(),
+            ..source.clone()
         };
-        Found { sources, degraded, took: started.elapsed() }
+        Found {
+            sources: results.sources.iter().zip(&results.ids).map(with_ids).collect(),
+            searched: results.searched.clone(),
+            candidates: Arc::clone(&results.candidates),
+            degraded: results.degraded.iter().copied().chain(unshared.then_some(Degraded::Cache)).collect(),
+            took: started.elapsed(),
+        }
+    }
+
+    /// Takes the results from another replica, or else makes them and passes them on.
+    async fn fetch(&self, key: &Key, outcome: &mut &'static str, unshared: &mut bool) -> Results {
+        let shared = self.sharing.as_ref().map(|(sharing, likeness)| (sharing, format!("{likeness} {key:?}")));
+        if let Some((sharing, name)) = &shared {
+            match sharing.get("search", name).await {
+                Ok(Some(results)) => {
+                    *outcome = "shared";
+                    return results;
+                }
+                other => *unshared = other.is_err(),
+            }
+        }
+        *outcome = "miss";
+        let stage = Stage::start("total");
+        let run = tokio::time::timeout(self.settings.timeout_ms.duration(), self.run(&key.2)).await;
+        let results = run.unwrap_or(Err(StoreError::Interrupted)).unwrap_or_else(|error| {
+            tracing::warn!(%error, "the search failed or timed out");
+            Results { degraded: [Degraded::Retrieval].into(), ..Results::default() }
+        });
+        drop(stage);
+        if let Some((sharing, name)) = shared.filter(|_| results.degraded.is_empty() && !*unshared) {
+            *unshared = sharing.put("search", &name, &results, SHARED_LIFE).await.is_err();
+        }
+        results
     }
 
     fn version(&self) -> Version {
@@ -128,52 +207,5 @@ impl Retriever {
             self.cache.invalidate_all();
         }
         version
-    }
-
-    async fn run(&self, query: Query, degraded: &mut BTreeSet<Degraded>) -> Result<Vec<Source>, StoreError> {
-        let settings = self.settings;
-        let scope = Scope { knowledge: query.knowledge.clone(), documents: query.documents.clone() };
-        let terms = query_terms(&query.text, MAX_QUERY_TERMS);
-        let depth = CANDIDATES.max(query.limit * 2);
-
-        let by_keyword = {
-            let (terms, scope) = (terms.clone(), scope.clone());
-            self.store.run(move |store| store.keyword.search(&terms, &scope, depth))
-        };
-        let by_vector = async {
-            match &self.vectors {
-                // Half the time, so that a stalled embedder still leaves a keyword result.
-                Some(vectors) => vectors.nearest(&query.text, scope, depth, settings.timeout_ms.duration() / 2).await,
-                None => Ok(None),
-            }
-        };
-        let (matches, nearest): (Result<KeywordMatches, _>, Result<Option<Nearest>, _>) =
-            tokio::join!(by_keyword, by_vector);
-        let nearest = nearest.unwrap_or_else(|part| {
-            degraded.insert(part);
-            None
-        });
-        let matches = matches?;
-        let weights = Arc::new(Weights::new(terms, &matches));
-
-        let keep = query.limit + SPARE_CANDIDATES;
-        let fuse = {
-            let weights = Arc::clone(&weights);
-            move |store: &Store| fusion::fuse(&store.record, &settings, &weights, &matches, nearest, keep)
-        };
-        let mut candidates: Vec<Candidate> = self.store.run(fuse).await?;
-        if let Some(reranking) = &self.reranking {
-            degraded.extend(reranking.apply(&query.text, &mut candidates).await.err());
-        }
-        let gate = query.min_relevance.map_or(settings.min_relevance, |thousandths| f32::from(thousandths) / 1000.0);
-        candidates.retain(|candidate| candidate.relevance >= gate);
-
-        let finish = move |store: &Store| {
-            if settings.follow_mentions {
-                mentions::follow(&store.record, &mut candidates, &weights, query.documents.as_deref())?;
-            }
-            widen::into_sources(&store.record, candidates, &weights, query.limit, query.passage_tokens)
-        };
-        self.store.run(finish).await
     }
 }

@@ -6,7 +6,7 @@ use std::collections::HashSet;
 
 use crate::{
     index::{
-        KeywordMatches,
+        TermCounts,
         analysis::{is_code, is_paired, passage_terms, query_terms},
     },
     text::{is_stop_word, title_key},
@@ -28,6 +28,8 @@ const LUCKLESS_NATS: f32 = 2.0;
 #[derive(Debug)]
 pub(super) struct Weights {
     terms: Vec<(String, f32)>,
+    /// Terms from earlier in the conversation.
+    context: Vec<String>,
     /// The IDF that some passage of a corpus this size matches by chance.
     chance: f32,
     /// What the nearest of this many passages gains by chance alone.
@@ -43,11 +45,13 @@ pub(super) struct Overlap {
     pub evidence: f32,
     /// Whether the query has codes, and the text has them all.
     pub has_codes: bool,
+    /// The share of the conversation's terms.
+    pub context: f32,
 }
 
 impl Weights {
-    pub(super) fn new(terms: Vec<String>, matches: &KeywordMatches) -> Self {
-        let total = matches.total as f32 + MIN_CORPUS;
+    pub(super) fn new(terms: Vec<String>, counts: &TermCounts, context: Vec<String>) -> Self {
+        let total = counts.total as f32 + MIN_CORPUS;
         let weigh = |(term, &frequency): (String, &u64)| {
             let idf = (total / (frequency as f32 + 1.0)).ln();
             // Pairs overlap, so each is half a word; one with a function word, or that no passage has, spans two.
@@ -59,9 +63,9 @@ impl Weights {
             };
             (term, idf * scale)
         };
-        let size = (matches.total as f32).ln();
+        let size = (counts.total as f32).ln();
         let (chance, luck) = (size.max(MIN_CHANCE), LUCK_PER_NAT * (size - LUCKLESS_NATS).max(0.0));
-        Self { terms: terms.into_iter().zip(&matches.frequencies).map(weigh).collect(), chance, luck }
+        Self { terms: terms.into_iter().zip(&counts.frequencies).map(weigh).collect(), context, chance, luck }
     }
 
     pub(super) fn overlap(&self, text: &str) -> Overlap {
@@ -73,6 +77,8 @@ impl Weights {
             share: if all > 0.0 { matched / all } else { 0.0 },
             evidence: matched / self.chance,
             has_codes: codes.peek().is_some() && codes.all(|(code, _)| present.contains(code)),
+            context: self.context.iter().filter(|term| present.contains(*term)).count() as f32
+                / self.context.len().max(1) as f32,
         }
     }
 

@@ -27,7 +27,7 @@ pub(crate) struct Reranking {
     depth: usize,
     model: OnceLock<Arc<dyn Reranker>>,
     load_failed: AtomicBool,
-    breaker: Breaker,
+    pub breaker: Arc<Breaker>,
 }
 
 impl Reranking {
@@ -90,6 +90,7 @@ impl Reranking {
         for (candidate, score) in scored.iter_mut().zip(scores) {
             candidate.rank = candidate.rank * (1.0 - WEIGHT) + score * WEIGHT;
             candidate.relevance = candidate.relevance.max(score);
+            candidate.signals.rerank = Some(score);
         }
         sort(scored);
         scored.iter_mut().zip(ranks).for_each(|(candidate, rank)| candidate.rank = rank);

@@ -16,7 +16,7 @@ const PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_')
 
 pub(super) fn into_sources(
     record: &Record,
-    candidates: Vec<Candidate>,
+    candidates: &[Candidate],
     weights: &Weights,
     limit: usize,
     budget: Option<usize>,
@@ -33,11 +33,11 @@ pub(super) fn into_sources(
             Some(budget) if estimate_tokens(&stored.passage.text) > budget => {
                 (alone, excerpt(&stored.passage.text, budget, weights))
             }
-            Some(budget) => widen(&stored, record.section(&stored, REACH)?, budget, taken),
+            Some(budget) => widen(stored, record.section(stored, REACH)?, budget, taken),
         };
         // Callers sort and cut by score, so it never rises down the list.
-        let score = sources.last().map_or(1.0, |above| above.score).min((f64::from(relevance) * 1e3).round() / 1e3);
-        let StoredPassage { id, knowledge, name, title, uri, passage, .. } = stored;
+        let score = sources.last().map_or(1.0, |above| above.score).min((f64::from(*relevance) * 1e3).round() / 1e3);
+        let StoredPassage { id, document, knowledge, name, title, uri, passage, .. } = stored.clone();
         let route = || format!("/documents/{}", utf8_percent_encode(&format!("{knowledge}/{name}"), PATH));
         let (uri, headings, page) = (uri.unwrap_or_else(route), passage.headings, passage.page);
         sources.push(Source {
@@ -49,6 +49,7 @@ pub(super) fn into_sources(
             page,
             text,
             score,
+            file_id: record.file_of(document)?,
             passage: id,
             covers,
         });

@@ -1,9 +1,10 @@
-//! Who may call the proxy.
+//! The door: who may call which route.
 
 use std::{net::IpAddr, sync::Arc};
 
 use axum::{
-    extract::{Request, State},
+    RequestExt,
+    extract::{MatchedPath, RawPathParams, Request, State},
     http::{
         HeaderMap, StatusCode,
         header::{AUTHORIZATION, HOST, ORIGIN},
@@ -11,28 +12,61 @@ use axum::{
     middleware::Next,
     response::Response,
 };
-use sha2::{Digest, Sha256};
-use subtle::ConstantTimeEq;
 use url::Url;
 
-use super::App;
+use super::{
+    App,
+    keys::{Grant, Right},
+    replication, vector_stores,
+};
 use crate::{
+    metrics::METRICS,
     upstream::{Caller, Upstream},
     wire::ApiError,
 };
 
-pub(super) async fn guard(State(app): State<Arc<App>>, request: Request, next: Next) -> Result<Response, ApiError> {
-    match &app.config.api_key {
-        Some(key) => check_key(request.headers(), key.expose())?,
-        None => check_local(request.headers(), &app)?,
+/// Gives the handler the request's `Arc<Grant>` and `Seat` as extensions.
+pub(super) async fn guard(
+    State(app): State<Arc<App>>,
+    route: MatchedPath,
+    mut request: Request,
+    next: Next,
+) -> Result<Response, ApiError> {
+    let (grant, route) = (app.authenticate(request.headers())?, route.as_str());
+    // Checked here for every route, so that no handler can forget it. What is out of scope looks absent.
+    if let Ok(parameters) = request.extract_parts::<RawPathParams>().await
+        && let Some((_, name)) = parameters.iter().find(|(key, _)| matches!(*key, "store" | "knowledge"))
+        && !grant.knowledge.has(name)
+    {
+        return Err(vector_stores::no_such_store(name));
     }
+    if route.starts_with("/v1/files") || (route.starts_with("/v1/vector_stores") && !route.ends_with("/search")) {
+        if !request.method().is_safe() {
+            grant.require(Right::Write)?;
+        }
+        if let Some(replica) = &app.engine.replica {
+            return replication::forward(&app, replica, request).await;
+        }
+    }
+    // Scrapers, replicas and the page's polling must get through when the proxy is busiest.
+    let is_limited = route.starts_with("/v1/") || route.starts_with("/documents/");
+    let seat = if is_limited { app.admit(&grant).await? } else { Default::default() };
+    request.extensions_mut().insert(grant);
+    request.extensions_mut().insert(seat.clone());
     Ok(next.run(request).await)
 }
 
 impl App {
+    pub(super) fn authenticate(&self, headers: &HeaderMap) -> Result<Arc<Grant>, ApiError> {
+        let local = if self.config.has_keys() { Ok(()) } else { check_local(headers, self) };
+        local.and_then(|()| self.keyring.identify(headers)).inspect_err(|_| {
+            METRICS.refusals.get_or_create(&[("reason", "access")]).inc();
+        })
+    }
+
     /// A client's `Authorization` goes upstream only when neither side has a key configured.
     pub(super) fn caller(&self, headers: &HeaderMap, upstream: &Upstream) -> Caller {
-        let passes = self.config.api_key.is_none() && !upstream.has_key();
+        let passes = !self.config.has_keys() && !upstream.has_key();
         let mut credentials = headers.get(AUTHORIZATION).filter(|_| passes).cloned();
         credentials.iter_mut().for_each(|value| value.set_sensitive(true));
         Caller(credentials)
@@ -46,19 +80,6 @@ impl App {
     }
 }
 
-fn check_key(headers: &HeaderMap, key: &str) -> Result<(), ApiError> {
-    let header = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok());
-    let bearer =
-        header.and_then(|value| value.split_once(' ')).filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-    // Hashing first hides the key's length too.
-    let message = match bearer {
-        Some((_, given)) if Sha256::digest(given.trim())[..].ct_eq(&Sha256::digest(key)[..]).into() => return Ok(()),
-        Some(_) => "the API key is wrong",
-        None => "send the proxy's API key as `Authorization: Bearer KEY`",
-    };
-    Err(ApiError::new(StatusCode::UNAUTHORIZED, "invalid_api_key", message))
-}
-
 /// Without a key, a web page in the user's browser must not be able to reach the documents.
 fn check_local(headers: &HeaderMap, app: &App) -> Result<(), ApiError> {
     let public_host = app.config.public_url.as_ref().and_then(Url::host_str);
@@ -69,8 +90,10 @@ fn check_local(headers: &HeaderMap, app: &App) -> Result<(), ApiError> {
         })
     };
     let foreign_host = !app.config.allow_unauthenticated && headers.contains_key(HOST) && !is_ours(host_url(headers));
+    let origin = headers.get(ORIGIN).map(|origin| origin.to_str().ok().and_then(|origin| origin.parse().ok()));
+    // The proxy's own page has the host that was just accepted as its origin.
     let foreign_origin =
-        headers.get(ORIGIN).is_some_and(|origin| !is_ours(origin.to_str().ok().and_then(|o| o.parse().ok())));
+        origin.is_some_and(|origin| (origin.is_none() || origin != host_url(headers)) && !is_ours(origin));
     if foreign_host || foreign_origin {
         let header = if foreign_host { "Host" } else { "Origin" };
         let message = format!("this proxy has no API key, so it refuses a foreign `{header}`; start it with --api-key");

@@ -12,9 +12,11 @@ use serde::de::DeserializeOwned;
 use tokio::time::timeout;
 
 use super::App;
-use crate::wire::{ApiError, parse_body};
+use crate::{
+    config::Limits,
+    wire::{ApiError, parse_body},
+};
 
-const MAX_SILENCE: Duration = Duration::from_secs(60);
 /// A client that is still sending would see a reset instead of the 413, so this much more is read and thrown away.
 const MAX_DISCARDED_BYTES: usize = 256 << 20;
 const MAX_DISCARD_TIME: Duration = Duration::from_secs(5);
@@ -26,17 +28,18 @@ impl<T: DeserializeOwned> FromRequest<Arc<App>> for Parsed<T> {
     type Rejection = ApiError;
 
     async fn from_request(request: Request, app: &Arc<App>) -> Result<Self, ApiError> {
-        let bytes = read(request.into_body(), app.config.limits.request_bytes).await?;
+        let bytes = read(request.into_body(), &app.config.limits).await?;
         parse_body(if bytes.is_empty() { b"{}" } else { &bytes }).map(Self)
     }
 }
 
-pub(super) async fn read(body: Body, limit: usize) -> Result<Vec<u8>, ApiError> {
+pub(super) async fn read(body: Body, limits: &Limits) -> Result<Vec<u8>, ApiError> {
+    let (limit, patience) = (limits.request_bytes, limits.client_timeout_ms.duration());
     let mut parts = body.into_data_stream();
     let mut bytes = Vec::new();
     let stalled =
         |_| ApiError::new(StatusCode::REQUEST_TIMEOUT, "request_timeout", "the request body stopped arriving");
-    while let Some(part) = timeout(MAX_SILENCE, parts.next()).await.map_err(stalled)? {
+    while let Some(part) = timeout(patience, parts.next()).await.map_err(stalled)? {
         let part = part.map_err(|error| ApiError::invalid(None, format!("cannot read the request body: {error}")))?;
         if bytes.len() + part.len() > limit {
             let discard = async {

@@ -1,17 +1,33 @@
-//! `GET /documents/{knowledge}/{name}`: the stored text of a document, which is where a citation links to.
+//! The documents of a knowledge base: their list, and the stored text that a citation links to.
 
 use std::{fmt::Write, sync::Arc};
 
 use axum::{
+    Json,
     extract::State,
     http::header::{CONTENT_SECURITY_POLICY, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS},
     response::IntoResponse,
 };
 
-use super::{App, path::Path};
-use crate::{index::StoredPassage, wire::ApiError};
+use serde_json::{Value, json};
+
+use super::{App, path::Path, vector_stores::within};
+use crate::{
+    index::{StoredDocument, StoredPassage},
+    wire::ApiError,
+};
 
 const MAX_PASSAGES: u32 = 20_000;
+const MAX_LISTED: u32 = 1000;
+
+pub(super) async fn list(State(app): State<Arc<App>>, Path(knowledge): Path<String>) -> Result<Json<Value>, ApiError> {
+    let listing =
+        within(&app, &knowledge, |record, base| Ok((base.documents, record.documents(&base.name, MAX_LISTED)?)));
+    let (total, documents) = listing.await?;
+    let describe = |StoredDocument { name, title, passages, file, .. }| json!({"document": name, "title": title, "passages": passages, "file_id": file});
+    let documents: Vec<_> = documents.into_iter().map(describe).collect();
+    Ok(Json(json!({"total": total, "documents": documents, "problems": app.engine.problems(&knowledge)})))
+}
 
 pub(super) async fn show(
     State(app): State<Arc<App>>,

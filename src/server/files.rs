@@ -6,7 +6,7 @@ use std::{
 };
 
 use axum::{
-    Json, Router,
+    Extension, Json, Router,
     body::Body,
     extract::{DefaultBodyLimit, FromRequest, Multipart, Request, State},
     http::header::{CONTENT_DISPOSITION, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS},
@@ -16,7 +16,12 @@ use axum::{
 use bytes::Bytes;
 use serde_json::{Value, json};
 
-use super::{App, body, paging::Paging, path::Path};
+use super::{
+    App, body,
+    keys::{Grant, Key},
+    paging::Paging,
+    path::Path,
+};
 use crate::{index::Upload, wire::ApiError};
 
 const MAX_FILENAME_BYTES: usize = 255;
@@ -34,32 +39,48 @@ pub(super) fn no_such_file(id: &str) -> ApiError {
     ApiError::not_found("file_not_found", format!("there is no file {id:?}"))
 }
 
-async fn create(State(app): State<Arc<App>>, request: Request) -> Result<Json<Value>, ApiError> {
+/// A file that the key may not see looks absent.
+pub(super) async fn find(app: &App, grant: &Grant, id: &str) -> Result<Upload, ApiError> {
+    let wanted = id.to_owned();
+    let upload = app.engine.store().run(move |store| store.record.upload(&wanted)).await?;
+    upload.filter(|file| grant.sees(file)).ok_or_else(|| no_such_file(id))
+}
+
+async fn create(State(app): State<Arc<App>>, Extension(grant): Key, request: Request) -> Result<Json<Value>, ApiError> {
     let (parts, body) = request.into_parts();
-    let body = Body::from(body::read(body, app.config.limits.request_bytes).await?);
+    let body = Body::from(body::read(body, &app.config.limits).await?);
     let (filename, purpose, content) = read_form(Request::from_parts(parts, body)).await?;
     // Ids sort by age, which gives the lists their order.
     let age = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_micros();
     let id = format!("file-{age:014x}{:016x}", fastrand::u64(..));
     let missing = no_such_file(&id);
     let stored = app.engine.store().run(move |store| {
-        store.record.add_upload(&id, &filename, &purpose, &content)?;
+        store.record.add_upload(&id, &filename, &purpose, &grant.name, &content)?;
         store.record.upload(&id)
     });
     Ok(Json(describe(&stored.await?.ok_or(missing)?)))
 }
 
-async fn list(State(app): State<Arc<App>>, paging: Paging) -> Result<Json<Value>, ApiError> {
+async fn list(State(app): State<Arc<App>>, Extension(grant): Key, paging: Paging) -> Result<Json<Value>, ApiError> {
     let uploads = app.engine.store().run(|store| store.record.uploads()).await?;
-    paging.page(uploads.iter().filter(|file| paging.wants("purpose", &file.purpose)).map(describe).collect(), 10_000)
+    let wanted = uploads.iter().filter(|file| grant.sees(file) && paging.wants("purpose", &file.purpose));
+    paging.page(wanted.map(describe).collect(), 10_000)
 }
 
-async fn show(State(app): State<Arc<App>>, Path(id): Path<String>) -> Result<Json<Value>, ApiError> {
-    let missing = no_such_file(&id);
-    Ok(Json(describe(&app.engine.store().run(move |store| store.record.upload(&id)).await?.ok_or(missing)?)))
+async fn show(
+    State(app): State<Arc<App>>,
+    Extension(grant): Key,
+    Path(id): Path<String>,
+) -> Result<Json<Value>, ApiError> {
+    Ok(Json(describe(&find(&app, &grant, &id).await?)))
 }
 
-async fn content(State(app): State<Arc<App>>, Path(id): Path<String>) -> Result<impl IntoResponse, ApiError> {
+async fn content(
+    State(app): State<Arc<App>>,
+    Extension(grant): Key,
+    Path(id): Path<String>,
+) -> Result<impl IntoResponse, ApiError> {
+    find(&app, &grant, &id).await?;
     let missing = no_such_file(&id);
     let content = app.engine.store().run(move |store| store.record.upload_content(&id)).await?.ok_or(missing)?;
     let inert = [
@@ -70,7 +91,14 @@ async fn content(State(app): State<Arc<App>>, Path(id): Path<String>) -> Result<
     Ok((inert, content))
 }
 
-async fn delete(State(app): State<Arc<App>>, Path(id): Path<String>) -> Result<Json<Value>, ApiError> {
+async fn delete(
+    State(app): State<Arc<App>>,
+    Extension(grant): Key,
+    Path(id): Path<String>,
+) -> Result<Json<Value>, ApiError> {
+    if !find(&app, &grant, &id).await?.knowledge.iter().all(|name| grant.knowledge.has(name)) {
+        return Err(ApiError::forbidden("this file is also in a store that this key cannot reach; detach it instead"));
+    }
     let (missing, reply) = (no_such_file(&id), json!({"id": id, "object": "file", "deleted": true}));
     app.engine.change(move |record| record.remove_upload(&id)).await?.then_some(Json(reply)).ok_or(missing)
 }
@@ -107,7 +135,7 @@ async fn read_form(request: Request) -> Result<(String, String, Bytes), ApiError
     Ok((filename, purpose, content))
 }
 
-fn describe(Upload { id, filename, purpose, bytes, created_at }: &Upload) -> Value {
+fn describe(Upload { id, filename, purpose, bytes, created_at, .. }: &Upload) -> Value {
     json!({
         "id": id, "object": "file", "filename": filename, "purpose": purpose, "bytes": bytes,
         "created_at": created_at, "status": "processed",

@@ -10,31 +10,44 @@ use hyper_util::{
     server::graceful::GracefulShutdown,
     service::TowerToHyperService,
 };
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpSocket};
 use tokio_util::sync::CancellationToken;
 
-const HEADER_TIMEOUT: Duration = Duration::from_secs(120);
-const DRAIN_TIMEOUT: Duration = Duration::from_secs(30);
+use super::patience::Impatient;
+use crate::config::Limits;
+
+/// What a connection may hold of a request's head, and of a response that its client has yet to read.
+const BUFFER_BYTES: usize = 64 << 10;
+/// Connections that may wait to be accepted. The system's own limit applies too.
+const BACKLOG: u32 = 4096;
 /// Accepting fails when the process is out of file descriptors, and would fail again at once.
 const ACCEPT_BACK_OFF: Duration = Duration::from_millis(100);
 
-pub(crate) async fn bind(address: SocketAddr) -> anyhow::Result<(TcpListener, SocketAddr)> {
-    let listener = TcpListener::bind(address).await;
+pub(crate) fn bind(address: SocketAddr) -> anyhow::Result<(TcpListener, SocketAddr)> {
+    let listen = || {
+        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        // Elsewhere it would let a second process take the port.
+        socket.set_reuseaddr(cfg!(unix))?;
+        socket.bind(address)?;
+        socket.listen(BACKLOG)
+    };
     let listener =
-        listener.with_context(|| format!("cannot listen on {address}; choose another address with --listen"))?;
+        listen().with_context(|| format!("cannot listen on {address}; choose another address with --listen"))?;
     let address = listener.local_addr()?;
     Ok((listener, address))
 }
 
-pub(crate) async fn serve(listener: TcpListener, router: Router, stop: CancellationToken) {
+pub(crate) async fn serve(listener: TcpListener, router: Router, limits: Limits, stop: CancellationToken) {
     let connections = GracefulShutdown::new();
     let mut http = http1::Builder::new();
-    http.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT);
+    let patience = limits.client_timeout_ms.duration();
+    http.timer(TokioTimer::new()).header_read_timeout(patience).max_buf_size(BUFFER_BYTES);
     while let Some(accepted) = stop.run_until_cancelled(listener.accept()).await {
         match accepted {
             Ok((socket, _)) => {
                 let _ = socket.set_nodelay(true);
-                let connection = http.serve_connection(TokioIo::new(socket), TowerToHyperService::new(router.clone()));
+                let socket = TokioIo::new(Impatient::new(socket, patience));
+                let connection = http.serve_connection(socket, TowerToHyperService::new(router.clone()));
                 tokio::spawn(connections.watch(connection));
             }
             Err(error) => {
@@ -44,7 +57,7 @@ pub(crate) async fn serve(listener: TcpListener, router: Router, stop: Cancellat
         }
     }
     drop(listener);
-    if tokio::time::timeout(DRAIN_TIMEOUT, connections.shutdown()).await.is_err() {
+    if tokio::time::timeout(limits.drain_ms.duration(), connections.shutdown()).await.is_err() {
         tracing::warn!("stopping with answers still open");
     }
 }

@@ -3,61 +3,86 @@
 mod access;
 mod body;
 mod chat;
+mod dify;
 mod documents;
+mod embeddings;
 mod files;
+mod inspect;
+mod keys;
 mod listen;
 mod models;
+mod monitor;
+mod observer;
 mod paging;
 mod path;
+mod patience;
+mod replication;
+mod responses;
+mod streaming;
+mod summaries;
+mod throttle;
+mod turns;
+mod ui;
 mod vector_stores;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
-use anyhow::Context;
 use axum::{
     Json, Router,
     extract::State,
-    http::{Method, StatusCode, Uri},
+    http::{Method, StatusCode, Uri, header::RETRY_AFTER},
     middleware,
     response::{IntoResponse, Response},
     routing::{get, post},
 };
+use keys::Keyring;
 pub(crate) use listen::{bind, serve};
 use serde_json::json;
+use summaries::Summaries;
+use throttle::Allowance;
 use tower::ServiceBuilder;
 
-use crate::{
-    config::{ANY_MODEL, Config, Profile},
-    engine::Engine,
-    index::StoreError,
-    upstream::{Scorer, Upstream},
-    wire::ApiError,
-};
+use crate::{config::Config, engine::Engine, index::StoreError, inspector::Inspector, sharing::Stash, wire::ApiError};
 
 struct App {
     config: Arc<Config>,
     engine: Engine,
-    upstreams: BTreeMap<String, Arc<Upstream>>,
-    scorer: Option<Arc<Scorer>>,
+    keyring: Keyring,
+    /// The whole instance's.
+    allowance: Allowance,
+    /// The passages of turns that Dify's chatflow has marked.
+    citations: Stash,
+    summaries: Summaries,
+    inspector: Option<Inspector>,
 }
 
-pub(crate) fn router(config: Arc<Config>, engine: Engine) -> anyhow::Result<Router> {
-    let mut upstreams = BTreeMap::new();
-    for (name, settings) in &config.upstreams {
-        let upstream = Upstream::new(settings.clone(), config.limits.event_bytes).context("cannot set up TLS")?;
-        upstreams.insert(name.clone(), Arc::new(upstream));
-    }
-    let scorer = config.scorer.clone().map(|settings| Arc::new(Scorer::new(settings, engine.http.clone())));
-    let app = Arc::new(App { config, engine, upstreams, scorer });
+pub(crate) fn router(config: Arc<Config>, engine: Engine) -> Router {
+    let app = Arc::new(App {
+        keyring: Keyring::new(&config),
+        allowance: Allowance::new(None, config.limits.concurrent_requests),
+        citations: Stash::new("citations", config.limits.citations_ms.duration(), engine.sharing.clone()),
+        summaries: Summaries::new(engine.sharing.clone()),
+        inspector: config.record_turns.then(|| Inspector::new(config.limits.recorded_bytes)),
+        config,
+        engine,
+    });
     let guards = ServiceBuilder::new().layer(middleware::from_fn_with_state(Arc::clone(&app), access::guard));
-    Ok(Router::new()
+    Router::new()
         .route("/v1/chat/completions", post(chat::complete))
+        .route("/v1/responses", post(responses::create))
+        .route("/v1/embeddings", post(embeddings::relay))
         .route("/v1/models", get(models::list))
         .route("/v1/models/{*model}", get(models::show))
         .route("/documents/{knowledge}/{*name}", get(documents::show))
+        .route("/ragsplice/knowledge/{knowledge}", get(documents::list))
         .merge(files::routes())
         .merge(vector_stores::routes())
-        .layer(guards)
+        .merge(monitor::routes())
+        .merge(inspect::routes())
+        .merge(replication::routes())
+        .route_layer(guards)
+        .merge(dify::routes())
+        .merge(ui::routes())
         .route("/healthz", get(async || Json(json!({"status": "ok"}))))
         .route("/readyz", get(readiness))
         .fallback(async |uri: Uri| {
@@ -70,20 +95,7 @@ pub(crate) fn router(config: Arc<Config>, engine: Engine) -> anyhow::Result<Rout
                 format!("{} does not take {method}", uri.path()),
             )
         })
-        .with_state(app))
-}
-
-impl App {
-    /// The profile that serves a model name, and its upstream.
-    fn profile(&self, model: &str) -> Result<(&Profile, &Arc<Upstream>), ApiError> {
-        let profiles = &self.config.profiles;
-        let profile = profiles.get(model).or_else(|| profiles.get(ANY_MODEL));
-        let upstream = profile.and_then(|profile| self.upstreams.get(self.config.upstream_of(profile)?));
-        profile.zip(upstream).ok_or_else(|| {
-            let known = profiles.keys().cloned().collect::<Vec<_>>().join(", ");
-            ApiError::not_found("model_not_found", format!("there is no model {model:?}; use one of: {known}"))
-        })
-    }
+        .with_state(app)
 }
 
 async fn readiness(State(app): State<Arc<App>>) -> Response {
@@ -97,9 +109,13 @@ impl IntoResponse for ApiError {
     fn into_response(mut self) -> Response {
         match self.original.take() {
             Some(original) => (self.status, original.0, original.1).into_response(),
-            None => (self.status, Json(self.to_json())).into_response(),
+            None => error_response(&self, self.to_json()),
         }
     }
+}
+
+fn error_response(error: &ApiError, body: serde_json::Value) -> Response {
+    (error.status, error.retry_after.map(|seconds| [(RETRY_AFTER, seconds)]), Json(body)).into_response()
 }
 
 impl From<StoreError> for ApiError {

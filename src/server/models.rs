@@ -1,18 +1,18 @@
 //! `GET /v1/models`: the profiles, and the upstream's own models where any name is passed on.
 
-use std::sync::Arc;
-
-use axum::{Json, extract::State, http::HeaderMap};
+use axum::Json;
 use serde_json::{Value, json};
 
-use super::{App, path::Path};
+use super::{path::Path, turns::Call};
 use crate::{config::ANY_MODEL, wire::ApiError};
 
-pub(super) async fn list(State(app): State<Arc<App>>, headers: HeaderMap) -> Json<Value> {
-    let profiles = &app.config.profiles;
-    let mut models: Vec<_> = profiles.keys().filter(|name| *name != ANY_MODEL).map(|name| model(name)).collect();
-    if let Ok((_, upstream)) = app.profile(ANY_MODEL) {
-        match upstream.models(&app.caller(&headers, upstream)).await {
+pub(super) async fn list(call: Call) -> Json<Value> {
+    let (profiles, allowed) = (&call.app.config.profiles, &call.grant.profiles);
+    let names = if allowed.has_all() { profiles.keys().collect::<Vec<_>>() } else { allowed.0.iter().collect() };
+    let served = names.into_iter().filter(|name| *name != ANY_MODEL && call.resolve(name).is_ok());
+    let mut models: Vec<_> = served.map(|name| model(name)).collect();
+    if let Ok((.., target)) = call.resolve(ANY_MODEL) {
+        match target.upstream.models(&target.caller).await {
             Ok(body) => {
                 let listed: Value = serde_json::from_slice(&body).unwrap_or_default();
                 let is_new = |entry: &&Value| entry["id"].as_str().is_some_and(|id| !profiles.contains_key(id));
@@ -24,8 +24,8 @@ pub(super) async fn list(State(app): State<Arc<App>>, headers: HeaderMap) -> Jso
     Json(json!({"object": "list", "data": models}))
 }
 
-pub(super) async fn show(State(app): State<Arc<App>>, Path(name): Path<String>) -> Result<Json<Value>, ApiError> {
-    app.profile(&name).map(|_| Json(model(&name)))
+pub(super) async fn show(call: Call, Path(name): Path<String>) -> Result<Json<Value>, ApiError> {
+    call.resolve(&name).map(|_| Json(model(&name)))
 }
 
 fn model(name: &str) -> Value {

@@ -10,6 +10,7 @@ use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
 use super::piece::{Mark, Piece};
 use crate::{
+    config::Trigger,
     text::{Word, clip, fold, is_stop_word, sentences, single_line, words},
     wire::{Citation, Source},
 };
@@ -24,6 +25,8 @@ const LINK_BREAKERS: &AsciiSet = &CONTROLS.add(b' ').add(b'(').add(b')').add(b'<
 #[derive(Debug, Default)]
 pub(super) struct Citations {
     sources: Vec<Source>,
+    /// What found each of them.
+    triggers: Vec<Trigger>,
 }
 
 impl Citations {
@@ -36,7 +39,7 @@ impl Citations {
     }
 
     /// Numbers those of `found` that the prompt lacks, up to `max` passages in all.
-    pub(super) fn admit(&mut self, found: Vec<Source>, max: usize) -> Vec<usize> {
+    pub(super) fn admit(&mut self, found: Vec<Source>, trigger: Trigger, max: usize) -> Vec<usize> {
         let first = self.len() + 1;
         for source in found {
             let known = |had: &Source| had.covers.contains(&source.passage) || had.text == source.text;
@@ -44,12 +47,14 @@ impl Citations {
                 self.sources.push(source);
             }
         }
+        self.triggers.resize(self.len(), trigger);
         (first..=self.len()).collect()
     }
 
     /// Forgets the last `count` passages, which no leg has read.
     pub(super) fn withdraw(&mut self, count: usize) {
         self.sources.truncate(self.len() - count);
+        self.triggers.truncate(self.len());
     }
 
     /// Each use of a passage in `answer`, with the bytes that it supports: its marker, or else a sentence.
@@ -98,20 +103,29 @@ impl Citations {
             let source = self.source(n);
             let link = utf8_percent_encode(&source.uri, LINK_BREAKERS);
             let page = source.page.map(|page| format!(", p. {page}")).unwrap_or_default();
-            let _ = write!(list, "\n- [{n}] [{}]({link}){page}", escape(&source.title));
+            let title = escape(&source.title);
+            let _ = match source.uri.is_empty() {
+                true => write!(list, "\n- [{n}] {title}{page}"),
+                false => write!(list, "\n- [{n}] [{title}]({link}){page}"),
+            };
         }
         if list.is_empty() { list } else { format!("{LIST_HEADING}{list}") }
     }
 
     pub(super) fn report(&self, used: impl Fn(usize) -> bool) -> Vec<Citation> {
-        (1..=self.len()).map(|n| Citation { n, source: self.source(n).clone(), used: used(n) }).collect()
+        let citation =
+            |n| Citation { n, source: self.source(n).clone(), used: used(n), trigger: Some(self.triggers[n - 1]) };
+        (1..=self.len()).map(citation).collect()
     }
 }
 
 /// An earlier answer without the list that the proxy added to it.
 pub(super) fn without_list(answer: &str) -> &str {
+    let is_entry = |line: &str| {
+        line.strip_prefix("- [").and_then(|rest| rest.split_once("] ")).is_some_and(|(n, _)| n.parse::<u8>().is_ok())
+    };
     match answer.rsplit_once(LIST_HEADING) {
-        Some((text, list)) if list.trim().lines().all(|line| line.starts_with("- [") && line.contains("] [")) => text,
+        Some((text, list)) if list.trim().lines().all(is_entry) => text,
         _ => answer,
     }
 }

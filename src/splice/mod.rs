@@ -10,6 +10,7 @@ mod ending;
 mod flow;
 mod joiner;
 mod ladder;
+mod memory;
 mod piece;
 mod plan;
 mod prompt;
@@ -30,8 +31,9 @@ use answer::Answer;
 use citations::Citations;
 use ladder::Ladder;
 use piece::Piece;
-pub(crate) use plan::Plan;
+pub(crate) use plan::{Plan, Revision};
 use prompt::Conversation;
+pub(crate) use prompt::{Review, summary_prompt};
 pub(crate) use restate::Overlap;
 use scan::{Rules, Scanner, Tags};
 pub(crate) use searches::Found;
@@ -128,7 +130,7 @@ impl Splicer {
             calls_tool: false,
         };
         let mut splicer = Self {
-            conversation: Conversation::new(messages, plan.asks_for_markers()),
+            conversation: Conversation::new(messages, &plan),
             citations: Citations::default(),
             searches: Searches::default(),
             ladder: Ladder::new(&plan),
@@ -181,10 +183,15 @@ impl Splicer {
         true
     }
 
-    /// Switches to instructed continuation after the upstream refused a prefill.
-    pub(crate) fn stop_prefilling(&mut self) {
-        self.plan.overlap = Overlap::Any;
-        self.choices[0].answer.expect(Overlap::Any);
+    /// Changes how the coming leg continues the answer: the upstream has refused a prefill, or another takes over.
+    pub(crate) fn continue_by(&mut self, overlap: Overlap) {
+        self.plan.overlap = overlap;
+        self.choices[0].answer.expect(overlap);
+    }
+
+    /// Words that should raise a passage in the search for `query`.
+    pub(crate) fn search_context(&self, query: &str) -> String {
+        self.conversation.context(query)
     }
 
     pub(crate) fn deadline(&self) -> Option<Instant> {

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::{Overlap, doubt::Grounds};
+use super::{Overlap, Review, doubt::Grounds};
 use crate::{
     config::{CitationStyle, Limits, Profile, Trigger, Upfront},
-    wire::{ApiError, ChatRequest},
+    wire::{ApiError, ChatRequest, Citation},
 };
 
 #[derive(Debug, Clone)]
@@ -21,6 +21,17 @@ pub(crate) struct Plan {
     pub overlap: Overlap,
     /// The outside scorer's interval in tokens, if there is one.
     pub score_every: Option<usize>,
+    /// A model's account of the earlier turns.
+    pub summary: Option<String>,
+    pub revision: Option<Box<Revision>>,
+}
+
+/// What a second or later draft starts from.
+#[derive(Debug, Clone)]
+pub(crate) struct Revision {
+    pub draft: String,
+    pub review: Review,
+    pub passages: Vec<Citation>,
 }
 
 impl Plan {
@@ -47,7 +58,7 @@ impl Plan {
             profile.upfront = Upfront::Never;
         }
         if !profile.enabled || !request.can_splice() {
-            profile.triggers = Some(Vec::new());
+            (profile.triggers, profile.max_refinements) = (Some(Vec::new()), 0);
         }
         if !profile.enabled || request.is_structured() {
             profile.citations = CitationStyle::None;
@@ -61,6 +72,8 @@ impl Plan {
             client_logprobs: request.logprobs,
             overlap: Overlap::Any,
             score_every: None,
+            summary: None,
+            revision: None,
         };
         if plan.watches_stream() {
             plan.stop.clone_from(&request.stop);
@@ -85,10 +98,13 @@ impl Plan {
         self.profile.citations != CitationStyle::None
     }
 
-    pub(super) fn searches_up_front(&self, question: &Grounds) -> bool {
+    pub(super) fn searches_up_front(&self, question: &str) -> bool {
         match self.profile.upfront {
             Upfront::Always => true,
-            Upfront::Keyword => self.profile.keywords.question.iter().any(|cue| question.contains(cue)),
+            Upfront::Keyword => {
+                let asked = Grounds::of(question);
+                self.profile.keywords.question.iter().any(|cue| asked.contains(cue))
+            }
             Upfront::Never => false,
         }
     }

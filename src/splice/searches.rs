@@ -2,17 +2,18 @@
 
 use std::{
     collections::{BTreeSet, VecDeque},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
 use super::{
-    Event, LegCount, Phase, Splicer,
+    Event, LegCount, Phase, Revision, Splicer,
     doubt::{Doubt, Grounds},
     prompt::Round,
 };
 use crate::{
     config::Trigger,
-    wire::{Degraded, Extras, Output, Progress, Retrieval, Source, milliseconds},
+    wire::{Citation, Considered, Degraded, Extras, Output, Progress, Retrieval, Source, milliseconds},
 };
 
 /// False alarms cost no leg, so they need a cap of their own.
@@ -22,6 +23,9 @@ const MAX_SEARCHES: usize = 64;
 #[derive(Debug, Default)]
 pub(crate) struct Found {
     pub sources: Vec<Source>,
+    /// The knowledge bases and sources that were searched.
+    pub searched: Vec<String>,
+    pub candidates: Arc<[Considered]>,
     pub degraded: BTreeSet<Degraded>,
     pub took: Duration,
 }
@@ -49,9 +53,11 @@ impl Splicer {
 
     pub(super) fn begin(&mut self) {
         self.searches.exhausted = self.plan.profile.max_splices == 0;
-        let question = self.conversation.question().to_owned();
-        if !question.is_empty() && self.plan.searches_up_front(self.conversation.question_grounds()) {
-            self.search(Trigger::Upfront, question);
+        if let Some(revision) = self.plan.revision.take() {
+            self.revise(*revision);
+        } else if !self.conversation.question().is_empty() && self.plan.searches_up_front(self.conversation.question())
+        {
+            self.search(Trigger::Upfront, self.conversation.query());
         } else {
             self.open();
         }
@@ -62,7 +68,8 @@ impl Splicer {
         self.cancel_search();
         self.events.push_back(Event::EndLeg);
         self.phase = Phase::BetweenLegs;
-        let query = if query.is_empty() { self.conversation.question().into() } else { query };
+        let query =
+            if query.is_empty() { self.conversation.query() } else { self.conversation.memory().complete(&query) };
         if !self.search(Trigger::Tag, query.clone()) {
             self.take_result(Trigger::Tag, query, Found::default());
         }
@@ -93,6 +100,18 @@ impl Splicer {
         }
     }
 
+    /// Starts from the last draft's passages, and searches for what its judge missed.
+    fn revise(&mut self, Revision { review, passages: earlier, .. }: Revision) {
+        let mut passages = Vec::new();
+        for Citation { source, trigger, .. } in earlier {
+            let trigger = trigger.unwrap_or(Trigger::Upfront);
+            passages.extend(self.citations.admit(vec![source], trigger, self.plan.profile.max_passages));
+        }
+        self.conversation.add_round(Round { answer_len: 0, tag: None, passages, is_last: false });
+        let query = if review.query.is_empty() { self.conversation.query() } else { review.query };
+        self.search(Trigger::Critique, query);
+    }
+
     /// When no query is left, the doubted sentence stands.
     fn try_next_query(&mut self, trigger: Trigger) {
         while self.citations.len() < self.plan.profile.max_passages
@@ -121,21 +140,29 @@ impl Splicer {
     }
 
     fn take_result(&mut self, trigger: Trigger, query: String, found: Found) {
-        let passages = self.citations.admit(found.sources, self.plan.profile.max_passages);
+        let passages = self.citations.admit(found.sources, trigger, self.plan.profile.max_passages);
         let spliced = !passages.is_empty();
         if found.degraded.contains(&Degraded::Retrieval) {
             self.searches.fallbacks.clear();
         }
         self.report.degraded.extend(found.degraded);
-        let retrieval = Retrieval { trigger, query: query.clone(), spliced, ms: milliseconds(found.took) };
+        let retrieval = Retrieval {
+            trigger,
+            query: query.clone(),
+            spliced,
+            ms: milliseconds(found.took),
+            knowledge: found.searched,
+        };
         self.report.retrievals.push(retrieval.clone());
         self.events.push_back(Event::Send(Output::Progress(Progress::Searched {
             retrieval,
             withheld: self.choices[0].answer.judge.doubted().filter(|_| spliced).unwrap_or_default().trim().into(),
             passages: passages.iter().map(|&n| (n, self.citations.source(n).title.clone())).collect(),
+            sources: passages.iter().map(|&n| self.citations.source(n).clone()).collect(),
+            candidates: found.candidates,
         })));
         match trigger {
-            Trigger::Upfront => {
+            Trigger::Upfront | Trigger::Critique => {
                 self.conversation.add_round(Round { answer_len: 0, tag: None, passages, is_last: false });
                 self.open();
             }

@@ -4,9 +4,10 @@
 //! and a client that reads slowly slows the upstream instead of filling a buffer.
 
 mod legs;
+mod refine;
 mod requests;
 
-use std::{collections::VecDeque, future::pending, sync::Arc};
+use std::{collections::VecDeque, future::pending, sync::Arc, time::Duration};
 
 use futures::{
     FutureExt, StreamExt,
@@ -16,35 +17,47 @@ use futures::{
 use legs::{Legs, Read};
 use requests::Requests;
 use tokio::time::{Instant, sleep_until};
+use tracing::Instrument;
 
 use crate::{
+    health::lock,
+    inspector::{Recording, Trace},
     retrieval::{Query, Retriever},
     splice::{Event, Found, Plan, Splicer},
-    upstream::{Caller, Scorer, Upstream},
-    wire::{ApiError, ChatRequest, Chunk, Object, Output, Summary, Token},
+    upstream::{Scorer, Target},
+    wire::{ApiError, ChatRequest, Chunk, Degraded, Object, Output, Summary, Token},
 };
 
+/// The steps of a turn. They end after [`Output::Finished`] or after an error.
+pub(crate) type Steps = BoxStream<'static, Result<Output, ApiError>>;
+
 /// What a turn works with.
+#[derive(Clone)]
 pub(crate) struct Services {
-    pub upstream: Arc<Upstream>,
-    /// The upstream's name for the model.
-    pub model: String,
-    pub caller: Caller,
+    pub target: Target,
+    pub fallback: Option<Target>,
+    /// Reviews the drafts, if the profile has them refined.
+    pub judge: Target,
     pub retriever: Arc<Retriever>,
+    /// Every search is this one, with its own text and limit.
+    pub query: Query,
     pub scorer: Option<Arc<Scorer>>,
     /// The address under which the client reaches the proxy.
     pub base_url: String,
+    pub recording: Option<Recording>,
 }
 
-/// Runs one turn. The stream ends after [`Output::Finished`] or after an error.
-pub(crate) fn run(
-    id: String,
-    request: ChatRequest,
-    plan: Plan,
-    services: Services,
-) -> BoxStream<'static, Result<Output, ApiError>> {
+pub(crate) fn run(id: String, request: ChatRequest, plan: Plan, services: Services) -> Steps {
+    match plan.profile.max_refinements {
+        0 => draft(id, request, plan, services),
+        _ => refine::run(id, request, plan, services),
+    }
+}
+
+/// One answer, streamed as it is written.
+fn draft(id: String, request: ChatRequest, plan: Plan, services: Services) -> Steps {
     let steps = |turn| stream::unfold(turn, |mut turn: Box<Turn>| async move { Some((turn.next().await?, turn)) });
-    Turn::start(id, request, plan, services).map(steps).flatten_stream().boxed()
+    Turn::start(id, request, plan, services).boxed().map(steps).flatten_stream().boxed()
 }
 
 struct Turn {
@@ -58,6 +71,7 @@ struct Turn {
     score: Option<BoxFuture<'static, Option<Vec<Token>>>>,
     envelope: Object,
     shows_progress: bool,
+    failed_over: bool,
     received_bytes: usize,
     outputs: VecDeque<Result<Output, ApiError>>,
     state: State,
@@ -72,9 +86,12 @@ enum State {
 }
 
 impl Turn {
-    async fn start(id: String, mut request: ChatRequest, mut plan: Plan, services: Services) -> Box<Self> {
+    async fn start(id: String, mut request: ChatRequest, mut plan: Plan, mut services: Services) -> Box<Self> {
+        let standing_in = services.fallback.take_if(|_| !services.target.upstream.breaker.admit());
+        let failed_over = standing_in.is_some();
+        services.target = standing_in.unwrap_or(services.target);
         if plan.watches_stream() {
-            plan.overlap = services.upstream.overlap(&services.model, &services.caller).await;
+            plan.overlap = services.target.overlap().await;
             plan.score_every = services.scorer.as_ref().map(|scorer| scorer.settings.every_tokens);
         }
         let core = Splicer::new(plan, std::mem::take(&mut request.messages));
@@ -82,7 +99,8 @@ impl Turn {
             id,
             core,
             shows_progress: request.options.progress,
-            requests: Requests::new(request, &services),
+            requests: Requests::new(request, services.target.clone()),
+            failed_over,
             legs: Legs::default(),
             services,
             search: None,
@@ -103,13 +121,18 @@ impl Turn {
             match (self.outputs.pop_front(), self.state) {
                 (Some(output), _) => return Some(output),
                 (None, State::Answering) => self.wait().await,
-                (None, State::Closing) => self.conclude().await,
+                (None, State::Closing) => Box::pin(self.conclude()).await,
                 (None, State::Over) => return None,
             }
         }
     }
 
     fn carry_out(&mut self, event: Event) {
+        self.record(|trace| match &event {
+            Event::Send(Output::Delta { choice: 0, text, .. }) => trace.released_chars += text.chars().count(),
+            Event::Send(Output::Progress(progress)) => trace.searched(progress),
+            _ => {}
+        });
         match event {
             Event::Send(Output::Progress(_)) if !self.shows_progress => {}
             Event::Send(output) => self.outputs.push_back(Ok(output)),
@@ -118,6 +141,8 @@ impl Turn {
                 self.search = Some(prefetched.map_or_else(|| self.searching(query, limit), |(_, running)| running));
             }
             Event::CancelSearch => self.search = None,
+            // Another server should not be asked again at each word of a tag.
+            Event::Prefetch { .. } if self.services.retriever.asks_outside(&self.services.query.knowledge) => {}
             Event::Prefetch { query, limit } => self.prefetch = Some((query.clone(), self.searching(query, limit))),
             Event::Score { before, block } => {
                 let (scorer, prompt) = (self.services.scorer.clone(), self.core.prompt());
@@ -130,7 +155,7 @@ impl Turn {
             }
             Event::StartLeg => {
                 self.requests.reset_retries();
-                self.open_leg(std::time::Duration::ZERO);
+                self.open_leg(Duration::ZERO);
             }
             Event::Finish => {
                 (self.search, self.prefetch, self.score) = (None, None, None);
@@ -168,15 +193,13 @@ impl Turn {
                 Ok(()) => return,
                 Err(error) => error,
             },
-            Read::FailedEarly(error) => {
-                match self.requests.recover(&error, &mut self.core, self.legs.count() > 1).await {
-                    Some(delay) => return self.open_leg(delay),
-                    None => error,
-                }
-            }
+            // Boxed, so that every open turn does not carry room for this rare path.
+            Read::FailedEarly(error) => match Box::pin(self.recover(&error)).await {
+                Some(delay) => return self.open_leg(delay),
+                None => error,
+            },
             Read::Failed(error) => error,
         };
-        tracing::warn!(turn = self.id, status = error.status.as_u16(), "the turn failed upstream");
         self.core.handle_failure(now);
         while let Some(event) = self.core.poll_event() {
             if let Event::Send(text @ Output::Delta { .. }) = event {
@@ -185,6 +208,30 @@ impl Turn {
         }
         self.outputs.push_back(Err(error));
         (self.state, self.legs) = (State::Over, Legs::default());
+    }
+
+    /// Gets ready to send a leg again that failed before its first token, and says how long to wait first.
+    async fn recover(&mut self, error: &ApiError) -> Option<Duration> {
+        if self.requests.adapt(error, &mut self.core).await {
+            return Some(Duration::ZERO);
+        }
+        if let Some(fallback) = self.services.fallback.take_if(|_| error.is_outage()) {
+            tracing::warn!(turn = self.id, status = error.status.as_u16(), to = fallback.upstream.name, "failing over");
+            if self.core.plan().watches_stream() {
+                self.core.continue_by(fallback.overlap().await);
+            }
+            self.requests.turn_to(fallback);
+            self.failed_over = true;
+            return Some(Duration::ZERO);
+        }
+        // The client can retry a first leg itself. It cannot retry half an answer.
+        self.requests.back_off(error).filter(|_| self.legs.count() > 1)
+    }
+
+    fn record(&self, note: impl FnOnce(&mut Trace)) {
+        if let Some(recording) = &self.services.recording {
+            note(&mut lock(recording));
+        }
     }
 
     fn relay(&mut self, chunk: Chunk, bytes: usize) -> Result<(), ApiError> {
@@ -198,21 +245,25 @@ impl Turn {
             self.outputs.push_back(Ok(Output::Envelope(chunk.envelope)));
         }
         let now = Instant::now().into_std();
+        self.record(|trace| chunk.deltas.iter().for_each(|delta| trace.written(delta)));
         chunk.deltas.into_iter().for_each(|delta| self.core.handle_delta(now, delta));
         Ok(())
     }
 
-    fn open_leg(&mut self, delay: std::time::Duration) {
+    fn open_leg(&mut self, delay: Duration) {
         let body = self.requests.build(&mut self.core);
-        let opening = self.services.upstream.open(&body, &self.services.caller);
+        let target = &self.requests.target;
+        self.record(|trace| trace.open_leg(target));
+        let opening = target.upstream.open(&body, &target.caller);
         self.legs.open(body, self.core.plan().choices, delay, opening);
     }
 
     fn searching(&self, text: String, limit: usize) -> BoxFuture<'static, Found> {
-        let query = Query::for_prompt(text, &self.core.plan().profile, limit);
+        let query = Query { context: self.core.search_context(&text), text, limit, ..self.services.query.clone() };
         let (retriever, base_url) = (Arc::clone(&self.services.retriever), self.services.base_url.clone());
+        let span = tracing::warn_span!("search", turn = self.id);
         Box::pin(async move {
-            let mut found = retriever.search(query).await;
+            let mut found = retriever.search(query).instrument(span).await;
             found.sources.iter_mut().for_each(|source| source.resolve_uri(&base_url));
             found
         })
@@ -226,8 +277,7 @@ impl Turn {
         report.legs = totals.legs;
         report.pause_ms = crate::wire::milliseconds(totals.pause);
         report.usage_estimated = totals.usage.estimated;
-        let (turn, searches, degraded) = (&self.id, report.retrievals.len(), &report.degraded);
-        tracing::info!(turn, model = self.services.model, legs = report.legs, searches, ?degraded, "answered");
+        report.degraded.extend(self.failed_over.then_some(Degraded::Upstream));
 
         let envelope = Some(totals.late_envelope).filter(|late| !late.is_empty()).map(Output::Envelope);
         let finished = Output::Finished(Summary { endings, usage: totals.usage, report }.into());

@@ -1,15 +1,14 @@
 //! Writes each leg's request, and decides how to try again when the upstream refuses one.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use hyper::header::RETRY_AFTER;
 use serde_json::Value;
 
-use super::Services;
 use crate::{
     config::Trigger,
-    splice::{Splicer, breaks_tags},
-    upstream::{Feature, Upstream},
+    splice::{Overlap, Splicer, breaks_tags},
+    upstream::{Feature, Target},
     wire::{ApiError, ChatRequest, Object},
 };
 
@@ -35,8 +34,7 @@ const OVERFLOW: [&str; 12] = [
 
 pub(super) struct Requests {
     client: ChatRequest,
-    upstream: Arc<Upstream>,
-    model: String,
+    pub target: Target,
     /// What the proxy added to the last request.
     added: Vec<Feature>,
     asked_for_logprobs: bool,
@@ -44,9 +42,12 @@ pub(super) struct Requests {
 }
 
 impl Requests {
-    pub(super) fn new(client: ChatRequest, services: &Services) -> Self {
-        let (upstream, model) = (Arc::clone(&services.upstream), services.model.clone());
-        Self { client, upstream, model, added: Vec::new(), asked_for_logprobs: false, retries: 0 }
+    pub(super) fn new(client: ChatRequest, target: Target) -> Self {
+        Self { client, target, added: Vec::new(), asked_for_logprobs: false, retries: 0 }
+    }
+
+    pub(super) fn turn_to(&mut self, fallback: Target) {
+        (self.target, self.asked_for_logprobs, self.retries) = (fallback, false, 0);
     }
 
     pub(super) fn reset_retries(&mut self) {
@@ -58,19 +59,19 @@ impl Requests {
         self.added.clear();
         let mut body = self.client.rest.clone();
         let (messages, prefilled) = core.messages();
-        body.insert("model".into(), self.model.clone().into());
+        body.insert("model".into(), self.target.model.clone().into());
         body.insert("messages".into(), messages.into());
         if prefilled {
-            self.upstream.dialect.mark_prefill(&mut body);
+            self.target.upstream.dialect.mark_prefill(&mut body);
             self.added.push(Feature::Prefill);
         }
         // A blocking request that cannot be spliced stays blocking: some outputs cannot be streamed.
         if self.client.stream || core.plan().watches_stream() {
             body.insert("stream".into(), true.into());
-            if self.upstream.lacks(&self.model, Feature::StreamUsage) {
+            if self.target.upstream.lacks(&self.target.model, Feature::StreamUsage) {
                 body.shift_remove("stream_options");
             } else {
-                self.upstream.dialect.ask_for_usage(&mut body);
+                self.target.upstream.dialect.ask_for_usage(&mut body);
                 // A refusal of the client's own options must reach it, and says nothing about the model.
                 let theirs = self.client.rest.get("stream_options").and_then(Value::as_object);
                 let all_ours = theirs.is_none_or(|options| options.keys().all(|key| key == "include_usage"));
@@ -92,16 +93,10 @@ impl Requests {
         body
     }
 
-    /// Changes what the next request will be, and says how long to wait before it. `None` if the error stands.
-    pub(super) async fn recover(
-        &mut self,
-        error: &ApiError,
-        core: &mut Splicer,
-        is_later_leg: bool,
-    ) -> Option<Duration> {
-        let status = error.status.as_u16();
+    /// Takes out of the next request what the upstream has refused. False if the error is about nothing of ours.
+    pub(super) async fn adapt(&mut self, error: &ApiError, core: &mut Splicer) -> bool {
         if error.mentions(&OVERFLOW) {
-            return core.shed_passages().then_some(Duration::ZERO);
+            return core.shed_passages();
         }
         let blamed = self.added.iter().copied().find(|feature| match feature {
             Feature::Logprobs { .. } => error.mentions(&["logprob"]),
@@ -109,17 +104,23 @@ impl Requests {
             Feature::Prefill => false,
         });
         // The same request passed without the prefill one leg ago, and providers word this refusal in many ways.
-        let prefill = self.added.iter().copied().find(|&f| f == Feature::Prefill && matches!(status, 400 | 422));
-        if let Some(feature) = blamed.or(prefill) {
-            self.upstream.learn_lack(&self.model, feature).await;
-            if feature == Feature::Prefill {
-                core.stop_prefilling();
-            }
-            return Some(Duration::ZERO);
+        let is_refusal = matches!(error.status.as_u16(), 400 | 422);
+        let prefill = self.added.iter().copied().find(|&feature| feature == Feature::Prefill && is_refusal);
+        let Some(feature) = blamed.or(prefill) else { return false };
+        self.target.upstream.learn_lack(&self.target.model, feature).await;
+        if feature == Feature::Prefill {
+            core.continue_by(Overlap::Any);
         }
-        // The client can retry a first leg itself. It cannot retry half an answer.
-        let passing = matches!(status, 408 | 429 | 500..) && !error.mentions(&["insufficient_quota"]);
-        if !(is_later_leg && passing && self.retries < RETRIES) {
+        true
+    }
+
+    /// How long to wait before sending the same request again. `None` if that is no use.
+    pub(super) fn back_off(&mut self, error: &ApiError) -> Option<Duration> {
+        if !error.is_outage()
+            || error.mentions(&["insufficient_quota"])
+            || error.mentions(&OVERFLOW)
+            || self.retries == RETRIES
+        {
             return None;
         }
         self.retries += 1;
@@ -130,15 +131,15 @@ impl Requests {
 
     pub(super) async fn learn_from(&mut self, core: &Splicer) {
         if self.asked_for_logprobs && core.logprobs_are_useless() {
-            self.upstream.learn_lack(&self.model, self.logprobs()).await;
+            self.target.upstream.learn_lack(&self.target.model, self.logprobs()).await;
         }
     }
 
     fn ask_for_logprobs(&mut self, body: &mut Object, core: &mut Splicer) {
         let wanted = core.plan().profile.confidence.measure.alternatives();
-        let wanted = wanted.min(self.upstream.dialect.logprobs.unwrap_or(wanted));
+        let wanted = wanted.min(self.target.upstream.dialect.logprobs.unwrap_or(wanted));
         if self.client.logprobs.is_none() {
-            if self.upstream.lacks(&self.model, self.logprobs()) {
+            if self.target.upstream.lacks(&self.target.model, self.logprobs()) {
                 return core.handle_no_logprobs();
             }
             self.added.push(self.logprobs());

@@ -4,8 +4,10 @@ mod dialect;
 mod leg;
 mod probe;
 mod scorer;
+mod target;
+pub(crate) mod writer;
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
 pub(crate) use dialect::Encoding;
@@ -17,11 +19,13 @@ use hyper::{
 pub(crate) use leg::{Frame, Leg};
 use moka::future::Cache;
 pub(crate) use scorer::Scorer;
+pub(crate) use target::Target;
 use url::Url;
+pub(crate) use writer::{Writer, WriterError};
 
 use crate::{
     config::{self, Continuation, DialectName},
-    health::root_cause,
+    health::{Breaker, root_cause},
     splice::Overlap,
     wire::{ApiError, Object},
 };
@@ -36,7 +40,10 @@ const MEMORY: Duration = Duration::from_secs(600);
 
 #[derive(Debug)]
 pub(crate) struct Upstream {
+    pub name: String,
     pub dialect: &'static Dialect,
+    /// Consulted only where there is a fallback to go to.
+    pub breaker: Arc<Breaker>,
     settings: config::Upstream,
     event_bytes: usize,
     http: reqwest::Client,
@@ -69,11 +76,13 @@ pub(crate) fn http_client() -> reqwest::ClientBuilder {
 }
 
 impl Upstream {
-    pub(crate) fn new(settings: config::Upstream, event_bytes: usize) -> reqwest::Result<Self> {
+    pub(crate) fn new(name: &str, settings: config::Upstream, event_bytes: usize) -> reqwest::Result<Self> {
         let http =
             http_client().read_timeout(settings.timeout_ms.duration()).redirect(reqwest::redirect::Policy::none());
         Ok(Self {
             dialect: Dialect::of(settings.dialect, &settings.url),
+            name: name.into(),
+            breaker: Breaker::new(format!("upstream {name}")),
             settings,
             event_bytes,
             http: http.build()?,
@@ -85,8 +94,30 @@ impl Upstream {
     /// Sends a chat request. The future owns what it needs, so a turn can hold it.
     pub(crate) fn open(&self, body: &Object, caller: &Caller) -> impl Future<Output = Result<Leg, ApiError>> + use<> {
         let request = self.http.post(endpoint(&self.settings.url, "chat/completions")).json(body);
-        let (request, limit) = (self.authorise(request, caller), self.event_bytes);
-        async move { Ok(Leg::new(send(request).await?, limit)) }
+        let (request, limit, breaker) = (self.authorise(request, caller), self.event_bytes, Arc::clone(&self.breaker));
+        async move {
+            let response = send(request).await;
+            match &response {
+                // An upstream's own words may quote the prompt.
+                Err(error) if error.is_outage() && error.original.is_some() => {
+                    breaker.fail(format!("it answered {}", error.status))
+                }
+                Err(error) if error.is_outage() => breaker.fail(error.message.clone()),
+                _ => breaker.succeed(),
+            }
+            Ok(Leg::new(response?, limit))
+        }
+    }
+
+    /// Sends an embeddings request. Gives the headers to pass on, and the response with its body unread.
+    pub(crate) async fn embeddings(
+        &self,
+        body: &Object,
+        caller: &Caller,
+    ) -> Result<(HeaderMap, reqwest::Response), ApiError> {
+        let request = self.http.post(endpoint(&self.settings.url, "embeddings")).json(body);
+        let response = send(self.authorise(request, caller)).await?;
+        Ok((relayed_headers(response.headers()), response))
     }
 
     /// The body of `GET /models`.
@@ -158,8 +189,7 @@ async fn send(request: reqwest::RequestBuilder) -> Result<reqwest::Response, Api
             "the upstream answered {status}; configure the address that it moved to"
         )));
     }
-    let mut headers = passed_headers(response.headers());
-    headers.extend(response.headers().get(CONTENT_TYPE).map(|kind| (CONTENT_TYPE, kind.clone())));
+    let headers = relayed_headers(response.headers());
     Err(ApiError::relayed(status, headers, read_capped(response, MAX_ERROR_BYTES).await))
 }
 
@@ -184,8 +214,15 @@ fn passed_headers(headers: &HeaderMap) -> HeaderMap {
         .collect()
 }
 
+/// The same, for a body that goes to the client as it is.
+fn relayed_headers(headers: &HeaderMap) -> HeaderMap {
+    let mut passed = passed_headers(headers);
+    passed.extend(headers.get(CONTENT_TYPE).map(|kind| (CONTENT_TYPE, kind.clone())));
+    passed
+}
+
 /// As much of the body as arrives, up to `limit`.
-async fn read_capped(mut response: reqwest::Response, limit: usize) -> Bytes {
+pub(crate) async fn read_capped(mut response: reqwest::Response, limit: usize) -> Bytes {
     let mut body = Vec::new();
     while let (true, Ok(Some(bytes))) = (body.len() < limit, response.chunk().await) {
         body.extend_from_slice(&bytes[..bytes.len().min(limit - body.len())]);

@@ -8,12 +8,12 @@ use crate::wire::{ApiError, Object, Token};
 const SENTENCE: &str = "The quick brown fox jumps over the lazy dog.";
 const PREFILL: &str = "The quick brown fox";
 
-/// What came back from one short streamed request.
+/// What came back from one short request.
 #[derive(Debug, Default)]
 pub(crate) struct Sample {
     pub text: String,
     pub tokens: Vec<Token>,
-    pub has_usage: bool,
+    pub usage: Option<Object>,
 }
 
 impl Upstream {
@@ -45,13 +45,13 @@ impl Upstream {
         self.sample(&body, &Caller::default()).await
     }
 
-    async fn sample(&self, body: &Object, caller: &Caller) -> Result<Sample, ApiError> {
+    pub(super) async fn sample(&self, body: &Object, caller: &Caller) -> Result<Sample, ApiError> {
         let mut leg = self.open(body, caller).await?;
         let mut sample = Sample::default();
         // Bounded, in case the upstream ignores the token limit.
         for _ in 0..256 {
             let Frame::Chunk(chunk) = leg.next().await? else { break };
-            sample.has_usage |= chunk.usage.is_some();
+            sample.usage = chunk.usage.or(sample.usage);
             for delta in chunk.deltas {
                 sample.text.push_str(&delta.text);
                 sample.tokens.extend(delta.tokens);

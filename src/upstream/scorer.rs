@@ -1,5 +1,7 @@
 //! The outside scorer: a model server that gives logprobs for text that another model wrote.
 
+use std::sync::Arc;
+
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -18,7 +20,7 @@ const MAX_REPLY_BYTES: usize = 16 << 20;
 pub(crate) struct Scorer {
     pub settings: config::Scorer,
     http: reqwest::Client,
-    breaker: Breaker,
+    pub breaker: Arc<Breaker>,
 }
 
 #[derive(Deserialize)]

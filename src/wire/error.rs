@@ -12,15 +12,17 @@ use crate::text::clip;
 pub(crate) struct ApiError {
     pub status: StatusCode,
     pub message: String,
-    code: String,
-    param: Option<String>,
+    pub code: String,
+    pub param: Option<String>,
+    /// Seconds, for the `Retry-After` header.
+    pub retry_after: Option<u32>,
     /// The upstream's own headers and body, which a response repeats unchanged.
     pub original: Option<Box<(HeaderMap, Bytes)>>,
 }
 
 impl ApiError {
     pub(crate) fn new(status: StatusCode, code: &str, message: impl Into<String>) -> Self {
-        Self { status, message: message.into(), code: code.into(), param: None, original: None }
+        Self { status, message: message.into(), code: code.into(), param: None, retry_after: None, original: None }
     }
 
     pub(crate) fn invalid(param: Option<&str>, message: impl Into<String>) -> Self {
@@ -29,6 +31,10 @@ impl ApiError {
 
     pub(crate) fn not_found(code: &str, message: impl Into<String>) -> Self {
         Self::new(StatusCode::NOT_FOUND, code, message)
+    }
+
+    pub(crate) fn forbidden(message: impl Into<String>) -> Self {
+        Self::new(StatusCode::FORBIDDEN, "permission_denied", message)
     }
 
     /// The upstream broke the protocol or the connection.
@@ -61,8 +67,14 @@ impl ApiError {
             message: message.as_str().map_or_else(|| message.to_string(), String::from),
             code,
             param: error["param"].as_str().map(String::from),
+            retry_after: None,
             original: None,
         }
+    }
+
+    /// Whether the fault is the server's, so that the same request may succeed later or elsewhere.
+    pub(crate) fn is_outage(&self) -> bool {
+        matches!(self.status.as_u16(), 408 | 429 | 500..)
     }
 
     /// Whether the error's text has any of these lower-case phrases.

@@ -39,3 +39,19 @@ pub(crate) fn edit_text(message: &mut Value, edit: impl Fn(&str) -> String) {
         }
     }
 }
+
+/// The content if it is a string, or else its first text part.
+pub(crate) fn first_text(message: &Value) -> &str {
+    let mut parts = message["content"].as_array().into_iter().flatten();
+    message["content"].as_str().or_else(|| parts.find_map(|part| part["text"].as_str())).unwrap_or_default()
+}
+
+pub(crate) fn set_first_text(message: &mut Value, text: &str) {
+    let first = match message.get_mut("content") {
+        Some(Value::Array(parts)) => {
+            parts.iter_mut().filter_map(|part| part.get_mut("text")).find(|text| text.is_string())
+        }
+        content => content,
+    };
+    first.into_iter().for_each(|first| *first = text.into());
+}

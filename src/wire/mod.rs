@@ -6,6 +6,7 @@ mod error;
 pub(crate) mod message;
 mod report;
 mod request;
+mod responses;
 pub(crate) mod sse;
 mod stream;
 mod usage;
@@ -16,9 +17,10 @@ pub(crate) use chunk::{Chunk, Delta, Extras, Token};
 pub(crate) use completion::CompletionWriter;
 pub(crate) use error::ApiError;
 pub(crate) use report::{
-    Citation, Degraded, Ending, Output, Progress, Report, Retrieval, Source, Summary, milliseconds,
+    Citation, Considered, Degraded, Ending, Output, Progress, Report, Retrieval, Signals, Source, Summary, milliseconds,
 };
 pub(crate) use request::{ChatRequest, UsageWish};
+pub(crate) use responses::{FileSearch, ResponsesRequest, ResponsesWriter};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 pub(crate) use stream::StreamWriter;
@@ -36,7 +38,10 @@ pub(crate) fn parse_body<T: DeserializeOwned>(body: &[u8]) -> Result<T, ApiError
 }
 
 /// Reads `T` from the value of the request field `field`.
-fn typed<'a, T: serde::Deserialize<'a>>(value: impl serde::Deserializer<'a>, field: &str) -> Result<T, ApiError> {
+pub(crate) fn typed<'a, T: serde::Deserialize<'a>>(
+    value: impl serde::Deserializer<'a>,
+    field: &str,
+) -> Result<T, ApiError> {
     serde_path_to_error::deserialize(value).map_err(|error| {
         let path = format!("{field}.{}", error.path()).replace(".[", "[");
         let cause = error.inner().to_string();

@@ -1,6 +1,6 @@
 //! What a turn produces, in terms that belong to no API, and the `ragsplice` key of an answer.
 
-use std::{collections::BTreeSet, ops::Range};
+use std::{collections::BTreeSet, ops::Range, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -52,6 +52,9 @@ pub(crate) struct Report {
     /// The time from the end of each replaced leg to the first delta of the next, summed.
     pub pause_ms: f64,
     pub usage_estimated: bool,
+    /// How many times a judge had the answer drafted again.
+    #[serde(default)]
+    pub refinements: usize,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -60,6 +63,9 @@ pub(crate) struct Citation {
     #[serde(flatten)]
     pub source: Source,
     pub used: bool,
+    /// What started the search that found it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trigger: Option<Trigger>,
 }
 
 /// A passage as a search returns it.
@@ -73,6 +79,9 @@ pub(crate) struct Source {
     pub page: Option<u32>,
     pub text: String,
     pub score: f64,
+    /// The upload that the document came from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file_id: Option<String>,
     /// The id of the stored passage that matched.
     #[serde(skip)]
     pub passage: u64,
@@ -97,6 +106,31 @@ pub(crate) struct Retrieval {
     /// Whether the search put new passages in the prompt.
     pub spliced: bool,
     pub ms: f64,
+    /// The knowledge bases and sources that were searched.
+    #[serde(default)]
+    pub knowledge: Vec<String>,
+}
+
+/// A passage that a search weighed, with the scores that decided its place.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Considered {
+    pub knowledge: String,
+    pub document: String,
+    pub title: String,
+    #[serde(flatten)]
+    pub signals: Signals,
+    pub fused: f32,
+    pub relevance: f32,
+    pub chosen: bool,
+}
+
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub(crate) struct Signals {
+    /// BM25.
+    pub keyword: Option<f32>,
+    /// The cosine, on the scale that all embedding models share.
+    pub vector: Option<f32>,
+    pub rerank: Option<f32>,
 }
 
 /// A part that was configured but failed.
@@ -107,7 +141,27 @@ pub(crate) enum Degraded {
     Scorer,
     Vector,
     Rerank,
+    Source,
+    Cache,
     Retrieval,
+    Upstream,
+    Judge,
+}
+
+impl Degraded {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Logprobs => "logprobs",
+            Self::Scorer => "scorer",
+            Self::Vector => "vector",
+            Self::Rerank => "rerank",
+            Self::Source => "source",
+            Self::Cache => "cache",
+            Self::Retrieval => "retrieval",
+            Self::Upstream => "upstream",
+            Self::Judge => "judge",
+        }
+    }
 }
 
 /// What is happening behind the stream, for a client that sets `ragsplice.progress`.
@@ -123,7 +177,13 @@ pub(crate) enum Progress {
         withheld: String,
         /// The number and title of each new passage.
         passages: Vec<(usize, String)>,
+        #[serde(skip)]
+        sources: Vec<Source>,
+        #[serde(skip)]
+        candidates: Arc<[Considered]>,
     },
+    /// A judge's verdict on a draft, counted from 1.
+    Reviewed { draft: usize, score: u8, critique: String },
 }
 
 /// To a tenth of a millisecond.

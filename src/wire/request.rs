@@ -10,7 +10,7 @@ const MAX_CHOICES: usize = 128;
 const MAX_STOPS: usize = 64;
 const MAX_STOP_BYTES: usize = 1024;
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct ChatRequest {
     pub model: String,
     pub messages: Vec<Value>,
@@ -35,7 +35,7 @@ pub(crate) enum UsageWish {
 }
 
 /// The request's `ragsplice` key.
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "an object")]
 pub(crate) struct Options {
     pub enabled: Option<bool>,
@@ -49,12 +49,15 @@ pub(crate) struct Options {
 
 impl ChatRequest {
     pub(crate) fn parse(body: &[u8]) -> Result<Self, ApiError> {
-        let mut rest: Object = parse_body(body)?;
+        Self::read(parse_body(body)?)
+    }
+
+    pub(crate) fn read(mut rest: Object) -> Result<Self, ApiError> {
         let model = field(&rest, "model")?.ok_or_else(|| wrong("model", "is required"))?;
         let messages = messages(rest.shift_remove("messages"))?;
         let options: Options = field(&rest, "ragsplice")?.unwrap_or_default();
         rest.shift_remove("ragsplice");
-        if options.triggers.as_ref().is_some_and(|triggers| triggers.contains(&Trigger::Upfront)) {
+        if !options.triggers.iter().flatten().all(Trigger::is_mid_stream) {
             return Err(ApiError::invalid(Some("ragsplice.triggers"), Trigger::NOT_MID_STREAM));
         }
         if options.max_splices.is_some_and(|max| max > Profile::MAX_SPLICES) {
@@ -108,6 +111,11 @@ impl ChatRequest {
     pub(crate) fn is_ping(&self) -> bool {
         matches!(&self.messages[..], [only] if only["content"] == "ping")
             && self.max_tokens.is_some_and(|max| max <= 16)
+    }
+
+    /// The end user, if the client names one. Dify does.
+    pub(crate) fn user(&self) -> &str {
+        self.rest.get("user").and_then(Value::as_str).unwrap_or_default()
     }
 
     pub(crate) fn has(&self, name: &str) -> bool {

@@ -166,7 +166,7 @@ impl StreamWriter {
 
 fn url_citations<'a>(ending: &'a Ending, report: &'a Report) -> impl Iterator<Item = Value> + 'a {
     ending.cited.iter().filter_map(|(n, span)| {
-        let source = &report.citations.get(n - 1)?.source;
+        let source = Some(&report.citations.get(n - 1)?.source).filter(|source| !source.uri.is_empty())?;
         let citation =
             json!({"url": source.uri, "title": source.title, "start_index": span.start, "end_index": span.end});
         Some(json!({"type": "url_citation", "url_citation": citation}))
@@ -175,7 +175,7 @@ fn url_citations<'a>(ending: &'a Ending, report: &'a Report) -> impl Iterator<It
 
 /// Gives each tool call its own `index`, which some upstreams leave out or repeat.
 #[derive(Debug, Default)]
-struct ToolCalls {
+pub(super) struct ToolCalls {
     /// The upstream's index and the id of each call so far.
     seen: Vec<(Option<u64>, String)>,
 }
@@ -183,7 +183,7 @@ struct ToolCalls {
 impl ToolCalls {
     const MAX: usize = 1024;
 
-    fn number(&mut self, call: &mut Value) {
+    pub(super) fn number(&mut self, call: &mut Value) {
         let Some(call) = call.as_object_mut() else { return };
         let given = call.get("index").and_then(Value::as_u64);
         let id = call.get("id").and_then(Value::as_str).unwrap_or_default();

@@ -30,6 +30,23 @@ impl Usage {
         add(&mut self.total, leg);
     }
 
+    /// The usage of a turn that made no upstream call.
+    pub(crate) fn none() -> Self {
+        let mut usage = Self::default();
+        usage.add_leg(None, || (0, 0));
+        Self { estimated: false, ..usage }
+    }
+
+    pub(crate) fn merge(&mut self, other: Self) {
+        self.estimated |= other.estimated;
+        add(&mut self.total, other.total);
+    }
+
+    /// A count such as `prompt_tokens`, or 0.
+    pub(crate) fn count(&self, name: &str) -> u64 {
+        self.total.get(name).and_then(Value::as_u64).unwrap_or(0)
+    }
+
     pub(crate) fn to_json(&self) -> Value {
         self.total.clone().into()
     }

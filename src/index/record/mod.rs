@@ -1,6 +1,8 @@
 //! SQLite, the one place where anything is kept for good.
 
+mod hits;
 mod reads;
+mod replication;
 mod uploads;
 mod vectors;
 mod writes;
@@ -11,7 +13,9 @@ use std::{
     time::Duration,
 };
 
-pub(crate) use reads::{Change, Knowledge, StoredPassage};
+pub(crate) use hits::Hits;
+pub(crate) use reads::{Change, Knowledge, StoredDocument, StoredPassage};
+pub(crate) use replication::{Cursor, Page};
 use rusqlite::{Connection, OptionalExtension, Transaction, TransactionBehavior};
 pub(crate) use uploads::{Attachment, Failure, Missing, Upload};
 pub(crate) use writes::{Edit, Origin, Stamp};
@@ -20,7 +24,7 @@ use super::StoreError;
 use crate::health::lock;
 
 /// Applying the first `n` of these gives format version `n`.
-const MIGRATIONS: [&str; 1] = [include_str!("schema.sql")];
+const MIGRATIONS: [&str; 2] = [include_str!("schema-1.sql"), include_str!("schema-2.sql")];
 const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
 const IDLE_READERS: usize = 8;
 

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use rusqlite::{Connection, Row, params};
-use serde::{Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{Origin, Record, Stamp, rows};
 use crate::index::{Attributes, Passage, StoreError};
@@ -13,12 +13,13 @@ const PASSAGES: &str = "SELECT p.id, p.document, p.hash, d.knowledge, d.name, d.
 /// The attributes that an upload was attached with are laid over the document's own.
 const DOCUMENTS: &str =
     "SELECT d.id, d.name, d.title, o.location, json_patch(d.attributes, ifnull(a.attributes, '{}')),
-    (SELECT count(*) FROM passages WHERE document = d.id) FROM documents d JOIN origins o ON o.id = d.origin
+    (SELECT count(*) FROM passages WHERE document = d.id), a.file FROM documents d JOIN origins o ON o.id = d.origin
     LEFT JOIN attachments a ON a.file = o.location AND a.knowledge = d.knowledge";
 const KNOWLEDGE: &str =
-    "SELECT name, (SELECT count(*) FROM documents WHERE knowledge = k.name), metadata, created_at FROM knowledge k";
+    "SELECT name, (SELECT count(*) FROM documents WHERE knowledge = k.name), metadata, created_at, description
+    FROM knowledge k";
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct StoredPassage {
     pub id: u64,
     pub document: u64,
@@ -41,6 +42,9 @@ pub(crate) struct StoredDocument {
     pub origin: String,
     pub attributes: Attributes,
     pub passages: u64,
+    /// The id of the upload that it came from.
+    #[serde(skip)]
+    pub file: Option<String>,
 }
 
 #[derive(Debug)]
@@ -49,6 +53,7 @@ pub(crate) struct Knowledge {
     pub documents: u64,
     pub metadata: Attributes,
     pub created_at: u64,
+    pub description: String,
 }
 
 /// A stretch of the change log.
@@ -138,8 +143,10 @@ impl Record {
         Ok(self.read(|db| rows(db, &sql, [knowledge, name], document))?.pop())
     }
 
-    pub(crate) fn documents(&self, knowledge: &str) -> Result<Vec<StoredDocument>, StoreError> {
-        self.read(|db| rows(db, &format!("{DOCUMENTS} WHERE d.knowledge = ? ORDER BY d.name"), [knowledge], document))
+    /// The first `limit` documents, by name.
+    pub(crate) fn documents(&self, knowledge: &str, limit: u32) -> Result<Vec<StoredDocument>, StoreError> {
+        let sql = format!("{DOCUMENTS} WHERE d.knowledge = ? ORDER BY d.name LIMIT ?");
+        self.read(|db| rows(db, &sql, params![knowledge, limit], document))
     }
 
     /// The first few documents whose title key starts with `prefix`, as ids and keys. Exact matches come first.
@@ -154,15 +161,22 @@ impl Record {
         self.read(|db| rows(db, sql, params![knowledge, prefix, limit], |row| row.try_into()))
     }
 
-    /// The ids of the documents whose attributes pass `accepts`.
+    /// The ids of the documents that pass `accepts`.
     pub(crate) fn documents_where(
         &self,
         knowledge: &str,
-        accepts: impl Fn(&Attributes) -> bool,
+        accepts: impl Fn(StoredDocument) -> bool,
     ) -> Result<Vec<u64>, StoreError> {
-        let accepted = |row: &Row| if accepts(&json(row, 4)?) { row.get(0) } else { Ok(None) };
+        let accepted = |row: &Row| if accepts(document(row)?) { row.get(0) } else { Ok(None) };
         let ids = self.read(|db| rows(db, &format!("{DOCUMENTS} WHERE d.knowledge = ?"), [knowledge], accepted))?;
         Ok(ids.into_iter().flatten().collect())
+    }
+
+    /// The id of the upload that a document came from.
+    pub(crate) fn file_of(&self, document: u64) -> Result<Option<String>, StoreError> {
+        let sql = "SELECT f.id FROM documents d JOIN origins o ON o.id = d.origin JOIN files f ON f.id = o.location
+                   WHERE d.id = ?";
+        Ok(self.read(|db| rows(db, sql, [document], |row| row.get(0)))?.pop())
     }
 
     pub(crate) fn knowledge_bases(&self) -> Result<Vec<Knowledge>, StoreError> {
@@ -186,7 +200,7 @@ impl Record {
     }
 }
 
-fn between(db: &Connection, ids: RangeInclusive<u64>) -> rusqlite::Result<Vec<StoredPassage>> {
+pub(super) fn between(db: &Connection, ids: RangeInclusive<u64>) -> rusqlite::Result<Vec<StoredPassage>> {
     rows(db, &format!("{PASSAGES} WHERE p.id BETWEEN ? AND ? ORDER BY p.id"), [ids.start(), ids.end()], passage)
 }
 
@@ -217,11 +231,13 @@ fn document(row: &Row) -> rusqlite::Result<StoredDocument> {
         origin: row.get(3)?,
         attributes: json(row, 4)?,
         passages: row.get(5)?,
+        file: row.get(6)?,
     })
 }
 
 fn knowledge(row: &Row) -> rusqlite::Result<Knowledge> {
-    Ok(Knowledge { name: row.get(0)?, documents: row.get(1)?, metadata: json(row, 2)?, created_at: row.get(3)? })
+    let (name, documents, metadata) = (row.get(0)?, row.get(1)?, json(row, 2)?);
+    Ok(Knowledge { name, documents, metadata, created_at: row.get(3)?, description: row.get(4)? })
 }
 
 pub(super) fn json<T: DeserializeOwned>(row: &Row, column: usize) -> rusqlite::Result<T> {

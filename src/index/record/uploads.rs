@@ -11,7 +11,8 @@ use super::{
 };
 use crate::index::{Attributes, StoreError};
 
-const FILES: &str = "SELECT id, filename, purpose, length(content), created_at FROM files";
+const FILES: &str = "SELECT id, filename, purpose, length(content), created_at, owner,
+    (SELECT json_group_array(knowledge) FROM attachments WHERE file = id) FROM files";
 const ATTACHMENTS: &str = "SELECT a.serial, a.knowledge, a.file, f.filename, length(f.content), a.batch, a.attributes,
     a.status, a.error_code, a.error, a.created_at FROM attachments a JOIN files f ON f.id = a.file";
 
@@ -22,6 +23,10 @@ pub(crate) struct Upload {
     pub purpose: String,
     pub bytes: u64,
     pub created_at: u64,
+    /// The name of the key that uploaded it.
+    pub owner: String,
+    /// Where it is attached.
+    pub knowledge: Vec<String>,
 }
 
 #[derive(Debug)]
@@ -54,9 +59,16 @@ pub(crate) enum Missing {
 }
 
 impl Record {
-    pub(crate) fn add_upload(&self, id: &str, name: &str, purpose: &str, content: &[u8]) -> Result<(), StoreError> {
-        let sql = "INSERT INTO files (id, filename, purpose, content) VALUES (?, ?, ?, ?)";
-        self.write(|db| execute(db, sql, params![id, name, purpose, content]).map(drop))
+    pub(crate) fn add_upload(
+        &self,
+        id: &str,
+        name: &str,
+        purpose: &str,
+        owner: &str,
+        content: &[u8],
+    ) -> Result<(), StoreError> {
+        let sql = "INSERT INTO files (id, filename, purpose, owner, content) VALUES (?, ?, ?, ?, ?)";
+        self.write(|db| execute(db, sql, params![id, name, purpose, owner, content]).map(drop))
     }
 
     pub(crate) fn uploads(&self) -> Result<Vec<Upload>, StoreError> {
@@ -183,8 +195,8 @@ fn remove_documents(db: &Connection, knowledge: &str, file: &str) -> rusqlite::R
 }
 
 fn upload(row: &Row) -> rusqlite::Result<Upload> {
-    let (id, filename, purpose, bytes, created_at) = row.try_into()?;
-    Ok(Upload { id, filename, purpose, bytes, created_at })
+    let (id, filename, purpose, bytes, created_at, owner) = row.try_into()?;
+    Ok(Upload { id, filename, purpose, bytes, created_at, owner, knowledge: json(row, 6)? })
 }
 
 fn attachment(row: &Row) -> rusqlite::Result<Attachment> {

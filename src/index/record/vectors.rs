@@ -2,18 +2,22 @@
 
 use rusqlite::params;
 
-use super::{Record, StoredPassage, execute, rows};
+use super::{Record, execute, rows};
 use crate::index::StoreError;
 
 impl Record {
-    /// The stored vector of each passage in `space`, if it has one.
-    pub(crate) fn vectors(&self, space: &str, passages: &[StoredPassage]) -> Result<Vec<Option<Vec<f32>>>, StoreError> {
+    /// The vector in `space` of the passage with each hash, if it has one.
+    pub(crate) fn vectors(
+        &self,
+        space: &str,
+        hashes: impl IntoIterator<Item = [u8; 16]>,
+    ) -> Result<Vec<Option<Vec<f32>>>, StoreError> {
         let decode = |row: &rusqlite::Row| {
             Ok(row.get_ref(0)?.as_blob()?.as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect())
         };
         self.read(|db| {
             let sql = "SELECT vector FROM vectors WHERE space = ? AND hash = ?";
-            passages.iter().map(|passage| Ok(rows(db, sql, params![space, passage.hash], decode)?.pop())).collect()
+            hashes.into_iter().map(|hash| Ok(rows(db, sql, params![space, hash], decode)?.pop())).collect()
         })
     }
 

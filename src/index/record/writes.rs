@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 
 use super::{Record, execute, reads::indexed_text, rows};
 use crate::{
-    index::{Attributes, Document, StoreError, presence::looks_deleted},
+    index::{Attributes, Document, Passage, StoreError, presence::looks_deleted},
     text::title_key,
 };
 
@@ -59,7 +59,8 @@ impl Record {
     }
 
     pub(crate) fn create_knowledge(&self, name: &str) -> Result<(), StoreError> {
-        self.write(|db| create_knowledge(db, name))
+        let exists = self.read(|db| db.prepare_cached("SELECT 1 FROM knowledge WHERE name = ?")?.exists([name]))?;
+        if exists { Ok(()) } else { self.write(|db| create_knowledge(db, name)) }
     }
 
     /// Moves the origins at and under `from` to `to`, as when a symbolic link points somewhere new.
@@ -72,6 +73,12 @@ impl Record {
     pub(crate) fn set_metadata(&self, name: &str, metadata: &Attributes) -> Result<(), StoreError> {
         let sql = "UPDATE knowledge SET metadata = ? WHERE name = ?";
         self.write(|db| execute(db, sql, [&json!(metadata).to_string(), name]).map(drop))
+    }
+
+    pub(crate) fn set_description(&self, name: &str, description: &str) -> Result<(), StoreError> {
+        self.write(|db| {
+            execute(db, "UPDATE knowledge SET description = ? WHERE name = ?", [description, name]).map(drop)
+        })
     }
 
     /// False if there is no such document.
@@ -137,22 +144,29 @@ fn put(db: &Connection, origin: &Origin, revision: &str, document: &Document) ->
             json!(document.attributes).to_string(),
         ],
     )?;
-    let id = db.last_insert_rowid();
+    let id = db.last_insert_rowid().cast_unsigned();
     for passages in document.passages.chunks(PASSAGES_PER_CHANGE as usize) {
         for passage in passages {
-            let hash = digest(&indexed_text(&document.title, passage));
-            let (headings, links) = (json!(passage.headings).to_string(), json!(passage.links).to_string());
-            execute(
-                db,
-                "INSERT INTO passages (document, hash, section, page, headings, links, text) VALUES (?, ?, ?, ?, ?, ?, ?)",
-                params![id, hash, passage.section, passage.page, headings, links, passage.text],
-            )?;
+            insert_passage(db, None, id, &digest(&indexed_text(&document.title, passage)), passage)?;
         }
         let last = db.last_insert_rowid();
         let first = last + 1 - passages.len() as i64;
         execute(db, "INSERT INTO changes (added, first, last) VALUES (1, ?, ?)", [first, last])?;
     }
     Ok(true)
+}
+
+/// With no `id`, the passage gets the next one.
+pub(super) fn insert_passage(
+    db: &Connection,
+    id: Option<u64>,
+    document: u64,
+    hash: &[u8; 16],
+    passage: &Passage,
+) -> rusqlite::Result<()> {
+    let (headings, links) = (json!(passage.headings).to_string(), json!(passage.links).to_string());
+    let values = params![id, document, hash, passage.section, passage.page, headings, links, passage.text];
+    execute(db, "INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?, ?)", values).map(drop)
 }
 
 /// Two files may have the same relative name. The later one gets a suffix, unless the earlier one's file is gone,
@@ -206,8 +220,16 @@ fn evict(db: &Connection, document: u64, origin: u64) -> rusqlite::Result<()> {
 
 fn remove(db: &Connection, document: u64) -> rusqlite::Result<()> {
     let sql = "SELECT min(id), max(id) FROM passages WHERE document = ? HAVING count(*) > 0";
-    if let Some((first, last)) = rows(db, sql, [document], |row| <(u64, u64)>::try_from(row))?.pop() {
+    let passages = rows(db, sql, [document], |row| <(u64, u64)>::try_from(row))?.pop();
+    if let Some((first, last)) = passages {
         execute(db, "INSERT INTO changes (added, first, last) VALUES (0, ?, ?)", [first, last])?;
+    }
+    delete_document(db, document, passages)
+}
+
+/// Deletes a document whose first and last passages are given, and leaves its removal unlogged.
+pub(super) fn delete_document(db: &Connection, document: u64, passages: Option<(u64, u64)>) -> rusqlite::Result<()> {
+    if let Some((first, last)) = passages {
         // A follower that has yet to see the additions has no use for them.
         execute(db, "DELETE FROM changes WHERE added AND first BETWEEN ? AND ?", [first, last])?;
     }
@@ -215,7 +237,7 @@ fn remove(db: &Connection, document: u64) -> rusqlite::Result<()> {
     execute(db, "DELETE FROM documents WHERE id = ?", [document]).map(drop)
 }
 
-fn origin_id(db: &Connection, origin: &Origin) -> rusqlite::Result<u64> {
+pub(super) fn origin_id(db: &Connection, origin: &Origin) -> rusqlite::Result<u64> {
     let Origin { knowledge, location, name } = origin;
     let sql = "SELECT id FROM origins WHERE knowledge = ? AND location = ?";
     if let Some(id) = rows(db, sql, [knowledge, location], |row| row.get(0))?.pop() {
@@ -226,7 +248,7 @@ fn origin_id(db: &Connection, origin: &Origin) -> rusqlite::Result<u64> {
     db.prepare_cached(sql)?.query_row([knowledge, location, name], |row| row.get(0))
 }
 
-fn create_knowledge(db: &Connection, name: &str) -> rusqlite::Result<()> {
+pub(super) fn create_knowledge(db: &Connection, name: &str) -> rusqlite::Result<()> {
     execute(db, "INSERT OR IGNORE INTO knowledge (name) VALUES (?)", [name]).map(drop)
 }
 

@@ -85,7 +85,7 @@ async fn check(library: &Library, model: &Model) {
     library.engine.catch_up().await.unwrap();
     let store = library.engine.store();
     let (mut recorded, mut ids) = (Model::new(), Vec::new());
-    for document in store.record.documents(KNOWLEDGE).unwrap() {
+    for document in store.record.documents(KNOWLEDGE, u32::MAX).unwrap() {
         let passages = store.record.passages_of(document.id, u32::MAX).unwrap();
         ids.extend(passages.iter().map(|stored| stored.id));
         recorded.insert(document.name, passages.into_iter().map(|stored| stored.passage.text).collect());

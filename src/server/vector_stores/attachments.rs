@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use axum::{Json, extract::State};
+use axum::{Extension, Json, extract::State};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{App, Labels, Paging, Parsed, Path, Reply, no_such_file, no_such_store, within};
+use super::{App, Grant, Key, Labels, Paging, Parsed, Path, Reply, files, no_such_file, no_such_store, within};
 use crate::{
     index::{Attachment, Attributes, Missing},
     wire::ApiError,
@@ -25,10 +25,11 @@ pub(super) struct NewAttributes {
 
 pub(super) async fn create(
     State(app): State<Arc<App>>,
+    Extension(grant): Key,
     Path(store): Path<String>,
     Parsed(NewAttachment { file_id, attributes }): Parsed<NewAttachment>,
 ) -> Reply {
-    attach(&app, &store, vec![(file_id.clone(), attributes.unwrap_or_default().0)], None).await?;
+    attach(&app, &grant, &store, vec![(file_id.clone(), attributes.unwrap_or_default().0)], None).await?;
     show(State(app), Path((store, file_id))).await
 }
 
@@ -65,12 +66,22 @@ pub(super) async fn content(State(app): State<Arc<App>>, Path((store, file)): Pa
     Ok(Json(json!({"object": "vector_store.file_content.page", "data": data, "has_more": false, "next_page": null})))
 }
 
+pub(super) async fn require_files(app: &App, grant: &Grant, wanted: &[(String, Attributes)]) -> Result<(), ApiError> {
+    for (id, _) in wanted {
+        files::find(app, grant, id).await?;
+    }
+    Ok(())
+}
+
 pub(super) async fn attach(
     app: &App,
+    grant: &Grant,
     store: &str,
     files: Vec<(String, Attributes)>,
     batch: Option<String>,
 ) -> Result<(), ApiError> {
+    within(app, store, |_, _| Ok(())).await?;
+    require_files(app, grant, &files).await?;
     let attached = within(app, store, move |record, base| record.attach(&base.name, &files, batch.as_deref())).await?;
     attached.map_err(|missing| match missing {
         Missing::Knowledge => no_such_store(store),

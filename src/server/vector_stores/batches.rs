@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use axum::{Json, extract::State};
+use axum::{Extension, Json, extract::State};
 use serde::Deserialize;
 use serde_json::json;
 
 use super::{
-    App, Labels, Paging, Parsed, Path, Reply,
+    App, Key, Labels, Paging, Parsed, Path, Reply,
     attachments::{NewAttachment, attach, page},
     fields::with_attributes,
     file_counts, within,
@@ -26,6 +26,7 @@ pub(super) struct NewBatch {
 
 pub(super) async fn create(
     State(app): State<Arc<App>>,
+    Extension(grant): Key,
     Path(store): Path<String>,
     Parsed(batch): Parsed<NewBatch>,
 ) -> Reply {
@@ -39,7 +40,7 @@ pub(super) async fn create(
     let mut files = with_attributes(ids, &batch.attributes.unwrap_or_default().0);
     files.extend(labelled.into_iter().map(|file| (file.file_id, file.attributes.unwrap_or_default().0)));
     let id = format!("vsfb_{}", uuid::Uuid::new_v4().simple());
-    attach(&app, &store, files, Some(id.clone())).await?;
+    attach(&app, &grant, &store, files, Some(id.clone())).await?;
     show(State(app), Path((store, id))).await
 }
 

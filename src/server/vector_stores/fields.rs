@@ -32,6 +32,20 @@ impl TryFrom<Attributes> for Labels {
     }
 }
 
+/// What a store holds, for the router.
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+pub(super) struct Description(pub String);
+
+impl TryFrom<String> for Description {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let fits = text.chars().count() <= MAX_VALUE_CHARS;
+        fits.then_some(Self(text)).ok_or_else(|| format!("use up to {MAX_VALUE_CHARS} characters"))
+    }
+}
+
 /// A field that must not be ignored in silence, since the caller would rely on it.
 #[derive(Deserialize)]
 #[serde(try_from = "Value")]

@@ -8,18 +8,26 @@ mod search;
 use std::sync::Arc;
 
 use axum::{
-    Json, Router,
+    Extension, Json, Router,
     extract::State,
     http::{HeaderValue, StatusCode},
     middleware::map_response,
     response::Response,
     routing::{get, post},
 };
-use fields::{Labels, Refused};
+use fields::{Description, Labels, Refused};
+pub(super) use search::search_failed;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{App, body::Parsed, files::no_such_file, paging::Paging, path::Path};
+use super::{
+    App,
+    body::Parsed,
+    files::{self, no_such_file},
+    keys::{Grant, Key},
+    paging::Paging,
+    path::Path,
+};
 use crate::{
     config::check_knowledge_name,
     index::{Attachment, Attributes, Knowledge, Record, StoreError},
@@ -54,6 +62,7 @@ pub(super) fn routes() -> Router<Arc<App>> {
 #[derive(Deserialize)]
 struct StoreFields {
     name: Option<String>,
+    description: Option<Description>,
     file_ids: Option<Vec<String>>,
     metadata: Option<Labels>,
     #[serde(rename = "expires_after")]
@@ -61,22 +70,21 @@ struct StoreFields {
 }
 
 /// Creating a store that exists gives that store, so a set-up script can be run twice.
-async fn create(State(app): State<Arc<App>>, Parsed(fields): Parsed<StoreFields>) -> Reply {
+async fn create(State(app): State<Arc<App>>, Extension(grant): Key, Parsed(fields): Parsed<StoreFields>) -> Reply {
     let name = fields.name.unwrap_or_else(|| format!("vs_{}", uuid::Uuid::new_v4().simple()));
     check_knowledge_name(&name).map_err(|fix| ApiError::invalid(Some("name"), fix))?;
+    if !grant.knowledge.has(&name) {
+        return Err(ApiError::forbidden(format!("this key may create only these stores: {:?}", grant.knowledge.0)));
+    }
+    if app.config.sources.contains_key(&name) {
+        return Err(ApiError::invalid(Some("name"), format!("{name:?} is the name of an outside source")));
+    }
     let files = fields::with_attributes(fields.file_ids.unwrap_or_default(), &Attributes::new());
-    let (id, ids) = (name.clone(), files.iter().map(|(id, _)| id.clone()).collect::<Vec<_>>());
-    let unknown_file = app.engine.store().run(move |store| {
-        for file in ids {
-            if store.record.upload(&file)?.is_none() {
-                return Ok(Some(file));
-            }
-        }
-        store.record.create_knowledge(&id)?;
-        fields.metadata.map_or(Ok(()), |Labels(metadata)| store.record.set_metadata(&id, &metadata)).map(|()| None)
-    });
-    unknown_file.await?.map_or(Ok(()), |file| Err(no_such_file(&file)))?;
-    attachments::attach(&app, &name, files, None).await?;
+    attachments::require_files(&app, &grant, &files).await?;
+    let id = name.clone();
+    app.engine.store().run(move |store| store.record.create_knowledge(&id)).await?;
+    label(&app, &name, fields.description, fields.metadata).await?;
+    attachments::attach(&app, &grant, &name, files, None).await?;
     show(State(app), Path(name)).await
 }
 
@@ -84,21 +92,32 @@ async fn update(State(app): State<Arc<App>>, Path(id): Path<String>, Parsed(fiel
     if fields.name.is_some_and(|name| name != id) {
         return Err(ApiError::invalid(Some("name"), "`name` is the store's id, and cannot be changed"));
     }
-    if let Some(Labels(metadata)) = fields.metadata {
-        within(&app, &id, move |record, base| record.set_metadata(&base.name, &metadata)).await?;
-    }
+    label(&app, &id, fields.description, fields.metadata).await?;
     show(State(app), Path(id)).await
+}
+
+async fn label(
+    app: &App,
+    id: &str,
+    description: Option<Description>,
+    metadata: Option<Labels>,
+) -> Result<(), ApiError> {
+    let set = move |record: &Record, Knowledge { name, .. }| {
+        description.map_or(Ok(()), |Description(text)| record.set_description(&name, &text))?;
+        metadata.map_or(Ok(()), |Labels(metadata)| record.set_metadata(&name, &metadata))
+    };
+    within(app, id, set).await
 }
 
 async fn show(State(app): State<Arc<App>>, Path(id): Path<String>) -> Reply {
     within(&app, &id, describe).await.map(Json)
 }
 
-async fn list(State(app): State<Arc<App>>, paging: Paging) -> Reply {
-    let stores = app
-        .engine
-        .store()
-        .run(|store| store.record.knowledge_bases()?.into_iter().map(|base| describe(&store.record, base)).collect());
+async fn list(State(app): State<Arc<App>>, Extension(grant): Key, paging: Paging) -> Reply {
+    let stores = app.engine.store().run(move |store| {
+        let readable = store.record.knowledge_bases()?.into_iter().filter(|base| grant.knowledge.has(&base.name));
+        readable.map(|base| describe(&store.record, base)).collect()
+    });
     paging.page(stores.await?, 20)
 }
 
@@ -112,7 +131,7 @@ async fn delete(State(app): State<Arc<App>>, Path(id): Path<String>) -> Reply {
 }
 
 /// Runs `work` on the record, if the store exists.
-async fn within<T: Send + 'static>(
+pub(super) async fn within<T: Send + 'static>(
     app: &App,
     id: &str,
     work: impl FnOnce(&Record, Knowledge) -> Result<T, StoreError> + Send + 'static,
@@ -125,7 +144,7 @@ async fn within<T: Send + 'static>(
     done.await?.ok_or_else(|| no_such_store(id))
 }
 
-fn no_such_store(id: &str) -> ApiError {
+pub(super) fn no_such_store(id: &str) -> ApiError {
     ApiError::not_found("vector_store_not_found", format!("there is no vector store {id:?}"))
 }
 
@@ -136,7 +155,8 @@ fn describe(record: &Record, base: Knowledge) -> Result<Value, StoreError> {
         "id": base.name, "object": "vector_store", "name": base.name, "created_at": base.created_at,
         "status": if counts["in_progress"] == 0 { "completed" } else { "in_progress" },
         "file_counts": counts, "usage_bytes": attachments.iter().map(|attachment| attachment.bytes).sum::<u64>(),
-        "last_active_at": null, "metadata": base.metadata, "ragsplice": {"documents": base.documents},
+        "last_active_at": null, "metadata": base.metadata, "description": base.description,
+        "ragsplice": {"documents": base.documents},
     }))
 }
 

@@ -58,23 +58,20 @@ pub(super) async fn search(
     require((0.0..=1.0).contains(&threshold), "ranking_options.score_threshold", "must be from 0 to 1".into())?;
 
     let documents = within(&app, &store, move |record, base| {
-        filters.map(|filter| record.documents_where(&base.name, |attributes| filter.accepts(attributes))).transpose()
+        filters
+            .map(|filter| record.documents_where(&base.name, |document| filter.accepts(&document.attributes)))
+            .transpose()
     });
     let documents = documents.await?;
     let (mut sources, mut degraded) = (Vec::<Source>::new(), BTreeSet::new());
     for text in texts.iter().filter(|_| documents.as_ref().is_none_or(|ids| !ids.is_empty())) {
-        let query = Query {
-            documents: documents.clone(),
-            min_relevance: Some((threshold * 1000.0).ceil() as u16),
-            ..Query::ungated(text, vec![store.clone()], limit)
-        };
-        let found = app.engine.retriever.search(query).await;
+        let query = Query::ungated(text, vec![store.clone()], limit).gated_at(threshold);
+        let found = app.engine.retriever.search(Query { documents: documents.clone(), ..query }).await;
         sources.extend(found.sources);
         degraded.extend(found.degraded);
     }
     if degraded.contains(&Degraded::Retrieval) {
-        let message = "the search failed or timed out; the proxy's log has the cause";
-        return Err(ApiError::new(StatusCode::SERVICE_UNAVAILABLE, "search_failed", message));
+        return Err(search_failed());
     }
     sources.sort_by(|a, b| b.score.total_cmp(&a.score));
     let mut seen = BTreeSet::new();
@@ -88,6 +85,11 @@ pub(super) async fn search(
         "object": "vector_store.search_results.page", "search_query": texts, "has_more": false, "next_page": null,
         "data": results.into_iter().flatten().collect::<Vec<_>>(), "ragsplice": {"degraded": degraded},
     })))
+}
+
+pub(in crate::server) fn search_failed() -> ApiError {
+    let message = "the search failed or timed out; the proxy's log has the cause";
+    ApiError::new(StatusCode::SERVICE_UNAVAILABLE, "search_failed", message)
 }
 
 /// `None` if the document has been removed since the search.

@@ -99,7 +99,8 @@ mod tests {
             (Measure::Entropy, 2, 0.75 * 2f32.ln()),
         ];
         for (kind, window, value) in expected {
-            let found = measure(&Confidence { measure: kind, threshold: None, window }, &tokens, &(1..3)).unwrap();
+            let found =
+                measure(&Confidence { measure: kind, window, ..Confidence::default() }, &tokens, &(1..3)).unwrap();
             assert!((found - value).abs() < 1e-4, "{kind:?}: {found} is not {value}");
         }
     }

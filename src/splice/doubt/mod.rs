@@ -8,7 +8,8 @@ mod terms;
 
 pub(super) use confidence::LogprobWatch;
 pub(super) use grounds::Grounds;
-use terms::{Kind, Term, terms};
+use terms::Term;
+pub(super) use terms::{Kind, terms};
 
 use super::{citations::Citations, piece::Piece, prompt::Conversation};
 use crate::{

@@ -19,7 +19,7 @@ const MAX_LEADS: usize = 3;
 pub(super) fn for_sentence(sentence: &str, kept: &[&Term], lacks_fact: bool, context: &Context) -> Vec<String> {
     let words = kept.iter().map(|term| &sentence[term.range.clone()]);
     if !context.conversation.has_passages() {
-        let mut queries = vec![with_question(words, context), context.conversation.question().into()];
+        let mut queries = vec![with_question(words, context), context.conversation.query()];
         // A first sentence answers the question itself, and whatever else it says is a guess.
         if sentences(context.answer).all(|sentence| !ends_sentence(sentence)) {
             queries.reverse();
@@ -33,9 +33,11 @@ pub(super) fn for_sentence(sentence: &str, kept: &[&Term], lacks_fact: bool, con
     leads::find(names, lacks_fact, context).into_iter().take(MAX_LEADS).map(asked_of).chain([own]).collect()
 }
 
-fn with_question<'a>(words: impl Iterator<Item = &'a str>, context: &Context<'a>) -> String {
-    let asked: &Grounds = context.conversation.question_grounds();
-    join([context.conversation.question()].into_iter().chain(words.filter(|word| !asked.contains(word))))
+fn with_question<'a>(words: impl Iterator<Item = &'a str>, context: &Context) -> String {
+    let question = context.conversation.query();
+    let asked = Grounds::of(&question);
+    let new: Vec<_> = words.filter(|word| !asked.contains(word)).collect();
+    join([question.as_str()].into_iter().chain(new))
 }
 
 fn join<'a>(parts: impl Iterator<Item = &'a str>) -> String {

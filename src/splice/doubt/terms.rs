@@ -8,13 +8,13 @@ use crate::text::{Word, fold, is_stop_word, is_unspaced, words};
 const CHINESE_NUMERALS: &str = "〇零一二两三四五六七八九十百千万亿";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(super) struct Term {
+pub(in crate::splice) struct Term {
     pub range: Range<usize>,
     pub kind: Kind,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(in crate::splice) enum Kind {
     /// A run of capitalised words, or a Latin word in Chinese text.
     Name,
     Number,
@@ -26,7 +26,7 @@ pub(super) enum Kind {
 }
 
 /// All the words of `sentence`, grouped into terms. `is_marked` tells code and markers from prose.
-pub(super) fn terms(sentence: &str, is_marked: impl Fn(usize) -> bool) -> Vec<Term> {
+pub(in crate::splice) fn terms(sentence: &str, is_marked: impl Fn(usize) -> bool) -> Vec<Term> {
     let is_heading = sentence.trim_start().starts_with('#');
     let mut terms: Vec<Term> = Vec::new();
     let mut previous: Option<Word> = None;

@@ -1,23 +1,27 @@
 //! Builds the messages of each leg. Legs only append, so the upstream's prefix cache keeps hitting.
 
 mod quote;
+mod review;
 mod wording;
 
 use std::sync::OnceLock;
 
 use quote::quote;
+pub(crate) use review::{Review, summary_prompt};
 use serde_json::Value;
 use wording::{TAG_INSTRUCTION, Wording};
 
 use super::{
+    Plan,
     citations::{Citations, without_list},
     doubt::Grounds,
     joiner::Joiner,
+    memory::Memory,
     piece::Piece,
-    scan::{Item, Rules, Scanner, Tags},
+    scan::{Item, Rules, Scanner, Tags, tag},
 };
 use crate::{
-    text::{clip, single_line},
+    text::{clip, single_line, words},
     wire::{Source, message},
 };
 
@@ -26,13 +30,19 @@ const MAX_QUESTION_BYTES: usize = 1000;
 /// A longer one is not repeated after the passages.
 const MAX_REPEATED_BYTES: usize = 500;
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Conversation {
     messages: Vec<Value>,
     question: String,
     instruction: Option<String>,
     markers: bool,
     rounds: Vec<Round>,
+    remembers: bool,
+    /// A model's account of the earlier turns.
+    summary: Option<String>,
+    /// What a judge said of the last draft.
+    review: Option<String>,
+    memory: OnceLock<Memory>,
     question_grounds: OnceLock<Grounds>,
     grounds: OnceLock<Grounds>,
 }
@@ -49,20 +59,31 @@ pub(super) struct Round {
 }
 
 impl Conversation {
-    pub(super) fn new(mut messages: Vec<Value>, markers: bool) -> Self {
-        let last_user = last_user(&messages);
+    pub(super) fn new(mut messages: Vec<Value>, plan: &Plan) -> Self {
+        let (last_user, markers) = (last_user(&messages), plan.asks_for_markers());
         if markers {
             // Old numbers would be mistaken for this turn's.
             let earlier = messages[..last_user.unwrap_or(0)].iter_mut().filter(|m| message::role(m) == "assistant");
             earlier.for_each(|answer| message::edit_text(answer, without_citations));
         }
         let question = last_user.map(|at| both_ends(&message::text(&messages[at]))).unwrap_or_default();
-        let (question_grounds, grounds) = Default::default();
-        Self { messages, question, instruction: None, markers, rounds: Vec::new(), question_grounds, grounds }
+        Self {
+            messages,
+            question,
+            markers,
+            remembers: plan.profile.memory,
+            summary: plan.summary.clone(),
+            review: plan.revision.as_ref().map(|revision| revision.review.note(&revision.draft)),
+            ..Self::default()
+        }
     }
 
     pub(super) fn teach_tag(&mut self, instruction: Option<&str>) {
         self.instruction = Some(instruction.unwrap_or(TAG_INSTRUCTION).into()).filter(|text: &String| !text.is_empty());
+        // With no passage to remind them of the documents, small models answer from memory and never search.
+        if let Some(at) = last_user(&self.messages).filter(|_| instruction.is_none() && self.rounds.is_empty()) {
+            message::append(&mut self.messages[at], Wording::matching(&self.question).not_searched);
+        }
     }
 
     pub(super) fn add_round(&mut self, round: Round) {
@@ -86,6 +107,25 @@ impl Conversation {
 
     pub(super) fn question(&self) -> &str {
         &self.question
+    }
+
+    /// The question as a search needs it: with what it leaves to the earlier turns.
+    pub(super) fn query(&self) -> String {
+        self.memory().complete(&self.question)
+    }
+
+    /// The working memory's words and, until a passage is found, those of the question that `query` leaves out.
+    pub(super) fn context(&self, query: &str) -> String {
+        let (context, searched) = (self.memory().context(&self.question), Grounds::of(query));
+        let left_out = words(&self.question).filter(|word| !self.has_passages() && !searched.contains(word.text));
+        left_out.fold(context, |context, word| context + if word.is_unspaced() { "" } else { " " } + word.text)
+    }
+
+    pub(super) fn memory(&self) -> &Memory {
+        self.memory.get_or_init(|| match last_user(&self.messages).filter(|_| self.remembers) {
+            Some(at) => Memory::of(&self.messages[..at], self.summary.as_deref()),
+            None => Memory::default(),
+        })
     }
 
     pub(super) fn has_passages(&self) -> bool {
@@ -119,12 +159,15 @@ impl Conversation {
             }
         }
         let mut said = 0;
-        for round in &self.rounds {
+        let last_before_answer = self.rounds.iter().rposition(|round| round.answer_len == 0 && round.tag.is_none());
+        for (index, round) in self.rounds.iter().enumerate() {
             let so_far = answer[..round.answer_len].trim();
             let wording = Wording::matching(if so_far.is_empty() { &self.question } else { so_far });
             let mut reply = self.findings(round, wording, citations);
+            let review = self.review.as_ref().filter(|_| Some(index) == last_before_answer);
+            reply.extend(review.into_iter().flat_map(|review| ["\n\n", review]));
             // Small models go on with whatever stands last, so that must be the task and not a passage.
-            if !round.passages.is_empty() && (prefill || so_far.is_empty()) {
+            if (!round.passages.is_empty() || review.is_some()) && (prefill || so_far.is_empty()) {
                 reply = format!("{reply}\n\n{}", self.reminder(wording)).trim_start().into();
             }
             let tag = round.tag.as_ref().map(|query| format!(" [RETRIEVE: {query}]")).unwrap_or_default();
@@ -202,6 +245,9 @@ fn both_ends(question: &str) -> String {
 
 /// With no passage to cite, every marker points nowhere, and the core's own stages drop it.
 fn without_citations(answer: &str) -> String {
+    if !answer.contains(tag::is_opener) {
+        return answer.into();
+    }
     let mut scanner = Scanner::new(Rules { tags: Tags::Ignore, citable: Some(0), tag_bytes: 64 });
     let mut joiner = Joiner::default();
     let mut cleaned = String::new();

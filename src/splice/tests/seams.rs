@@ -94,5 +94,5 @@ fn old_markers_and_source_lists_leave_the_history() {
     let messages = json!([{"role": "assistant", "content": earlier}, {"role": "user", "content": "When [1]?"}]);
     let outcome = World::new(&["1998"]).field("messages", messages).run();
     assert_eq!(outcome.prompts[0][1]["content"], "Tarn chose [1, 10].");
-    assert_eq!(outcome.last_message(0), "When [1]?");
+    assert!(outcome.last_message(0).starts_with("When [1]?\n"));
 }

@@ -1,106 +1,48 @@
-//! Puts the store, the models and the search together from the settings, and keeps them in step.
+//! The background work of a running proxy.
 
 use std::{
-    path::Path,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
+    sync::{Arc, atomic::Ordering},
     time::Duration,
 };
 
-use anyhow::Context;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
+use super::Engine;
 use crate::{
     config::Config,
-    index::{Record, Store, StoreError},
-    ingest::{self, Report, Watcher},
+    health::lock,
+    index::{Store, StoreError},
+    ingest::{self, Watcher},
     meter::Meter,
-    retrieval::{Reranking, Retriever, Vectors},
-    upstream::http_client,
+    retrieval::Vectors,
 };
 
 /// How often the log is checked for what other processes wrote.
-const FOLLOW_INTERVAL: Duration = Duration::from_millis(250);
+pub(super) const FOLLOW_INTERVAL: Duration = Duration::from_millis(250);
 const MAX_BACK_OFF: Duration = Duration::from_secs(5);
 const LOAD_RETRY: Duration = Duration::from_secs(10);
 /// An upload is reported as completed once it has its vectors, or after this long.
 const UPLOAD_VECTOR_WAIT: Duration = Duration::from_secs(10);
 const SNAPSHOT_INTERVAL: Duration = Duration::from_secs(60);
-
-#[derive(Clone)]
-pub(crate) struct Engine {
-    pub retriever: Arc<Retriever>,
-    pub http: reqwest::Client,
-    /// Set once the configured documents can be found by keyword.
-    ready: Arc<AtomicBool>,
-}
+const HITS_INTERVAL: Duration = Duration::from_secs(2);
 
 impl Engine {
-    /// Opens the store. Models are loaded later, so keyword search need not wait for a download.
-    pub(crate) async fn open(config: &Config) -> anyhow::Result<Self> {
-        let dir = config.data_dir.clone();
-        let store = tokio::task::spawn_blocking(move || Store::open(&dir)).await?;
-        let store = Arc::new(store.with_context(|| format!("cannot open the store in {}", config.data_dir.display()))?);
-        let vectors = Vectors::new(&store, config)?.map(Arc::new);
-        let reranking = Reranking::new(&config.rerank).map(Arc::new);
-        Ok(Self {
-            retriever: Arc::new(Retriever::new(store, vectors, reranking, config.search)),
-            http: http_client().build().context("cannot set up TLS")?,
-            ready: Arc::default(),
-        })
-    }
-
-    pub(crate) fn store(&self) -> &Arc<Store> {
-        &self.retriever.store
-    }
-
-    pub(crate) fn is_ready(&self) -> bool {
-        self.ready.load(Ordering::Acquire)
-    }
-
-    /// Syncs a file or folder once. It can be found by keyword when this returns.
-    pub(crate) async fn ingest(&self, knowledge: &str, path: &Path) -> Result<Report, StoreError> {
-        let (knowledge, path) = (knowledge.to_owned(), path.to_owned());
-        let sync = move |store: &Store| {
-            let meter = Meter::new("reading", "files");
-            ingest::sync(store, &knowledge, &path, &|done, total, documents| {
-                meter.note(format!("({documents} documents stored)"));
-                meter.set(done as u64, total as u64);
-            })
-        };
-        self.store().run(sync).await
-    }
-
-    /// Changes the record. Keyword search shows the change when this returns.
-    pub(crate) async fn change<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&Record) -> Result<T, StoreError> + Send + 'static,
-    ) -> Result<T, StoreError> {
-        self.store().run(|store| work(&store.record).and_then(|done| store.refresh().map(|()| done))).await
-    }
-
-    /// Loads the embedding model and embeds everything that has no vector yet.
-    pub(crate) async fn catch_up(&self) -> anyhow::Result<()> {
-        self.store().run(Store::refresh).await?;
-        if let Some(vectors) = &self.retriever.vectors {
-            vectors.load(&self.http).await?;
-            vectors.adopt().await?;
-            embed(vectors).await?;
-            vectors.persist().await?;
-        }
-        Ok(())
-    }
-
     /// Watches the configured folders and follows the log until `stop`.
     pub(crate) async fn maintain(self, config: Arc<Config>, stop: CancellationToken) {
-        self.watch(&config, stop.clone());
-        stop.run_until_cancelled(async {
-            tokio::join!(self.follow_keywords(), self.follow_vectors(), self.follow_uploads(), self.load_reranker())
-        })
-        .await;
+        let take_in = async {
+            match &self.replica {
+                Some(replica) => self.follow_writer(replica).await,
+                None => {
+                    self.watch(&config, stop.clone());
+                    self.follow_uploads().await;
+                }
+            }
+        };
+        let indexes = async { tokio::join!(self.follow_keywords(), self.follow_vectors(), self.load_reranker()) };
+        stop.run_until_cancelled(async { tokio::join!(take_in, indexes, self.keep_hits(), self.share_health()) }).await;
+        // A writer that hangs must not hold up the end.
+        let _ = tokio::time::timeout(HITS_INTERVAL, self.save_hits()).await;
         if let Some(vectors) = &self.retriever.vectors {
             save(vectors).await;
         }
@@ -110,17 +52,43 @@ impl Engine {
     fn watch(&self, config: &Config, stop: CancellationToken) {
         let paths =
             config.knowledge.iter().flat_map(|(name, base)| base.paths.iter().map(|path| (name.clone(), path.clone())));
-        let (store, ready, paths) = (Arc::clone(self.store()), Arc::clone(&self.ready), paths.collect());
+        let (engine, paths) = (self.clone(), paths.collect());
         std::thread::spawn(move || {
-            let mut watcher = Watcher::new(store, paths);
+            let mut watcher = Watcher::new(Arc::clone(engine.store()), paths);
             while !stop.is_cancelled() {
-                match watcher.sync() {
-                    Ok(()) => ready.store(true, Ordering::Release),
+                let outcome = watcher.sync();
+                *lock(&engine.problems) = watcher.problems();
+                match outcome {
+                    Ok(()) => engine.ready.store(true, Ordering::Release),
                     Err(error) => tracing::error!(%error, "cannot sync the documents"),
                 }
                 watcher.wait();
             }
         });
+    }
+
+    async fn share_health(&self) {
+        if let Some(sharing) = &self.sharing {
+            sharing.share_health(&self.breakers()).await;
+        }
+    }
+
+    async fn keep_hits(&self) {
+        loop {
+            self.save_hits().await;
+            sleep(HITS_INTERVAL).await;
+        }
+    }
+
+    /// Replicas keep nothing for good, so theirs go to the writer.
+    async fn save_hits(&self) {
+        let saving = self.feedback.save(async |new| match &self.replica {
+            Some(replica) => anyhow::Ok(replica.writer.add_hits(new).await?),
+            None => Ok(self.store().run(move |store| store.record.add_hits(&new)).await?),
+        });
+        if let Err(error) = saving.await {
+            tracing::debug!(%error, "the hit rates are not saved yet");
+        }
     }
 
     async fn follow_keywords(&self) {
@@ -199,7 +167,7 @@ impl Engine {
     }
 }
 
-async fn embed(vectors: &Vectors) -> anyhow::Result<()> {
+pub(super) async fn embed(vectors: &Vectors) -> anyhow::Result<()> {
     let meter = Meter::new("embedding", "passages");
     Ok(vectors.follow(|done, total| meter.set(done, total)).await?)
 }

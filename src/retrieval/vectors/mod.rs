@@ -1,30 +1,36 @@
 //! The vector side of a search: the embedding model, its index, and the work of keeping that index in step.
 
+mod nearest;
+
 use std::{
     sync::{
         Arc, OnceLock,
         atomic::{AtomicBool, AtomicU64, Ordering},
     },
-    time::Duration,
+    time::Instant,
 };
 
+use moka::future::Cache;
+pub(super) use nearest::{Nearest, QueryVector};
 use sha2::{Digest, Sha256};
 
 use crate::{
     config::{self, Config},
     health::Breaker,
     index::{
-        Change, Record, Store, StoreError, StoredPassage,
-        vector::{Changes, Embedded, Neighbour, Point, Qdrant, QdrantSettings, Scope, VectorError, VectorIndex},
+        Change, Store, StoreError, StoredPassage, VECTOR_FOLDER,
+        vector::{Changes, Embedded, Point, Qdrant, QdrantSettings, VectorError, VectorIndex},
     },
+    metrics::METRICS,
     models::{DEFAULT_EMBEDDING_MODEL, Embedder, ModelError, ModelSource, Purpose, load_embedder},
     text::hex,
-    wire::Degraded,
+    upstream::{Writer, WriterError},
 };
 
 /// The record's note of the local model that it was last used with.
 const EMBEDDING_SETTING: &str = "embedding";
 const PASSAGES_PER_STEP: usize = 64;
+const MAX_DESCRIPTIONS: u64 = 4096;
 
 pub(crate) struct Vectors {
     store: Arc<Store>,
@@ -33,7 +39,11 @@ pub(crate) struct Vectors {
     loaded: OnceLock<Arc<Loaded>>,
     load_failed: AtomicBool,
     position: AtomicU64,
-    breaker: Breaker,
+    /// On a replica, where the vectors of passages come from.
+    writer: Option<Arc<Writer>>,
+    descriptions: Cache<String, Arc<[f32]>>,
+    pub model_breaker: Arc<Breaker>,
+    pub index_breaker: Arc<Breaker>,
 }
 
 struct Loaded {
@@ -41,13 +51,6 @@ struct Loaded {
     index: Box<dyn VectorIndex>,
     /// Names the store and the model, so that vectors of two models never meet.
     space: String,
-}
-
-/// The result of a vector search.
-pub(super) struct Nearest {
-    pub neighbours: Vec<Neighbour>,
-    query: Vec<f32>,
-    loaded: Arc<Loaded>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -58,11 +61,17 @@ pub(crate) enum VectorsError {
     Index(#[from] VectorError),
     #[error(transparent)]
     Store(#[from] StoreError),
+    #[error(transparent)]
+    Writer(#[from] WriterError),
 }
 
 impl Vectors {
     /// `None` if the embedding model is `none`. Loads nothing yet.
-    pub(crate) fn new(store: &Arc<Store>, config: &Config) -> Result<Option<Self>, StoreError> {
+    pub(crate) fn new(
+        store: &Arc<Store>,
+        config: &Config,
+        writer: Option<Arc<Writer>>,
+    ) -> Result<Option<Self>, StoreError> {
         let settings = &config.embedding;
         let model = settings.model.clone().or(store.record.setting(EMBEDDING_SETTING)?);
         let model = model.unwrap_or_else(|| DEFAULT_EMBEDDING_MODEL.into());
@@ -74,7 +83,10 @@ impl Vectors {
             loaded: OnceLock::new(),
             load_failed: AtomicBool::new(false),
             position: AtomicU64::new(0),
-            breaker: Breaker::new("vector"),
+            writer,
+            descriptions: Cache::new(MAX_DESCRIPTIONS),
+            model_breaker: Breaker::new("embedding"),
+            index_breaker: Breaker::new("vector"),
         }))
     }
 
@@ -114,7 +126,10 @@ impl Vectors {
 
     async fn replay(&self, embed: bool, progress: impl Fn(u64, u64)) -> Result<(), VectorsError> {
         let Some(loaded) = self.loaded.get() else { return Ok(()) };
-        let mut position = loaded.index.position().await?;
+        // The writer fills Qdrant for all. A replica only takes the vectors into its record, for the fusion.
+        let reads_only = self.writer.is_some() && self.qdrant.url.is_some();
+        let mut position =
+            if reads_only { self.position.load(Ordering::Acquire) } else { loaded.index.position().await? };
         if position > self.store.run(|store| store.record.head()).await? {
             // The record was restored from a backup.
             loaded.index.clear().await?;
@@ -129,7 +144,11 @@ impl Vectors {
             let Change { added, removed, position: reached } = change;
             done += added.len() as u64;
             let Some(add) = self.points(loaded, added, embed).await? else { break };
-            loaded.index.apply(Changes { add, remove: removed, position: reached }).await?;
+            if !reads_only {
+                loaded.index.apply(Changes { add, remove: removed, position: reached }).await?;
+            } else if loaded.index.position().await? < reached {
+                break;
+            }
             position = reached;
             self.position.store(position, Ordering::Release);
         }
@@ -150,6 +169,17 @@ impl Vectors {
         Ok(Some(self.store.run(move |store| store.record.added_after(position)).await?))
     }
 
+    /// The same as far as this process knows, which needs no call to the index.
+    pub(crate) async fn known_backlog(&self) -> Result<u64, StoreError> {
+        let position = self.position.load(Ordering::Acquire);
+        self.store.run(move |store| store.record.added_after(position)).await
+    }
+
+    /// Names the store and the model, once that is loaded.
+    pub(crate) fn space(&self) -> Option<&str> {
+        self.loaded.get().map(|loaded| loaded.space.as_str())
+    }
+
     /// Whether the index is working its way to `position` of the log, and has yet to reach it.
     pub(crate) fn is_behind(&self, position: u64) -> bool {
         self.loaded.get().is_some() && self.position.load(Ordering::Acquire) < position
@@ -159,28 +189,6 @@ impl Vectors {
     pub(super) fn version(&self) -> Option<u64> {
         let settled = self.loaded.get().is_some() || self.load_failed.load(Ordering::Acquire);
         settled.then(|| self.position.load(Ordering::Acquire))
-    }
-
-    /// `None` while the model is loading, and for a query in a language that it cannot read.
-    pub(super) async fn nearest(
-        &self,
-        text: &str,
-        scope: Scope,
-        limit: usize,
-        deadline: Duration,
-    ) -> Result<Option<Nearest>, Degraded> {
-        let Some(loaded) = self.loaded.get() else {
-            return if self.load_failed.load(Ordering::Acquire) { Err(Degraded::Vector) } else { Ok(None) };
-        };
-        if !loaded.embedder.reads(text) {
-            return Ok(None);
-        }
-        let search = async {
-            let query = loaded.embedder.embed(vec![text.into()], Purpose::Query).await?.pop().unwrap_or_default();
-            let neighbours = loaded.index.search(query.clone(), scope, limit).await?;
-            Ok::<_, VectorsError>(Nearest { neighbours, query, loaded: Arc::clone(loaded) })
-        };
-        self.breaker.call(deadline, search).await.map(Some).ok_or(Degraded::Vector)
     }
 
     async fn open(&self, http: &reqwest::Client) -> Result<Loaded, VectorsError> {
@@ -196,14 +204,16 @@ impl Vectors {
             }
             None => {
                 let space = space.clone();
-                let open = move |store: &Store| Ok(Embedded::open(&store.dir().join("vectors"), &space, dimensions));
+                let open =
+                    move |store: &Store| Ok(Embedded::open(&store.dir().join(VECTOR_FOLDER), &space, dimensions));
                 Box::new(self.store.run(open).await??)
             }
         };
         Ok(Loaded { embedder, index, space })
     }
 
-    /// The vectors of `passages`: from the record where it has them, else from the model if `embed` allows.
+    /// The vectors of `passages`: from the record where it has them, else, if `embed` allows, from the model or the
+    /// writer. `None` if they are not to be had yet.
     async fn points(
         &self,
         loaded: &Arc<Loaded>,
@@ -212,19 +222,29 @@ impl Vectors {
     ) -> Result<Option<Vec<Point>>, VectorsError> {
         let model = Arc::clone(loaded);
         let look_up = move |store: &Store| {
-            let vectors = store.record.vectors(&model.space, &passages)?;
+            let vectors = store.record.vectors(&model.space, passages.iter().map(|passage| passage.hash))?;
             let texts = passages.iter().map(StoredPassage::indexed_text).enumerate();
             let missing = texts.filter(|(index, text)| vectors[*index].is_none() && model.embedder.reads(text));
-            let missing: (Vec<_>, Vec<_>) = missing.unzip();
+            let missing: (Vec<usize>, Vec<_>) = missing.unzip();
             Ok((passages, vectors, missing))
         };
         let (passages, mut vectors, (missing, texts)) = self.store.run(look_up).await?;
         if !texts.is_empty() {
-            if !embed {
-                return Ok(None);
-            }
+            let made = match &self.writer {
+                _ if !embed => None,
+                Some(writer) => {
+                    writer.vectors(&loaded.space, missing.iter().map(|&at| passages[at].hash).collect()).await?
+                }
+                None => {
+                    let started = Instant::now();
+                    let made = loaded.embedder.embed(texts, Purpose::Passage).await?;
+                    METRICS.embedding_batch.observe(started.elapsed().as_secs_f64());
+                    Some(made)
+                }
+            };
+            let Some(made) = made else { return Ok(None) };
             let mut fresh = Vec::new();
-            for (index, vector) in missing.into_iter().zip(loaded.embedder.embed(texts, Purpose::Passage).await?) {
+            for (index, vector) in missing.into_iter().zip(made) {
                 fresh.push((passages[index].hash, vector.clone()));
                 vectors[index] = Some(vector);
             }
@@ -240,18 +260,5 @@ impl Vectors {
     #[cfg(test)]
     pub(super) async fn indexed_passages(&self) -> Vec<u64> {
         self.loaded.get().unwrap().index.passages().await.unwrap()
-    }
-}
-
-impl Nearest {
-    /// Each passage's cosine with the query, on the scale that all models share.
-    pub(super) fn similarities(
-        &self,
-        record: &Record,
-        passages: &[StoredPassage],
-    ) -> Result<Vec<Option<f32>>, StoreError> {
-        let cosine = |vector: Vec<f32>| vector.iter().zip(&self.query).map(|(a, b)| a * b).sum();
-        let vectors = record.vectors(&self.loaded.space, passages)?;
-        Ok(vectors.into_iter().map(|vector| Some(self.loaded.embedder.relevance(cosine(vector?)))).collect())
     }
 }

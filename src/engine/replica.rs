@@ -1,0 +1,104 @@
+//! Follows the writer's log into this instance's own record.
+
+use std::{
+    sync::{Arc, atomic::Ordering},
+    time::Duration,
+};
+
+use anyhow::ensure;
+use tokio::{sync::Mutex, time::sleep};
+
+use super::{Engine, upkeep::FOLLOW_INTERVAL};
+use crate::{
+    config::Config,
+    index::{Cursor, Page, Store},
+    upstream::{Writer, http_client},
+};
+
+const FIRST_CONTACT_RETRY: Duration = Duration::from_secs(1);
+/// A replica that has a copy starts without the writer after this long.
+const START_PATIENCE: Duration = Duration::from_secs(5);
+
+pub(crate) struct Replica {
+    pub writer: Arc<Writer>,
+    /// Held while a page is fetched and applied, so that none is applied twice.
+    following: Mutex<()>,
+}
+
+impl Replica {
+    pub(super) fn new(config: &Config, http: &reqwest::Client) -> Option<Self> {
+        let writer = Writer::new(config.writer.clone()?, config.api_key.clone(), http.clone());
+        Some(Self { writer: Arc::new(writer), following: Mutex::new(()) })
+    }
+}
+
+/// Makes the data directory a copy of the writer's record, empty at first, unless it is one already.
+pub(crate) async fn prepare_replica(config: &Config) -> anyhow::Result<()> {
+    let Some(Replica { writer, .. }) = Replica::new(config, &http_client().build()?) else { return Ok(()) };
+    let (dir, record) = (&config.data_dir, Store::open_record(&config.data_dir)?);
+    let cursor = record.cursor()?;
+    ensure!(
+        cursor.is_some() || !record.has_content()?,
+        "{} holds documents of its own, which a replica would replace; give it an empty --data-dir",
+        dir.display()
+    );
+    let page = loop {
+        match writer.breaker.call(START_PATIENCE, writer.page(cursor.unwrap_or_default())).await {
+            Some(page) => break page,
+            None if cursor.is_some() => return Ok(()),
+            None => sleep(FIRST_CONTACT_RETRY).await,
+        }
+    };
+    if cursor.is_none_or(|cursor| !continues(&page, record.id(), cursor)) {
+        tracing::info!("starting a new copy of the writer's record");
+        Store::drop_indexes(dir)?;
+        record.become_replica(&page.record)?;
+    }
+    Ok(())
+}
+
+/// False if the writer has started over, or has gone back to a backup.
+fn continues(page: &Page, id: &str, cursor: Cursor) -> bool {
+    page.record == id && page.head.changes >= cursor.changes && page.head.attachments >= cursor.attachments
+}
+
+impl Engine {
+    pub(super) async fn follow_writer(&self, replica: &Replica) {
+        loop {
+            match self.read_log().await {
+                Ok(()) => {
+                    replica.writer.breaker.succeed();
+                    self.ready.store(true, Ordering::Release);
+                }
+                Err(error) => {
+                    replica.writer.breaker.fail(error.to_string());
+                    // What it has is the best that there is.
+                    self.ready.fetch_or(self.store().keyword.position() > 0, Ordering::AcqRel);
+                }
+            }
+            sleep(FOLLOW_INTERVAL).await;
+        }
+    }
+
+    /// Takes in everything that the writer has now. It can be found by keyword when this returns.
+    pub(crate) async fn read_log(&self) -> anyhow::Result<()> {
+        let Some(replica) = &self.replica else { return Ok(()) };
+        let _following = replica.following.lock().await;
+        let mut cursor = self.store().run(|store| store.record.cursor()).await?.unwrap_or_default();
+        loop {
+            let page = replica.writer.page(cursor).await?;
+            ensure!(
+                continues(&page, self.store().record.id(), cursor),
+                "the writer's record has been replaced; this replica keeps its old copy until it is restarted"
+            );
+            let (before, head) = (cursor, page.head);
+            cursor = self
+                .change(move |record| record.apply_page(&page).and_then(|()| record.cursor()))
+                .await?
+                .unwrap_or(head);
+            if cursor == head || cursor == before {
+                return Ok(());
+            }
+        }
+    }
+}

@@ -1,0 +1,205 @@
+//! Copies the record to a replica, page by page. Ids and log positions are kept, so all share one vector index.
+
+use rusqlite::{Connection, params};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Origin, Record, StoredPassage, execute,
+    reads::between,
+    rows,
+    writes::{create_knowledge, delete_document, insert_passage, origin_id},
+};
+use crate::{index::StoreError, text::title_key};
+
+/// A page ends at the first whole document past this many passages.
+const PASSAGES_PER_PAGE: usize = 512;
+const ENTRIES_PER_PAGE: usize = 4096;
+const REPLICA_SETTING: &str = "replica";
+const ATTACHMENTS_SETTING: &str = "attachment changes";
+
+/// How far a replica has read the two logs.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Cursor {
+    pub changes: u64,
+    pub attachments: u64,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Page {
+    /// The id of the writer's record.
+    pub record: String,
+    /// The end of the writer's logs.
+    pub head: Cursor,
+    /// Every knowledge base, with its description.
+    knowledge: Vec<(String, String)>,
+    entries: Vec<Entry>,
+    attachments: Vec<AttachmentChange>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+struct Entry {
+    position: u64,
+    first: u64,
+    last: u64,
+    /// `None` for a removal.
+    addition: Option<Addition>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+struct Addition {
+    location: String,
+    attributes: String,
+    passages: Vec<StoredPassage>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+struct AttachmentChange {
+    position: u64,
+    knowledge: String,
+    file: String,
+    /// The file's name and attributes, or `None` if it is no longer attached.
+    labels: Option<(String, String)>,
+}
+
+impl Record {
+    /// What follows `cursor`, from one snapshot.
+    pub(crate) fn page(&self, cursor: Cursor) -> Result<Page, StoreError> {
+        self.read(|db| {
+            let sql = "SELECT c.position, c.knowledge, c.file, f.filename, a.attributes FROM attachment_changes c
+                       LEFT JOIN attachments a USING (knowledge, file) LEFT JOIN files f ON f.id = a.file
+                       WHERE c.position > ? ORDER BY c.position LIMIT ?";
+            let attachments = rows(db, sql, params![cursor.attachments, ENTRIES_PER_PAGE], |row| {
+                let (position, knowledge, file, name, attributes): (_, _, _, Option<_>, _) = row.try_into()?;
+                Ok(AttachmentChange { position, knowledge, file, labels: name.zip(attributes) })
+            })?;
+            let head = Cursor { changes: head(db, "changes")?, attachments: head(db, "attachment_changes")? };
+            let entries = entries_after(db, cursor.changes)?;
+            Ok(Page { record: self.id.clone(), head, knowledge: descriptions(db)?, entries, attachments })
+        })
+    }
+
+    /// `None` if this record is not a replica's.
+    pub(crate) fn cursor(&self) -> Result<Option<Cursor>, StoreError> {
+        let attachments = self.setting(ATTACHMENTS_SETTING)?.and_then(|position| position.parse().ok()).unwrap_or(0);
+        let cursor = Cursor { changes: self.head()?, attachments };
+        Ok(self.setting(REPLICA_SETTING)?.map(|_| cursor))
+    }
+
+    /// Whether anything that a person put here would be lost with this record.
+    pub(crate) fn has_content(&self) -> Result<bool, StoreError> {
+        self.read(|db| db.prepare("SELECT 1 FROM documents UNION ALL SELECT 1 FROM files")?.exists([]))
+    }
+
+    /// Empties the record and makes it a replica of the one with this id. Open it again afterwards.
+    pub(crate) fn become_replica(self, id: &str) -> Result<(), StoreError> {
+        let tables =
+            "attachments attachment_changes files passages documents origins knowledge vectors changes settings";
+        self.write(|db| {
+            tables.split(' ').try_for_each(|table| db.execute_batch(&format!("DELETE FROM {table}")))?;
+            execute(db, "INSERT INTO settings VALUES ('id', ?), (?, '')", [id, REPLICA_SETTING]).map(drop)
+        })
+    }
+
+    /// Applies the page that follows [`Record::cursor`], in one transaction.
+    pub(crate) fn apply_page(&self, page: &Page) -> Result<(), StoreError> {
+        if page.entries.is_empty() && page.attachments.is_empty() && self.read(descriptions)? == page.knowledge {
+            return Ok(());
+        }
+        self.write(|db| {
+            for (name, description) in &page.knowledge {
+                create_knowledge(db, name)?;
+                execute(db, "UPDATE knowledge SET description = ? WHERE name = ?", [description, name])?;
+            }
+            page.entries.iter().try_for_each(|entry| apply_entry(db, entry))?;
+            page.attachments.iter().try_for_each(|change| apply_attachment(db, change))?;
+            // The removals of a deleted knowledge base's documents may still be on their way.
+            let sql =
+                "DELETE FROM knowledge WHERE name = ?1 AND NOT EXISTS (SELECT 1 FROM origins WHERE knowledge = ?1)";
+            for (name, _) in descriptions(db)?.iter().filter(|base| !page.knowledge.contains(base)) {
+                execute(db, sql, [name])?;
+            }
+            Ok(())
+        })
+    }
+
+    /// Each knowledge base's name and description.
+    pub(crate) fn descriptions(&self) -> Result<Vec<(String, String)>, StoreError> {
+        self.read(descriptions)
+    }
+}
+
+fn head(db: &Connection, log: &str) -> rusqlite::Result<u64> {
+    db.prepare_cached(&format!("SELECT coalesce(max(position), 0) FROM {log}"))?.query_row([], |row| row.get(0))
+}
+
+fn descriptions(db: &Connection) -> rusqlite::Result<Vec<(String, String)>> {
+    rows(db, "SELECT name, description FROM knowledge ORDER BY name", [], |row| row.try_into())
+}
+
+fn entries_after(db: &Connection, position: u64) -> rusqlite::Result<Vec<Entry>> {
+    let sql = "SELECT c.position, c.first, c.last, o.location, d.attributes, p.document FROM changes c
+               LEFT JOIN passages p ON c.added AND p.id = c.first LEFT JOIN documents d ON d.id = p.document
+               LEFT JOIN origins o ON o.id = d.origin WHERE c.position > ? ORDER BY c.position";
+    let mut statement = db.prepare_cached(sql)?;
+    let mut log = statement.query([position])?;
+    let (mut entries, mut passages, mut previous) = (Vec::new(), 0, None);
+    while let Some(row) = log.next()? {
+        let (position, first, last, location, attributes, document): (_, _, _, Option<_>, _, Option<u64>) =
+            row.try_into()?;
+        // An addition that follows a removal may be the same document's new version.
+        let is_boundary = document.is_none() || previous.is_some_and(|previous| Some(previous) != document);
+        if is_boundary && (passages >= PASSAGES_PER_PAGE || entries.len() >= ENTRIES_PER_PAGE) {
+            break;
+        }
+        let addition = match location.zip(attributes) {
+            Some((location, attributes)) => {
+                Some(Addition { location, attributes, passages: between(db, first..=last)? })
+            }
+            None => None,
+        };
+        passages += addition.as_ref().map_or(0, |addition| addition.passages.len());
+        entries.push(Entry { position, first, last, addition });
+        previous = document;
+    }
+    Ok(entries)
+}
+
+fn apply_entry(db: &Connection, Entry { position, first, last, addition }: &Entry) -> rusqlite::Result<()> {
+    if let Some(Addition { location, attributes, passages }) = addition {
+        if let Some(StoredPassage { document, knowledge, name, title, uri, .. }) = passages.first() {
+            let origin = Origin { knowledge: knowledge.clone(), location: location.clone(), name: name.clone() };
+            let sql = "INSERT INTO documents (id, origin, knowledge, name, own_name, hash, revision, title, title_key,
+                       uri, attributes) VALUES (?1, ?2, ?3, ?4, ?4, x'', '', ?5, ?6, ?7, ?8) ON CONFLICT (id) DO NOTHING";
+            let origin = origin_id(db, &origin)?;
+            execute(db, sql, params![document, origin, knowledge, name, title, title_key(title), uri, attributes])?;
+        }
+        for StoredPassage { id, document, hash, passage, .. } in passages {
+            insert_passage(db, Some(*id), *document, hash, passage)?;
+        }
+    } else {
+        let sql = "SELECT d.id, d.origin FROM passages p JOIN documents d ON d.id = p.document WHERE p.id = ?";
+        if let Some((document, origin)) = rows(db, sql, [first], |row| <(u64, u64)>::try_from(row))?.pop() {
+            delete_document(db, document, Some((*first, *last)))?;
+            let sql = "DELETE FROM origins WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM documents WHERE origin = ?1)";
+            execute(db, sql, [origin])?;
+        }
+    }
+    execute(db, "INSERT INTO changes VALUES (?, ?, ?, ?)", params![position, addition.is_some(), first, last]).map(drop)
+}
+
+/// Searches need a file's name and attributes. Its content stays with the writer.
+fn apply_attachment(db: &Connection, change: &AttachmentChange) -> rusqlite::Result<()> {
+    let AttachmentChange { position, knowledge, file, labels } = change;
+    execute(db, "DELETE FROM attachments WHERE knowledge = ? AND file = ?", [knowledge, file])?;
+    execute(db, "DELETE FROM files WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM attachments WHERE file = ?1)", [file])?;
+    if let Some((name, attributes)) = labels {
+        execute(
+            db,
+            "INSERT OR IGNORE INTO files (id, filename, purpose, content) VALUES (?, ?, '', x'')",
+            [file, name],
+        )?;
+        let sql = "INSERT INTO attachments (knowledge, file, attributes, status) VALUES (?, ?, ?, 'completed')";
+        execute(db, sql, [knowledge, file, attributes])?;
+    }
+    execute(db, "INSERT OR REPLACE INTO settings VALUES (?, ?)", [ATTACHMENTS_SETTING, &position.to_string()]).map(drop)
+}

@@ -1,0 +1,145 @@
+//! Watches a turn go by, for the log, the metrics, the hit rates, the inspector and Dify's citations.
+
+use std::{sync::Arc, time::Instant};
+
+use futures::{StreamExt, stream};
+
+use super::{App, dify, summaries::Job, throttle::Seat, turns::Call};
+use crate::{
+    health::lock,
+    inspector::{Recording, Trace},
+    metrics::METRICS,
+    turn::{Services, Steps},
+    wire::{ApiError, Degraded, Output, Summary},
+};
+
+/// Closes the books when it is dropped, so a turn whose client has left is counted too.
+pub(super) struct Observer {
+    app: Arc<App>,
+    _seat: Seat,
+    id: String,
+    key: String,
+    profile: String,
+    model: String,
+    knowledge: Vec<String>,
+    recording: Option<Recording>,
+    /// Where the citations are to be stored.
+    pub slot: Option<String>,
+    pub next_summary: Option<Job>,
+    started: Instant,
+    outcome: &'static str,
+}
+
+impl Observer {
+    pub(super) fn new(call: &Call, profile: &str, services: &Services) -> Self {
+        METRICS.open_turns.inc();
+        Self {
+            app: Arc::clone(&call.app),
+            _seat: call.seat.clone(),
+            id: call.id.clone(),
+            key: call.grant.name.clone(),
+            profile: profile.into(),
+            model: services.target.model.clone(),
+            knowledge: services.query.knowledge.clone(),
+            recording: services.recording.clone(),
+            slot: None,
+            next_summary: None,
+            started: Instant::now(),
+            outcome: "cancelled",
+        }
+    }
+
+    pub(super) fn watch(self, steps: Steps) -> Steps {
+        let observed = stream::unfold((Box::new(self), steps), |(mut observer, mut steps)| async move {
+            let mut step = steps.next().await?;
+            match &mut step {
+                Ok(Output::Delta { choice: 0, text, .. }) => observer.record(|trace| trace.answered(text)),
+                Ok(Output::Finished(summary)) => Box::pin(observer.finish(summary)).await,
+                Ok(_) => {}
+                Err(error) => observer.fail(error),
+            }
+            Some((step, (observer, steps)))
+        });
+        observed.boxed()
+    }
+
+    async fn finish(&mut self, Summary { usage, report, .. }: &mut Summary) {
+        // Before the finish goes out, since Dify asks for them as soon as it has that.
+        if let Some(slot) = &self.slot
+            && dify::store_citations(&self.app, slot, &report.citations).await.is_err()
+        {
+            report.degraded.insert(Degraded::Cache);
+        }
+        self.outcome = "answered";
+        self.app.engine.feedback.note(&self.profile, &self.model, &report.citations);
+        self.next_summary.take().into_iter().for_each(Job::start);
+        self.record(|trace| (trace.usage, trace.report) = (Some(usage.to_json()), Some(report.clone())));
+
+        let [prompt, completion] = ["prompt", "completion"].map(|kind| {
+            let tokens = usage.count(&format!("{kind}_tokens"));
+            METRICS.tokens.get_or_create(&[("profile", self.profile.clone()), ("kind", kind.into())]).inc_by(tokens);
+            tokens
+        });
+        for retrieval in &report.retrievals {
+            let trigger = [("trigger", retrieval.trigger.name())];
+            METRICS.triggers.get_or_create(&trigger).inc();
+            METRICS.splices.get_or_create(&trigger).inc_by(retrieval.spliced.into());
+        }
+        if report.pause_ms > 0.0 {
+            METRICS.pause.observe(report.pause_ms / 1e3);
+        }
+        let degraded: Vec<_> = report.degraded.iter().map(|part| part.name()).collect();
+        for part in &degraded {
+            METRICS.degradations.get_or_create(&[("part", part)]).inc();
+        }
+        tracing::info!(
+            turn = self.id,
+            key = self.key,
+            profile = self.profile,
+            legs = report.legs,
+            searches = report.retrievals.len(),
+            prompt_tokens = prompt,
+            completion_tokens = completion,
+            ms = self.milliseconds(),
+            degraded = degraded.join(","),
+            "answered"
+        );
+    }
+
+    /// The upstream's words stay out of the log, since they may quote the prompt.
+    fn fail(&mut self, error: &ApiError) {
+        self.outcome = "failed";
+        self.record(|trace| trace.error = Some(crate::text::clip(&error.message, 2000).into()));
+        let (status, ms) = (error.status.as_u16(), self.milliseconds());
+        tracing::warn!(turn = self.id, key = self.key, profile = self.profile, status, ms, "the turn failed upstream");
+    }
+
+    fn record(&self, note: impl FnOnce(&mut Trace)) {
+        if let Some(recording) = &self.recording {
+            note(&mut lock(recording));
+        }
+    }
+
+    fn milliseconds(&self) -> u64 {
+        self.started.elapsed().as_millis() as u64
+    }
+}
+
+impl Drop for Observer {
+    fn drop(&mut self) {
+        if self.outcome == "cancelled" {
+            tracing::info!(
+                turn = self.id,
+                key = self.key,
+                profile = self.profile,
+                ms = self.milliseconds(),
+                "the client left"
+            );
+        }
+        if let Some((inspector, trace)) = self.app.inspector.as_ref().zip(self.recording.as_ref()) {
+            inspector.file(&lock(trace), self.outcome, std::mem::take(&mut self.knowledge));
+        }
+        METRICS.turns.get_or_create(&[("profile", self.profile.clone()), ("outcome", self.outcome.into())]).inc();
+        METRICS.open_turns.dec();
+    }
+}

@@ -1,0 +1,100 @@
+//! The routes from which replicas follow this instance, and a replica's way of passing writes on.
+
+use std::{sync::Arc, time::Duration};
+
+use axum::{
+    Extension, Json, Router,
+    body::Body,
+    extract::{Request, State},
+    http::{
+        HeaderMap, HeaderValue, StatusCode,
+        header::{AUTHORIZATION, CONNECTION, CONTENT_TYPE, TRANSFER_ENCODING, VIA},
+    },
+    middleware::{self, Next},
+    response::{IntoResponse, Response},
+    routing::post,
+};
+
+use super::{App, body, body::Parsed, keys::Key};
+use crate::{
+    engine::Replica,
+    index::{Cursor, Hits, Page},
+    upstream::writer::{HITS_ROUTE, HitReport, PAGE_ROUTE, VECTORS_ROUTE, VectorRequest},
+    wire::ApiError,
+};
+
+const FORWARDED_BY: &str = "1.1 ragsplice";
+/// How long a forwarded request's answer waits for this replica to show what the writer now has.
+const CATCH_UP: Duration = Duration::from_secs(2);
+const MAX_HASHES: usize = 4096;
+
+pub(super) fn routes() -> Router<Arc<App>> {
+    let owner_only = async |Extension(grant): Key, request: Request, next: Next| match grant.is_owner() {
+        true => Ok(next.run(request).await),
+        false => Err(ApiError::forbidden("a replica must present the writer's `api_key`")),
+    };
+    let routes =
+        Router::new().route(PAGE_ROUTE, post(page)).route(VECTORS_ROUTE, post(vectors)).route(HITS_ROUTE, post(hits));
+    routes.route_layer(middleware::from_fn(owner_only))
+}
+
+async fn page(State(app): State<Arc<App>>, Parsed(cursor): Parsed<Cursor>) -> Result<Json<Page>, ApiError> {
+    if app.engine.replica.is_some() {
+        return Err(not_the_writer());
+    }
+    let cursor =
+        Cursor { changes: cursor.changes.min(i64::MAX as u64), attachments: cursor.attachments.min(i64::MAX as u64) };
+    Ok(Json(app.engine.store().run(move |store| store.record.page(cursor)).await?))
+}
+
+async fn vectors(
+    State(app): State<Arc<App>>,
+    Parsed(VectorRequest { space, hashes }): Parsed<VectorRequest>,
+) -> Result<Json<Option<Vec<Vec<f32>>>>, ApiError> {
+    if hashes.len() > MAX_HASHES {
+        return Err(ApiError::invalid(Some("hashes"), format!("ask for up to {MAX_HASHES} vectors at a time")));
+    }
+    if app.engine.retriever.vectors.as_ref().is_none_or(|vectors| vectors.space().is_some_and(|ours| ours != space)) {
+        let message = "the writer uses another embedding model, or none; give all instances the same one";
+        return Err(ApiError::new(StatusCode::CONFLICT, "other_embedding", message));
+    }
+    Ok(Json(app.engine.store().run(move |store| store.record.vectors(&space, hashes)).await?.into_iter().collect()))
+}
+
+async fn hits(
+    State(app): State<Arc<App>>,
+    Parsed(HitReport { hits }): Parsed<HitReport>,
+) -> Result<Json<Vec<Hits>>, ApiError> {
+    Ok(Json(app.engine.store().run(move |store| store.record.add_hits(&hits)).await?))
+}
+
+/// The writer checks the client's key again, and applies the limits.
+pub(super) async fn forward(app: &App, replica: &Replica, request: Request) -> Result<Response, ApiError> {
+    let (parts, body) = request.into_parts();
+    if parts.headers.get(VIA).is_some_and(|via| via == FORWARDED_BY) {
+        return Err(not_the_writer());
+    }
+    let mut headers = HeaderMap::from_iter([(VIA, HeaderValue::from_static(FORWARDED_BY))]);
+    for name in [AUTHORIZATION, CONTENT_TYPE] {
+        headers.extend(parts.headers.get(&name).cloned().map(|value| (name, value)));
+    }
+    let path = parts.uri.path_and_query().map_or("/", |path| path.as_str());
+    let body = body::read(body, &app.config.limits).await?;
+    let response = replica.writer.forward(parts.method.clone(), path, headers, body).await.map_err(|error| {
+        let message = format!("{error}; this replica still answers and searches, but cannot manage documents");
+        let mut error = ApiError::new(StatusCode::SERVICE_UNAVAILABLE, "writer_unavailable", message);
+        error.retry_after = Some(5);
+        error
+    })?;
+    // So that a client which has seen `completed` finds the file here at once. A task, so no page is left half done.
+    let engine = app.engine.clone();
+    let _ = tokio::time::timeout(CATCH_UP, tokio::spawn(async move { engine.read_log().await })).await;
+
+    let (status, mut headers) = (response.status(), response.headers().clone());
+    [CONNECTION, TRANSFER_ENCODING].iter().for_each(|name| drop(headers.remove(name)));
+    Ok((status, headers, Body::from_stream(response.bytes_stream())).into_response())
+}
+
+fn not_the_writer() -> ApiError {
+    ApiError::new(StatusCode::CONFLICT, "not_the_writer", "`writer` names an instance that is itself a replica")
+}

@@ -1,0 +1,132 @@
+//! Starts a turn for a client, within what its key allows.
+
+use std::sync::{Arc, Mutex};
+
+use axum::{
+    extract::FromRequestParts,
+    http::{HeaderMap, request::Parts},
+};
+
+use super::{App, dify, keys::Grant, observer::Observer, throttle::Seat};
+use crate::{
+    config::{ANY_MODEL, Measure, ModelAt, Profile},
+    inspector::Trace,
+    retrieval::Query,
+    splice::Plan,
+    turn::{self, Services, Steps},
+    upstream::Target,
+    wire::{ApiError, ChatRequest, message},
+};
+
+/// A request that has passed the guard and names a model.
+pub(super) struct Call {
+    pub app: Arc<App>,
+    pub grant: Arc<Grant>,
+    pub seat: Seat,
+    /// The id of its turn.
+    pub id: String,
+    headers: HeaderMap,
+}
+
+impl FromRequestParts<Arc<App>> for Call {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, ApiError> {
+        let (grant, seat) = parts
+            .extensions
+            .remove()
+            .zip(parts.extensions.remove())
+            .ok_or_else(|| ApiError::forbidden("this route has no guard"))?;
+        let id = uuid::Uuid::new_v4().simple().to_string();
+        Ok(Self { app: Arc::clone(app), grant, seat, id, headers: parts.headers.clone() })
+    }
+}
+
+impl Call {
+    /// The profile that serves a model name, with its own name, and the model behind it.
+    pub(super) fn resolve(&self, model: &str) -> Result<(&str, &Profile, Target), ApiError> {
+        let profiles = &self.app.config.profiles;
+        let found = profiles.get_key_value(model).or_else(|| profiles.get_key_value(ANY_MODEL));
+        let resolved = found.filter(|_| self.grant.profiles.has(model)).and_then(|(name, profile)| {
+            let upstream = self.app.config.upstream_of(profile)?;
+            Some((name.as_str(), profile, self.target(upstream, profile.model.as_deref().unwrap_or(model))?))
+        });
+        resolved.ok_or_else(|| {
+            let known = if self.grant.profiles.has_all() {
+                profiles.keys().cloned().collect()
+            } else {
+                self.grant.profiles.0.clone()
+            };
+            ApiError::not_found(
+                "model_not_found",
+                format!("there is no model {model:?}; use one of: {}", known.join(", ")),
+            )
+        })
+    }
+
+    /// `marked` is the id under which Dify will ask for the citations. `adjust` has the last word on the searches.
+    pub(super) async fn start_turn(
+        self,
+        request: ChatRequest,
+        marked: Option<String>,
+        adjust: impl FnOnce(&mut Profile, &mut Query),
+    ) -> Result<Steps, ApiError> {
+        let (app, engine) = (&self.app, &self.app.engine);
+        let (name, profile, target) = self.resolve(&request.model)?;
+        let mut plan = Plan::new(&self.grant.narrow(profile), &request, app.config.limits)?;
+        for name in plan.profile.knowledge.iter().filter(|name| !profile.knowledge.contains(name)) {
+            self.require_knowledge(name.clone()).await?;
+        }
+        plan.profile.confidence.threshold = Some(engine.feedback.threshold(name, &target.model, &profile.confidence));
+        let mut query = Query::for_prompt(String::new(), &plan.profile, 0);
+        adjust(&mut plan.profile, &mut query);
+
+        let helper = |at: &Option<ModelAt>| {
+            let ModelAt { upstream, model } = at.as_ref()?;
+            self.target(upstream.as_ref().unwrap_or(&target.upstream.name), model.as_ref().unwrap_or(&target.model))
+        };
+        let summariser = helper(&profile.summariser).filter(|_| plan.profile.enabled && plan.profile.memory);
+        let mut next_summary = None;
+        if let Some(summariser) = summariser {
+            plan.summary = app.summaries.recall(&self.grant, &request).await;
+            next_summary = Some(app.summaries.prepare(&self.grant, &request, plan.summary.as_deref(), summariser));
+        }
+        let services = Services {
+            fallback: helper(&profile.fallback),
+            judge: helper(&profile.judge).unwrap_or_else(|| target.clone()),
+            target,
+            retriever: Arc::clone(&engine.retriever),
+            query,
+            scorer: engine.scorer.clone(),
+            base_url: app.base_url(&self.headers),
+            recording: app.inspector.as_ref().map(|_| Arc::new(Mutex::new(self.trace(&request, &plan)))),
+        };
+        let mut observer = Observer::new(&self, name, &services);
+        observer.slot = marked.map(|id| dify::slot(&self.grant, &request, &id));
+        observer.next_summary = next_summary;
+        Ok(observer.watch(turn::run(self.id.clone(), request, plan, services)))
+    }
+
+    fn target(&self, upstream: &str, model: &str) -> Option<Target> {
+        let upstream = Arc::clone(self.app.engine.upstreams.get(upstream)?);
+        Some(Target { caller: self.app.caller(&self.headers, &upstream), upstream, model: model.into() })
+    }
+
+    /// A misspelt name must not pass for a knowledge base with nothing relevant.
+    async fn require_knowledge(&self, name: String) -> Result<(), ApiError> {
+        if self.app.config.sources.contains_key(&name) {
+            return Ok(());
+        }
+        let missing = ApiError::invalid(Some("ragsplice.knowledge"), format!("there is no knowledge base {name:?}"));
+        self.app.engine.store().run(move |store| store.record.knowledge_base(&name)).await?.map(drop).ok_or(missing)
+    }
+
+    fn trace(&self, request: &ChatRequest, plan: &Plan) -> Trace {
+        let question = request.messages.iter().rfind(|said| message::role(said) == "user").map(message::text);
+        let mut trace = Trace::start(&self.id, &request.model, request.user(), &question.unwrap_or_default());
+        let confidence = plan.profile.confidence;
+        trace.threshold =
+            confidence.threshold.filter(|_| plan.wants_logprobs() && confidence.measure == Measure::Probability);
+        trace
+    }
+}

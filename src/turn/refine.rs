@@ -1,0 +1,175 @@
+//! Self-refinement: draft, have a judge review the draft, search for what it lacks, and draft again.
+//!
+//! Each draft is an ordinary turn whose text is kept back. The client gets the best one.
+
+use std::collections::VecDeque;
+
+use futures::{StreamExt, stream};
+
+use super::{Services, Steps, draft};
+use crate::{
+    health::lock,
+    splice::{Plan, Review, Revision},
+    wire::{ApiError, ChatRequest, Citation, Degraded, Extras, Object, Output, Progress, Report, Summary, Usage},
+};
+
+const REVIEW_TOKENS: u64 = 96;
+
+pub(super) fn run(id: String, request: ChatRequest, plan: Plan, services: Services) -> Steps {
+    let refinement = Refinement {
+        drafting: Some(draft(id.clone(), request.clone(), plan.clone(), services.clone())),
+        id,
+        request,
+        plan,
+        services,
+        written: Vec::new(),
+        best: None,
+        totals: Report::default(),
+        usage: Usage::default(),
+        outputs: VecDeque::new(),
+    };
+    stream::unfold(Box::new(refinement), |mut refinement| async move { Some((refinement.next().await?, refinement)) })
+        .boxed()
+}
+
+struct Refinement {
+    id: String,
+    request: ChatRequest,
+    plan: Plan,
+    services: Services,
+    drafting: Option<Steps>,
+    /// What the current draft has produced. `limits.answer_bytes` caps it.
+    written: Vec<Output>,
+    best: Option<Draft>,
+    /// The searches, legs and failures of all drafts.
+    totals: Report,
+    usage: Usage,
+    outputs: VecDeque<Output>,
+}
+
+struct Draft {
+    written: Vec<Output>,
+    summary: Box<Summary>,
+    /// 0 if it has not been judged.
+    score: u8,
+}
+
+impl Refinement {
+    async fn next(&mut self) -> Option<Result<Output, ApiError>> {
+        loop {
+            if let Some(output) = self.outputs.pop_front() {
+                return Some(Ok(output));
+            }
+            match self.drafting.as_mut()?.next().await? {
+                Ok(Output::Accepted(_)) if self.best.is_some() => {}
+                Ok(output @ (Output::Accepted(_) | Output::Progress(_))) => return Some(Ok(output)),
+                Ok(Output::Finished(summary)) => self.review(summary).await,
+                Ok(output) => self.written.push(output),
+                Err(error) if self.best.is_none() => return Some(Err(error)),
+                Err(error) => {
+                    tracing::warn!(turn = self.id, status = error.status.as_u16(), "a later draft failed");
+                    self.totals.degraded.insert(Degraded::Upstream);
+                    self.deliver();
+                }
+            }
+        }
+    }
+
+    async fn review(&mut self, mut summary: Box<Summary>) {
+        self.count(&mut summary);
+        let written = std::mem::take(&mut self.written);
+        let (text, calls_tool) = text_of(&written);
+        // A tool call is a step towards an answer, and no answer yet.
+        let review = if calls_tool { None } else { self.ask_judge(&summary.report.citations, &text).await };
+        let passages = worth_keeping(&summary.report.citations, &self.plan);
+        let score = review.as_ref().map_or(0, |review| review.score);
+        // Of equals the later wins, since it has read more.
+        if self.best.as_ref().is_none_or(|best| score >= best.score) {
+            self.best = Some(Draft { written, summary, score });
+        }
+        review.iter().for_each(|review| self.tell(review));
+        match review.filter(|review| !review.passes() && self.totals.refinements < self.plan.profile.max_refinements) {
+            Some(review) => {
+                self.totals.refinements += 1;
+                self.services.recording.iter().for_each(|trace| lock(trace).released_chars = 0);
+                let plan =
+                    Plan { revision: Some(Revision { draft: text, review, passages }.into()), ..self.plan.clone() };
+                self.drafting = Some(draft(self.id.clone(), self.request.clone(), plan, self.services.clone()));
+            }
+            None => self.deliver(),
+        }
+    }
+
+    fn count(&mut self, summary: &mut Summary) {
+        let report = &mut summary.report;
+        self.totals.retrievals.append(&mut report.retrievals);
+        self.totals.degraded.append(&mut report.degraded);
+        self.totals.legs += report.legs;
+        self.totals.pause_ms += report.pause_ms;
+        self.usage.merge(std::mem::take(&mut summary.usage));
+    }
+
+    async fn ask_judge(&mut self, citations: &[Citation], text: &str) -> Option<Review> {
+        let prompt = Review::prompt(&self.request.messages, citations, text);
+        let reply = self.services.judge.consult(&prompt, REVIEW_TOKENS, &mut self.usage).await;
+        let review = reply.as_deref().ok().and_then(Review::read);
+        if review.is_none() {
+            let cause =
+                reply.map_or_else(|error| format!("it failed with {}", error.status), |_| "it gave no score".into());
+            tracing::warn!(turn = self.id, cause, "going on without the judge");
+            self.totals.degraded.insert(Degraded::Judge);
+        }
+        review
+    }
+
+    fn tell(&mut self, Review { score, critique, .. }: &Review) {
+        let draft = self.totals.refinements + 1;
+        if self.request.options.progress {
+            self.outputs.push_back(Output::Progress(Progress::Reviewed {
+                draft,
+                score: *score,
+                critique: critique.clone(),
+            }));
+        }
+        if self.plan.profile.show_reviews {
+            let line = format!("{}\n", format!("Draft {draft} scored {score} of 5. {critique}").trim_end());
+            let extras =
+                Extras { delta: Object::from_iter([("reasoning_content".into(), line.into())]), ..Extras::default() };
+            self.outputs.push_back(Output::Delta { choice: 0, text: String::new(), logprobs: Vec::new(), extras });
+        }
+    }
+
+    fn deliver(&mut self) {
+        self.drafting = None;
+        let Some(Draft { written, mut summary, .. }) = self.best.take() else { return };
+        summary.usage = std::mem::take(&mut self.usage);
+        summary.report = Report {
+            turn_id: self.id.clone(),
+            citations: summary.report.citations,
+            usage_estimated: summary.usage.estimated,
+            ..std::mem::take(&mut self.totals)
+        };
+        self.outputs.extend(written.into_iter().chain([Output::Finished(summary)]));
+    }
+}
+
+/// A draft's text without its thoughts, and whether it calls a tool.
+fn text_of(written: &[Output]) -> (String, bool) {
+    let (mut all, mut calls_tool) = (String::new(), false);
+    for output in written {
+        if let Output::Delta { text, extras, .. } = output {
+            all += text;
+            calls_tool |= extras.calls_tool();
+        }
+    }
+    (all.rsplit("</think>").next().unwrap_or_default().into(), calls_tool)
+}
+
+/// Leaves room for the next search, by dropping unused passages first.
+fn worth_keeping(citations: &[Citation], plan: &Plan) -> Vec<Citation> {
+    let mut kept = citations.to_vec();
+    kept.sort_by_key(|citation| !citation.used);
+    kept.truncate(plan.profile.max_passages.saturating_sub(plan.profile.splice_top_k).max(1));
+    kept.sort_by_key(|citation| citation.n);
+    kept
+}

@@ -1,0 +1,99 @@
+//! A replica's client for the instance that takes the writes.
+
+use std::{sync::Arc, time::Duration};
+
+use hyper::{Method, header::HeaderMap};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use url::Url;
+
+use super::read_capped;
+use crate::{
+    config::Secret,
+    health::{Breaker, root_cause},
+    index::{Cursor, Hits, Page},
+    wire::ApiError,
+};
+
+pub(crate) const PAGE_ROUTE: &str = "/ragsplice/replication/changes";
+pub(crate) const VECTORS_ROUTE: &str = "/ragsplice/replication/vectors";
+pub(crate) const HITS_ROUTE: &str = "/ragsplice/replication/hits";
+const TIMEOUT: Duration = Duration::from_secs(60);
+/// A page holds at least one whole document.
+const MAX_REPLY_BYTES: usize = 1 << 30;
+
+pub(crate) struct Writer {
+    pub breaker: Arc<Breaker>,
+    url: Url,
+    key: Option<Secret>,
+    http: reqwest::Client,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("the writer failed: {0}")]
+pub(crate) struct WriterError(String);
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct VectorRequest {
+    pub space: String,
+    pub hashes: Vec<[u8; 16]>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct HitReport {
+    pub hits: Vec<Hits>,
+}
+
+impl Writer {
+    pub(crate) fn new(url: Url, key: Option<Secret>, http: reqwest::Client) -> Self {
+        Self { breaker: Breaker::new("writer"), url, key, http }
+    }
+
+    pub(crate) async fn page(&self, cursor: Cursor) -> Result<Page, WriterError> {
+        self.post(PAGE_ROUTE, &cursor).await
+    }
+
+    /// The vectors of the passages with these hashes, or `None` until the writer has them all.
+    pub(crate) async fn vectors(
+        &self,
+        space: &str,
+        hashes: Vec<[u8; 16]>,
+    ) -> Result<Option<Vec<Vec<f32>>>, WriterError> {
+        self.post(VECTORS_ROUTE, &VectorRequest { space: space.into(), hashes }).await
+    }
+
+    /// Adds this replica's counts, and gives the totals of all.
+    pub(crate) async fn add_hits(&self, hits: Vec<Hits>) -> Result<Vec<Hits>, WriterError> {
+        self.post(HITS_ROUTE, &HitReport { hits }).await
+    }
+
+    /// Passes a client's request on, under the client's own key.
+    pub(crate) async fn forward(
+        &self,
+        method: Method,
+        path: &str,
+        headers: HeaderMap,
+        body: Vec<u8>,
+    ) -> Result<reqwest::Response, WriterError> {
+        let request = self.http.request(method, self.address(path)).headers(headers).body(body).timeout(TIMEOUT);
+        request.send().await.map_err(|error| WriterError(root_cause(error)))
+    }
+
+    async fn post<T: DeserializeOwned>(&self, route: &str, body: &impl Serialize) -> Result<T, WriterError> {
+        let mut request = self.http.post(self.address(route)).json(body).timeout(TIMEOUT);
+        if let Some(key) = &self.key {
+            request = request.bearer_auth(key.expose());
+        }
+        let response = request.send().await.map_err(|error| WriterError(root_cause(error)))?;
+        let (status, reply) = (response.status(), read_capped(response, MAX_REPLY_BYTES).await);
+        if !status.is_success() {
+            return Err(WriterError(format!("{status}: {}", ApiError::relayed(status, HeaderMap::new(), reply))));
+        }
+        serde_json::from_slice(&reply)
+            .map_err(|error| WriterError(format!("its reply cannot be read: {:?}", error.classify())))
+    }
+
+    /// The writer's address may be given with its `/v1`, as clients have it.
+    fn address(&self, path: &str) -> String {
+        format!("{}{path}", self.url.as_str().trim_end_matches('/').trim_end_matches("/v1"))
+    }
+}

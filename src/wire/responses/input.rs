@@ -1,0 +1,85 @@
+//! Turns `input` into chat messages.
+
+use serde_json::{Value, json};
+
+use super::{STATELESS, unsupported};
+use crate::wire::{ApiError, message};
+
+pub(super) fn messages(input: &Value) -> Result<Vec<Value>, ApiError> {
+    let items = match input {
+        Value::String(text) => return Ok(vec![message::new("user", text)]),
+        Value::Array(items) if !items.is_empty() => items,
+        _ => return Err(wrong("input", "a string or an array of at least one item")),
+    };
+    let mut messages: Vec<Value> = Vec::new();
+    for (index, item) in items.iter().enumerate() {
+        let at = format!("input[{index}]");
+        let text = |name: &str| item[name].as_str().ok_or_else(|| wrong(&format!("{at}.{name}"), "a string"));
+        match item["type"].as_str().unwrap_or("message") {
+            "message" => {
+                let role = match text("role")? {
+                    // Many chat servers do not know the newer name.
+                    "system" | "developer" => "system",
+                    role @ ("user" | "assistant") => role,
+                    _ => return Err(wrong(&format!("{at}.role"), "user, assistant, system or developer")),
+                };
+                messages.push(json!({"role": role, "content": content(&item["content"], &format!("{at}.content"))?}));
+            }
+            "function_call" => {
+                let function = json!({"name": text("name")?, "arguments": text("arguments")?});
+                add_call(&mut messages, json!({"id": text("call_id")?, "type": "function", "function": function}));
+            }
+            "function_call_output" => {
+                let output = content(&item["output"], &format!("{at}.output"))?;
+                messages.push(json!({"role": "tool", "tool_call_id": text("call_id")?, "content": output}));
+            }
+            // An earlier response's own items, sent back with the rest of its output.
+            "reasoning" | "file_search_call" => {}
+            "item_reference" => return Err(unsupported(&format!("{at}.type"), STATELESS)),
+            _ => return Err(unsupported(&format!("{at}.type"), "use message, function_call or function_call_output")),
+        }
+    }
+    if messages.is_empty() { Err(wrong("input", "an array with at least one message")) } else { Ok(messages) }
+}
+
+/// Chat has one assistant message for a turn's text and all its calls.
+fn add_call(messages: &mut Vec<Value>, call: Value) {
+    match messages.last_mut().filter(|last| message::role(last) == "assistant").map(|last| &mut last["tool_calls"]) {
+        Some(Value::Array(calls)) => calls.push(call),
+        Some(none) => *none = json!([call]),
+        None => messages.push(json!({"role": "assistant", "content": null, "tool_calls": [call]})),
+    }
+}
+
+/// Text alone becomes a string, which every chat server takes in every role.
+fn content(content: &Value, at: &str) -> Result<Value, ApiError> {
+    let parts = match content {
+        Value::String(_) => return Ok(content.clone()),
+        Value::Array(parts) => parts.iter().enumerate().map(|(index, one)| part(one, &format!("{at}[{index}]"))),
+        _ => return Err(wrong(at, "a string or an array of parts")),
+    };
+    let parts = parts.collect::<Result<Vec<_>, _>>()?;
+    let texts: Option<Vec<_>> = parts.iter().map(|part| part["text"].as_str()).collect();
+    Ok(texts.map(|texts| texts.join("\n").into()).unwrap_or_else(|| parts.clone().into()))
+}
+
+fn part(part: &Value, at: &str) -> Result<Value, ApiError> {
+    let text = |name: &str| part[name].as_str().ok_or_else(|| wrong(&format!("{at}.{name}"), "a string"));
+    match text("type")? {
+        "input_text" | "output_text" => Ok(json!({"type": "text", "text": text("text")?})),
+        "refusal" => Ok(json!({"type": "text", "text": text("refusal")?})),
+        "input_image" if !part["file_id"].is_null() => Err(unsupported(&format!("{at}.file_id"), "give `image_url`")),
+        "input_image" => {
+            let mut image = json!({"url": text("image_url")?});
+            if let Some(detail) = part["detail"].as_str() {
+                image["detail"] = detail.into();
+            }
+            Ok(json!({"type": "image_url", "image_url": image}))
+        }
+        _ => Err(unsupported(&format!("{at}.type"), "use input_text or input_image, and put files in a vector store")),
+    }
+}
+
+pub(super) fn wrong(param: &str, expected: &str) -> ApiError {
+    ApiError::invalid(Some(param), format!("`{param}` must be {expected}"))
+}

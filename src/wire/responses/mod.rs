@@ -1,0 +1,19 @@
+//! OpenAI's Responses API, translated to and from the chat turn that the proxy runs. It keeps no state.
+
+mod input;
+mod items;
+mod request;
+mod writer;
+
+pub(crate) use request::{FileSearch, ResponsesRequest};
+pub(crate) use writer::ResponsesWriter;
+
+use super::ApiError;
+
+fn unsupported(param: &str, advice: &str) -> ApiError {
+    let mut error = ApiError::invalid(Some(param), format!("`{param}` is not supported: {advice}"));
+    error.code = "unsupported_parameter".into();
+    error
+}
+
+const STATELESS: &str = "this proxy keeps no state, so send the whole conversation as `input`, with `store: false`";
