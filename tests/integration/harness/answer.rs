@@ -45,6 +45,11 @@ impl Answer {
         column(&self.report["retrievals"], "trigger")
     }
 
+    /// The knowledge bases and sources that the first search went to.
+    pub fn searched(&self) -> &Value {
+        &self.report["retrievals"][0]["knowledge"]
+    }
+
     pub fn degraded(&self) -> Vec<&str> {
         self.report["degraded"].as_array().unwrap().iter().map(|part| part.as_str().unwrap()).collect()
     }

@@ -14,6 +14,8 @@ pub struct Proxy {
     pub process: Process,
     /// Such as `http://127.0.0.1:40123`.
     pub origin: String,
+    /// What the requests from now on present.
+    pub key: Option<&'static str>,
     http: Client,
 }
 
@@ -50,10 +52,16 @@ pub fn chat_request(fields: Value) -> Value {
     request
 }
 
+/// The fields of a request whose messages alternate, from the user's.
+pub fn conversation(said: &[&str]) -> Value {
+    let roles = ["user", "assistant"].into_iter().cycle();
+    json!({"messages": roles.zip(said).map(|(role, text)| json!({"role": role, "content": text})).collect::<Value>()})
+}
+
 impl Proxy {
     #[track_caller]
     pub fn of(mut process: Process) -> Self {
-        Self { origin: process.origin(), process, http: http_client() }
+        Self { origin: process.origin(), process, key: None, http: http_client() }
     }
 
     pub fn url(&self) -> String {
@@ -62,12 +70,26 @@ impl Proxy {
 
     /// Finish it with [`Response::to`].
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
-        self.http.request(method, format!("{}{path}", self.origin))
+        let request = self.http.request(method, format!("{}{path}", self.origin));
+        self.key.iter().fold(request, RequestBuilder::bearer_auth)
     }
 
     #[track_caller]
     pub fn get(&self, path: &str) -> Response {
         Response::to(self.request(Method::GET, path))
+    }
+
+    #[track_caller]
+    pub fn post(&self, path: &str, body: Value) -> Response {
+        Response::to(self.request(Method::POST, path).json(&body))
+    }
+
+    /// The value of a series such as `triggers_total{trigger="tag"}`, or 0 if there is none yet.
+    #[track_caller]
+    pub fn metric(&self, series: &str) -> f64 {
+        let (scrape, start) = (self.get("/metrics"), format!("ragsplice_{series} "));
+        assert_eq!(scrape.status, 200, "{}", scrape.text);
+        scrape.text.lines().find_map(|line| line.strip_prefix(&start)).map_or(0.0, |value| value.parse().unwrap())
     }
 
     /// The [`chat_request`] with these fields, not yet sent.
