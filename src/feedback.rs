@@ -12,6 +12,8 @@ use crate::{
 
 /// With fewer recent passages than this, a rate is chance.
 const MIN_EVIDENCE: f64 = 10.0;
+/// One turn in this many keeps the configured threshold, or a quietened trigger could never prove useful again.
+const TRIAL_INTERVAL: u64 = 50;
 const MAX_MODEL_BYTES: usize = 128;
 
 pub(crate) struct Feedback(Mutex<Counts>);
@@ -20,11 +22,12 @@ struct Counts {
     /// Includes `unsaved`.
     totals: Vec<Hits>,
     unsaved: Vec<Hits>,
+    turns: u64,
 }
 
 impl Feedback {
     pub(crate) fn new(totals: Vec<Hits>) -> Self {
-        Self(Mutex::new(Counts { totals, unsaved: Vec::new() }))
+        Self(Mutex::new(Counts { totals, unsaved: Vec::new(), turns: 0 }))
     }
 
     pub(crate) fn totals(&self) -> Vec<Hits> {
@@ -54,7 +57,11 @@ impl Feedback {
     pub(crate) fn threshold(&self, profile: &str, model: &str, settings: &Confidence) -> f32 {
         let Some(quietest) = settings.quietest_threshold else { return settings.threshold() };
         let wanted = [profile, clip(model, MAX_MODEL_BYTES), Trigger::Confidence.name()];
-        let counts = lock(&self.0);
+        let mut counts = lock(&self.0);
+        counts.turns += 1;
+        if counts.turns.is_multiple_of(TRIAL_INTERVAL) {
+            return settings.threshold();
+        }
         let rows = counts.totals.iter().filter(|row| [&row.profile, &row.model, &row.trigger] == wanted);
         let (passages, used) = rows.fold((0.0, 0.0), |sum, row| (sum.0 + row.recent_passages, sum.1 + row.recent_used));
         let shortfall =

@@ -104,8 +104,12 @@ impl Inspector {
             "question": clip(&trace.question, 300), "legs": trace.legs.len(), "searches": trace.searches.len(), "ms": ms,
         });
         let (id, model, detail) = (trace.id.clone(), trace.profile.clone(), detail.to_string().into());
+        let recorded = Recorded { id, model, knowledge, summary, detail };
+        if recorded.detail.len() > self.max_bytes {
+            return;
+        }
         let mut turns = lock(&self.turns);
-        turns.push_back(Arc::new(Recorded { id, model, knowledge, summary, detail }));
+        turns.push_back(Arc::new(recorded));
         let mut bytes: usize = turns.iter().map(|turn| turn.detail.len()).sum();
         while bytes > self.max_bytes || turns.len() > MAX_TURNS {
             bytes -= turns.pop_front().map_or(bytes, |oldest| oldest.detail.len());

@@ -114,7 +114,7 @@ async fn check_neighbours(engine: &Engine, findings: &mut Findings) -> anyhow::R
         findings.note("redis", pinged.map(|()| "answers".into()))?;
     }
     if let Some(replica) = &engine.replica {
-        let page = replica.writer.page(Cursor { changes: u64::MAX, attachments: u64::MAX }).await;
+        let page = replica.writer.head(Cursor::default()).await;
         findings.note("writer", page.map(|page| format!("its log is at {}", page.head.changes)).map_err(Into::into))?;
     }
     Ok(())

@@ -1,4 +1,4 @@
-//! `eval retrieval` and `eval answers`.
+//! `eval` and its subcommands.
 
 use std::path::PathBuf;
 
@@ -13,7 +13,7 @@ use super::{
 use crate::{
     config::Config,
     engine::Engine,
-    eval::{self, Dataset, Mode, Row, answers, read_questions, retrieval},
+    eval::{self, Dataset, Mode, Row, answers, conversations, read_questions, retrieval, routing},
 };
 
 #[derive(clap::Subcommand)]
@@ -22,10 +22,14 @@ pub(super) enum Command {
     Retrieval(RetrievalArgs),
     /// Answers through the real proxy, compared with no retrieval and with one-shot RAG
     Answers(AnswersArgs),
+    /// Recall on follow-up questions and on changes of subject, with and without the working memory
+    Conversations(SetArgs),
+    /// Recall and knowledge bases searched when the corpus is split and the router chooses
+    Routing(RoutingArgs),
 }
 
 #[derive(clap::Args)]
-struct SetArgs {
+pub(super) struct SetArgs {
     /// A folder with corpus.jsonl, queries.jsonl, and qrels.tsv or qrels/test.tsv
     dir: PathBuf,
     /// Pass over this many questions first, such as those used for tuning
@@ -79,11 +83,51 @@ pub(super) struct AnswersArgs {
     upstream: UpstreamArgs,
 }
 
+#[derive(clap::Args)]
+pub(super) struct RoutingArgs {
+    #[command(flatten)]
+    set: SetArgs,
+    /// How many knowledge bases to split the corpus into, by title
+    #[arg(long, default_value_t = 8, value_name = "N", value_parser = clap::value_parser!(u8).range(2..))]
+    parts: u8,
+}
+
 pub(super) async fn run(command: Command) -> anyhow::Result<()> {
     match command {
         Command::Retrieval(args) => score_retrieval(args).await,
         Command::Answers(args) => score_answers(args).await,
+        Command::Conversations(set) => score_conversations(set).await,
+        Command::Routing(args) => score_routing(args).await,
     }
+}
+
+async fn score_conversations(set: SetArgs) -> anyhow::Result<()> {
+    let dataset = set.select()?;
+    let engine = prepare(&mut set.store.load()?, &dataset).await?;
+    let rows = conversations::rows(&engine.retriever, &dataset).await?;
+    if set.json {
+        return Ok(say(format_args!("{:#}", json!(rows)))?);
+    }
+    say("recall@5             questions  spelt out  without memory  with memory")?;
+    for conversations::Row { conversation, questions, spelt_out, without_memory, with_memory } in rows {
+        say(format_args!(
+            "{conversation:<21}{questions:>9}{spelt_out:>11.3}{without_memory:>16.3}{with_memory:>13.3}"
+        ))?;
+    }
+    Ok(())
+}
+
+async fn score_routing(RoutingArgs { set, parts }: RoutingArgs) -> anyhow::Result<()> {
+    let (dataset, mut config) = (set.select()?, set.store.load()?);
+    config.data_dir.push(format!("{}-in-{parts}", dataset.knowledge));
+    let outcome = routing::compare(&Engine::open(&config).await?, &dataset, parts.into()).await?;
+    if set.json {
+        return Ok(say(format_args!("{:#}", json!(outcome)))?);
+    }
+    let (routing::Outcome { searching_all, routed, searched }, queries) = (outcome, dataset.questions.len());
+    Ok(say(format_args!(
+        "{queries} queries\nsearching all {parts}: recall@5 {searching_all:.3}\nrouted: recall@5 {routed:.3}, searching {searched:.2}"
+    ))?)
 }
 
 async fn score_retrieval(RetrievalArgs { set, unrelated }: RetrievalArgs) -> anyhow::Result<()> {

@@ -84,7 +84,7 @@ pub(super) async fn ingest(args: IngestArgs) -> anyhow::Result<()> {
         path.metadata().with_context(|| path.display().to_string())?;
     }
     let engine = Engine::open(&args.store.load()?).await?;
-    engine.require_own_store()?;
+    engine.begin_writing()?;
     let (mut written, mut removed, mut unchanged, mut skipped) = (0, 0, 0, 0);
     for path in &args.paths {
         let report = engine.ingest(&args.knowledge, path).await?;
@@ -173,7 +173,7 @@ pub(super) async fn list(args: ListArgs) -> anyhow::Result<()> {
 pub(super) async fn remove(args: RemoveArgs) -> anyhow::Result<()> {
     let knowledge = &args.knowledge;
     let engine = open_existing(&args.store.load()?, std::slice::from_ref(knowledge)).await?;
-    engine.require_own_store()?;
+    engine.begin_writing()?;
     let record = &engine.store().record;
     for name in &args.documents {
         ensure!(

@@ -67,7 +67,7 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
     prepared?;
     let engine = Engine::open(&config).await?;
     if config.writer.is_none() {
-        engine.require_own_store()?;
+        engine.begin_writing()?;
         check_paths(&args, &config, engine.store())?;
         // So that files can be attached to them from the start.
         config.named_knowledge().into_iter().try_for_each(|name| engine.store().record.create_knowledge(name))?;

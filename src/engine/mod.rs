@@ -90,14 +90,14 @@ impl Engine {
         lock(&self.problems).iter().filter(|problem| problem.knowledge == knowledge).cloned().collect()
     }
 
-    /// A change made to a replica's record would put it out of step with its writer's.
-    pub(crate) fn require_own_store(&self) -> anyhow::Result<()> {
+    /// Call before changing the record. A change to a replica's would put it out of step with its writer's.
+    pub(crate) fn begin_writing(&self) -> anyhow::Result<()> {
         let dir = self.store().dir().display();
         ensure!(
             self.store().record.cursor()?.is_none(),
             "{dir} holds a replica's copy; make changes on the writer, or use another --data-dir"
         );
-        Ok(())
+        Ok(self.store().record.begin_epoch()?)
     }
 
     pub(crate) fn store(&self) -> &Arc<Store> {

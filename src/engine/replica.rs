@@ -11,7 +11,7 @@ use tokio::{sync::Mutex, time::sleep};
 use super::{Engine, upkeep::FOLLOW_INTERVAL};
 use crate::{
     config::Config,
-    index::{Cursor, Page, Store},
+    index::{Page, Store},
     upstream::{Writer, http_client},
 };
 
@@ -21,7 +21,7 @@ const START_PATIENCE: Duration = Duration::from_secs(5);
 
 pub(crate) struct Replica {
     pub writer: Arc<Writer>,
-    /// Held while a page is fetched and applied, so that none is applied twice.
+    /// Held while a page is fetched and applied, so that many waiting requests do not each fetch it.
     following: Mutex<()>,
 }
 
@@ -43,13 +43,13 @@ pub(crate) async fn prepare_replica(config: &Config) -> anyhow::Result<()> {
         dir.display()
     );
     let page = loop {
-        match writer.breaker.call(START_PATIENCE, writer.page(cursor.unwrap_or_default())).await {
+        match writer.breaker.call(START_PATIENCE, writer.head(cursor.unwrap_or_default())).await {
             Some(page) => break page,
             None if cursor.is_some() => return Ok(()),
             None => sleep(FIRST_CONTACT_RETRY).await,
         }
     };
-    if cursor.is_none_or(|cursor| !continues(&page, record.id(), cursor)) {
+    if cursor.is_none() || !continues(&page, record.id()) {
         tracing::info!("starting a new copy of the writer's record");
         Store::drop_indexes(dir)?;
         record.become_replica(&page.record)?;
@@ -58,14 +58,24 @@ pub(crate) async fn prepare_replica(config: &Config) -> anyhow::Result<()> {
 }
 
 /// False if the writer has started over, or has gone back to a backup.
-fn continues(page: &Page, id: &str, cursor: Cursor) -> bool {
-    page.record == id && page.head.changes >= cursor.changes && page.head.attachments >= cursor.attachments
+fn continues(page: &Page, id: &str) -> bool {
+    page.record == id && page.after.is_some()
 }
 
 impl Engine {
     pub(super) async fn follow_writer(&self, replica: &Replica) {
+        let had_copy = self.store().keyword.position() > 0;
         loop {
-            match self.read_log().await {
+            // A writer that hangs must not keep a restarted replica from serving its copy.
+            let mut reading = std::pin::pin!(self.read_log());
+            let outcome = match tokio::time::timeout(START_PATIENCE, &mut reading).await {
+                Ok(outcome) => outcome,
+                Err(_) => {
+                    self.ready.fetch_or(had_copy, Ordering::AcqRel);
+                    reading.await
+                }
+            };
+            match outcome {
                 Ok(()) => {
                     replica.writer.breaker.succeed();
                     self.ready.store(true, Ordering::Release);
@@ -80,7 +90,7 @@ impl Engine {
         }
     }
 
-    /// Takes in everything that the writer has now. It can be found by keyword when this returns.
+    /// Takes in everything that the writer has now. It can be found by keyword when this returns. Safe to cancel.
     pub(crate) async fn read_log(&self) -> anyhow::Result<()> {
         let Some(replica) = &self.replica else { return Ok(()) };
         let _following = replica.following.lock().await;
@@ -88,7 +98,7 @@ impl Engine {
         loop {
             let page = replica.writer.page(cursor).await?;
             ensure!(
-                continues(&page, self.store().record.id(), cursor),
+                continues(&page, self.store().record.id()),
                 "the writer's record has been replaced; this replica keeps its old copy until it is restarted"
             );
             let (before, head) = (cursor, page.head);

@@ -1,11 +1,13 @@
 //! Measures retrieval and answers on a set in BEIR layout.
 
 pub(crate) mod answers;
+pub(crate) mod conversations;
 mod dataset;
 mod local_proxy;
 mod metrics;
 mod modes;
 pub(crate) mod retrieval;
+pub(crate) mod routing;
 mod summary;
 
 pub(crate) use dataset::{Dataset, Question, read_questions};

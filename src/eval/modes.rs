@@ -27,6 +27,8 @@ pub(crate) enum Mode {
     NoLogprobs,
     /// The profile as it is
     Defaults,
+    /// The profile with self-refinement: its own `max_refinements`, or else 1
+    Refine,
 }
 
 impl Mode {
@@ -35,7 +37,8 @@ impl Mode {
     }
 
     pub(super) fn profile(self, base: &Profile) -> Profile {
-        let with = |triggers: &[Trigger]| Profile { triggers: Some(triggers.into()), ..base.clone() };
+        let with =
+            |triggers: &[Trigger]| Profile { triggers: Some(triggers.into()), max_refinements: 0, ..base.clone() };
         let one_shot = |top_k| Profile { upfront: Upfront::Always, top_k, ..with(&[]) };
         match self {
             Self::Plain | Self::Tool => Profile { enabled: false, ..base.clone() },
@@ -47,6 +50,7 @@ impl Mode {
             Self::Keyword => with(&[Trigger::Keyword]),
             Self::NoLogprobs => with(&[Trigger::Tag, Trigger::Ungrounded, Trigger::Keyword]),
             Self::Defaults => base.clone(),
+            Self::Refine => Profile { max_refinements: base.max_refinements.max(1), ..base.clone() },
         }
     }
 }

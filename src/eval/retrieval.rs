@@ -104,6 +104,10 @@ async fn search(
 ) -> anyhow::Result<Found> {
     let mut query = Query::ungated(&question.text, vec![dataset.knowledge.clone()], limit);
     query.min_relevance = query.min_relevance.filter(|_| !gated);
+    run(retriever, query).await
+}
+
+pub(super) async fn run(retriever: &Retriever, query: Query) -> anyhow::Result<Found> {
     let found = retriever.search(query).await;
     ensure!(
         found.degraded.is_empty(),
@@ -113,7 +117,7 @@ async fn search(
     Ok(found)
 }
 
-fn documents(found: &Found) -> Vec<String> {
+pub(super) fn documents(found: &Found) -> Vec<String> {
     let distinct: indexmap::IndexSet<_> = found.sources.iter().map(|source| source.document.clone()).collect();
     distinct.into_iter().collect()
 }

@@ -33,8 +33,8 @@ pub(crate) struct Report {
     pub warnings: Vec<(PathBuf, String)>,
 }
 
-/// Files that failed, by fingerprint, so that a watcher does not read them again and again.
-pub(super) type Failures = HashMap<PathBuf, String>;
+/// Files that failed, with their fingerprint and the cause, so that a watcher does not read them again and again.
+pub(super) type Failures = HashMap<PathBuf, (String, String)>;
 
 /// Syncs `root` into a knowledge base. `progress` gets the files done, their total, and the documents committed.
 pub(crate) fn sync(
@@ -84,11 +84,15 @@ pub(super) fn sync_remembering(
         let readable = if metadata.is_some() && stamp == old {
             batch.report.unchanged_files += 1;
             true
+        } else if let Some((_, cause)) =
+            failed_before.get(&file.path).filter(|(print, _)| Some(print) == metadata.as_ref())
+        {
+            batch.skip(file, cause)
         } else {
-            (metadata.is_none() || failed_before.get(&file.path) != metadata.as_ref())
-                && batch.read(file, origin, stamp, &|written| progress(done, files.len(), written))?
+            batch.read(file, origin, stamp, &|written| progress(done, files.len(), written))?
         };
-        failures.extend(metadata.filter(|_| !readable).map(|metadata| (file.path.clone(), metadata)));
+        let failure = metadata.zip(batch.report.skipped.last().filter(|_| !readable));
+        failures.extend(failure.map(|(print, (path, cause))| (path.clone(), (print, cause.clone()))));
         progress(done + 1, files.len(), batch.report.written);
     }
     for (location, (origin, stamp)) in known {
@@ -175,7 +179,7 @@ impl Batch<'_> {
         }
     }
 
-    fn skip(&mut self, file: &FoundFile, error: &ReadError) -> bool {
+    fn skip(&mut self, file: &FoundFile, error: &impl ToString) -> bool {
         self.report.skipped.push((file.path.clone(), error.to_string()));
         false
     }

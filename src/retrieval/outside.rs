@@ -1,6 +1,6 @@
 //! Knowledge that another server searches: a Dify knowledge base, or any server with the External Knowledge API.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -22,6 +22,7 @@ const SPARE_RECORDS: usize = 4;
 const MAX_REPLY_BYTES: usize = 8 << 20;
 const MAX_TEXT_BYTES: usize = 16 << 10;
 const MAX_NAME_BYTES: usize = 512;
+const MAX_LINK_BYTES: usize = 2048;
 /// No stored passage has an id this high, and no stored document has the id 0.
 const FIRST_ID: u64 = 1 << 62;
 pub(super) const NO_DOCUMENT: u64 = 0;
@@ -42,9 +43,11 @@ impl Outside {
     }
 
     /// The source's records in its own order, or `None` if it is down or late.
-    pub(super) async fn search(&self, query: &str, limit: usize) -> Option<Vec<Record>> {
+    pub(super) async fn search(&self, query: &str, limit: usize, time_left: Duration) -> Option<Vec<Record>> {
         let _stage = Stage::start("source");
-        self.breaker.call(self.settings.timeout_ms.duration(), self.ask(query, limit + SPARE_RECORDS)).await
+        self.breaker
+            .call(self.settings.timeout_ms.duration().min(time_left), self.ask(query, limit + SPARE_RECORDS))
+            .await
     }
 
     /// Makes one search, and gives the number of records.
@@ -112,7 +115,9 @@ impl Outside {
         let text = Some(clip(text.trim(), MAX_TEXT_BYTES)).filter(|text| !text.is_empty())?;
         let title = clip(title.as_str().filter(|title| !title.is_empty()).unwrap_or(&self.name), MAX_NAME_BYTES);
         let links = ["url", "uri", "source"].into_iter().filter_map(|key| Url::parse(metadata[key].as_str()?).ok());
-        let link = links.into_iter().find(|url| matches!(url.scheme(), "http" | "https"));
+        let link = links
+            .into_iter()
+            .find(|url| matches!(url.scheme(), "http" | "https") && url.as_str().len() <= MAX_LINK_BYTES);
         let digest = Sha256::digest(text);
         let hash: [u8; 16] = std::array::from_fn(|index| digest[index]);
         let page = metadata["page"].as_u64().and_then(|page| page.try_into().ok());
@@ -127,6 +132,7 @@ impl Outside {
             passage: Passage { text: text.into(), page, ..Passage::default() },
         };
         // Dify's keyword search scores everything 0.
-        Some((stored, record["score"].as_f64().filter(|&score| score > 0.0).map(|score| score.min(1.0) as f32)))
+        let score = record["score"].as_f64().filter(|&score| score > 0.0 || self.settings.kind == SourceKind::External);
+        Some((stored, score.map(|score| score.clamp(0.0, 1.0) as f32)))
     }
 }

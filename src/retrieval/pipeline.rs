@@ -1,6 +1,10 @@
 //! One search: route → BM25, vectors and outside sources in parallel → fusion → rerank → gate → mentions → widening.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::BTreeSet,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use futures::{
     FutureExt,
@@ -34,6 +38,8 @@ pub(super) struct Run<'a> {
     pub terms: Vec<String>,
     /// Computed once, by whichever stage needs it first.
     pub vector: Shared<BoxFuture<'a, Result<Option<QueryVector>, Degraded>>>,
+    /// For all calls to other servers together, so that the local result is not lost with theirs.
+    deadline: Instant,
     degraded: BTreeSet<Degraded>,
 }
 
@@ -47,11 +53,18 @@ impl Retriever {
             }
         };
         let terms = query_terms(&query.text, MAX_QUERY_TERMS);
-        Run { retriever: self, query, terms, vector: vector.boxed().shared(), degraded: BTreeSet::new() }.finish().await
+        let deadline = Instant::now() + self.settings.timeout_ms.duration() * 3 / 4;
+        Run { deadline, retriever: self, query, terms, vector: vector.boxed().shared(), degraded: BTreeSet::new() }
+            .finish()
+            .await
     }
 }
 
 impl Run<'_> {
+    pub(super) fn time_left(&self) -> Duration {
+        self.deadline.saturating_duration_since(Instant::now())
+    }
+
     async fn finish(mut self) -> Result<Results, StoreError> {
         let (query, settings) = (self.query, self.retriever.settings);
         let mut searched =
@@ -89,8 +102,7 @@ impl Run<'_> {
     /// The ranked candidates of these knowledge bases and sources.
     async fn gather(&mut self, knowledge: &[String]) -> Result<(Vec<Candidate>, Arc<Weights>), StoreError> {
         let Self { retriever, query, .. } = *self;
-        let (settings, deadline) =
-            (retriever.settings, tokio::time::Instant::now() + retriever.settings.timeout_ms.duration() * 3 / 4);
+        let settings = retriever.settings;
         let stored = knowledge.iter().filter(|name| !retriever.outside.contains_key(*name)).cloned().collect();
         let scope = Scope { knowledge: stored, documents: query.documents.clone() };
         let depth = CANDIDATES.max(query.limit * 2);
@@ -107,13 +119,12 @@ impl Run<'_> {
                 return Ok(None);
             };
             let Some(vector) = self.vector.clone().await? else { return Ok(None) };
-            let time_left = deadline.saturating_duration_since(tokio::time::Instant::now());
-            vectors.nearest(vector, scope.clone(), depth, time_left).await.map(Some)
+            vectors.nearest(vector, scope.clone(), depth, self.time_left()).await.map(Some)
         };
         // A filter on documents cannot be put to another server.
         let sources =
             knowledge.iter().filter(|_| query.documents.is_none()).filter_map(|name| retriever.outside.get(name));
-        let elsewhere = join_all(sources.map(|source| source.search(&query.text, query.limit)));
+        let elsewhere = join_all(sources.map(|source| source.search(&query.text, query.limit, self.time_left())));
         let (matches, nearest, elsewhere) = tokio::join!(by_keyword, by_vector, elsewhere);
         self.degraded.extend(nearest.as_ref().err());
         self.degraded.extend(elsewhere.iter().any(Option::is_none).then_some(Degraded::Source));

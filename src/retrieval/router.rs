@@ -1,5 +1,7 @@
 //! Chooses the knowledge bases and sources that are likely to hold a query's answer, without searching them.
 
+use futures::future::join_all;
+
 use super::pipeline::Run;
 use crate::{
     index::{Store, StoreError, TermCounts, analysis::passage_terms},
@@ -31,8 +33,8 @@ impl Run<'_> {
         let best = content.iter().copied().fold(0.0, f32::max);
 
         let (mut chosen, mut is_sure) = (Vec::new(), best >= MIN_CONTENT);
-        for (place, content) in places.iter().zip(content) {
-            let described = self.description_fits(&place.description, &weights).await;
+        let fits = join_all(places.iter().map(|place| self.description_fits(&place.description, &weights))).await;
+        for ((place, content), described) in places.iter().zip(content).zip(fits) {
             let unknowable = place.counts.is_none() && place.description.is_empty();
             is_sure |= described;
             if described || unknowable || (content > 0.0 && content >= best * RUNNER_UP) {
@@ -71,7 +73,7 @@ impl Run<'_> {
         }
         match (&self.retriever.vectors, self.vector.clone().await) {
             (Some(vectors), Ok(Some(query))) => {
-                let time = self.retriever.settings.timeout_ms.duration() / 4;
+                let time = self.time_left() / 2;
                 // A description that cannot be compared is no reason to pass its knowledge over.
                 vectors.similarity(&query, description, time).await.is_none_or(|cosine| cosine >= DESCRIPTION_FITS)
             }

@@ -40,6 +40,7 @@ pub(super) fn into_sources(
         let StoredPassage { id, document, knowledge, name, title, uri, passage, .. } = stored.clone();
         let route = || format!("/documents/{}", utf8_percent_encode(&format!("{knowledge}/{name}"), PATH));
         let (uri, headings, page) = (uri.unwrap_or_else(route), passage.headings, passage.page);
+        let (file_id, filename) = record.file_of(document)?.unzip();
         sources.push(Source {
             knowledge,
             document: name,
@@ -49,7 +50,8 @@ pub(super) fn into_sources(
             page,
             text,
             score,
-            file_id: record.file_of(document)?,
+            file_id,
+            filename,
             passage: id,
             covers,
         });

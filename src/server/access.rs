@@ -45,6 +45,7 @@ pub(super) async fn guard(
             grant.require(Right::Write)?;
         }
         if let Some(replica) = &app.engine.replica {
+            let _seat = app.allowance.seat("the proxy")?;
             return replication::forward(&app, replica, request).await;
         }
     }

@@ -9,7 +9,7 @@ use axum::{
 };
 use futures::StreamExt;
 use serde::de::DeserializeOwned;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout, timeout_at};
 
 use super::App;
 use crate::{
@@ -17,6 +17,8 @@ use crate::{
     wire::{ApiError, parse_body},
 };
 
+/// A body that trickles in more slowly, once `client_timeout_ms` is used up, would hold its seat for ever.
+const MIN_BYTES_PER_SECOND: usize = 16 << 10;
 /// A client that is still sending would see a reset instead of the 413, so this much more is read and thrown away.
 const MAX_DISCARDED_BYTES: usize = 256 << 20;
 const MAX_DISCARD_TIME: Duration = Duration::from_secs(5);
@@ -39,7 +41,12 @@ pub(super) async fn read(body: Body, limits: &Limits) -> Result<Vec<u8>, ApiErro
     let mut bytes = Vec::new();
     let stalled =
         |_| ApiError::new(StatusCode::REQUEST_TIMEOUT, "request_timeout", "the request body stopped arriving");
-    while let Some(part) = timeout(patience, parts.next()).await.map_err(stalled)? {
+    let started = Instant::now();
+    let next_by = |received: usize| {
+        let earned = Duration::from_secs((received / MIN_BYTES_PER_SECOND) as u64);
+        Instant::now().min(started + earned) + patience
+    };
+    while let Some(part) = timeout_at(next_by(bytes.len()), parts.next()).await.map_err(stalled)? {
         let part = part.map_err(|error| ApiError::invalid(None, format!("cannot read the request body: {error}")))?;
         if bytes.len() + part.len() > limit {
             let discard = async {

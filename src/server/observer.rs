@@ -53,7 +53,10 @@ impl Observer {
         let observed = stream::unfold((Box::new(self), steps), |(mut observer, mut steps)| async move {
             let mut step = steps.next().await?;
             match &mut step {
-                Ok(Output::Delta { choice: 0, text, .. }) => observer.record(|trace| trace.answered(text)),
+                Ok(Output::Delta { choice: 0, text, .. }) => {
+                    observer.record(|trace| trace.answered(text));
+                    observer.next_summary.iter_mut().for_each(|job| job.hear(text));
+                }
                 Ok(Output::Finished(summary)) => Box::pin(observer.finish(summary)).await,
                 Ok(_) => {}
                 Err(error) => observer.fail(error),
@@ -63,7 +66,7 @@ impl Observer {
         observed.boxed()
     }
 
-    async fn finish(&mut self, Summary { usage, report, .. }: &mut Summary) {
+    async fn finish(&mut self, Summary { endings, usage, report }: &mut Summary) {
         // Before the finish goes out, since Dify asks for them as soon as it has that.
         if let Some(slot) = &self.slot
             && dify::store_citations(&self.app, slot, &report.citations).await.is_err()
@@ -71,7 +74,11 @@ impl Observer {
             report.degraded.insert(Degraded::Cache);
         }
         self.outcome = "answered";
-        self.app.engine.feedback.note(&self.profile, &self.model, &report.citations);
+        // A tool call has had no chance to use the passages, and a fallback's answer says nothing about this model.
+        if !report.degraded.contains(&Degraded::Upstream) && endings.iter().all(|ending| ending.reason != "tool_calls")
+        {
+            self.app.engine.feedback.note(&self.profile, &self.model, &report.citations);
+        }
         self.next_summary.take().into_iter().for_each(Job::start);
         self.record(|trace| (trace.usage, trace.report) = (Some(usage.to_json()), Some(report.clone())));
 

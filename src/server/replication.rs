@@ -19,7 +19,7 @@ use super::{App, body, body::Parsed, keys::Key};
 use crate::{
     engine::Replica,
     index::{Cursor, Hits, Page},
-    upstream::writer::{HITS_ROUTE, HitReport, PAGE_ROUTE, VECTORS_ROUTE, VectorRequest},
+    upstream::writer::{HEAD_ROUTE, HITS_ROUTE, HitReport, PAGE_ROUTE, VECTORS_ROUTE, VectorRequest},
     wire::ApiError,
 };
 
@@ -33,17 +33,21 @@ pub(super) fn routes() -> Router<Arc<App>> {
         true => Ok(next.run(request).await),
         false => Err(ApiError::forbidden("a replica must present the writer's `api_key`")),
     };
-    let routes =
-        Router::new().route(PAGE_ROUTE, post(page)).route(VECTORS_ROUTE, post(vectors)).route(HITS_ROUTE, post(hits));
+    let routes = Router::new()
+        .route(HEAD_ROUTE, post(head))
+        .route(PAGE_ROUTE, post(page))
+        .route(VECTORS_ROUTE, post(vectors))
+        .route(HITS_ROUTE, post(hits));
     routes.route_layer(middleware::from_fn(owner_only))
 }
 
+async fn head(State(app): State<Arc<App>>, Parsed(cursor): Parsed<Cursor>) -> Result<Json<Page>, ApiError> {
+    require_writer(&app)?;
+    Ok(Json(app.engine.store().run(move |store| store.record.blank_page(cursor)).await?))
+}
+
 async fn page(State(app): State<Arc<App>>, Parsed(cursor): Parsed<Cursor>) -> Result<Json<Page>, ApiError> {
-    if app.engine.replica.is_some() {
-        return Err(not_the_writer());
-    }
-    let cursor =
-        Cursor { changes: cursor.changes.min(i64::MAX as u64), attachments: cursor.attachments.min(i64::MAX as u64) };
+    require_writer(&app)?;
     Ok(Json(app.engine.store().run(move |store| store.record.page(cursor)).await?))
 }
 
@@ -68,7 +72,7 @@ async fn hits(
     Ok(Json(app.engine.store().run(move |store| store.record.add_hits(&hits)).await?))
 }
 
-/// The writer checks the client's key again, and applies the limits.
+/// The writer checks the client's key again, and applies that key's limits.
 pub(super) async fn forward(app: &App, replica: &Replica, request: Request) -> Result<Response, ApiError> {
     let (parts, body) = request.into_parts();
     if parts.headers.get(VIA).is_some_and(|via| via == FORWARDED_BY) {
@@ -86,13 +90,16 @@ pub(super) async fn forward(app: &App, replica: &Replica, request: Request) -> R
         error.retry_after = Some(5);
         error
     })?;
-    // So that a client which has seen `completed` finds the file here at once. A task, so no page is left half done.
-    let engine = app.engine.clone();
-    let _ = tokio::time::timeout(CATCH_UP, tokio::spawn(async move { engine.read_log().await })).await;
+    // So that a client which has seen `completed` finds the file here at once.
+    let _ = tokio::time::timeout(CATCH_UP, app.engine.read_log()).await;
 
     let (status, mut headers) = (response.status(), response.headers().clone());
     [CONNECTION, TRANSFER_ENCODING].iter().for_each(|name| drop(headers.remove(name)));
     Ok((status, headers, Body::from_stream(response.bytes_stream())).into_response())
+}
+
+fn require_writer(app: &App) -> Result<(), ApiError> {
+    app.engine.replica.as_ref().map_or(Ok(()), |_| Err(not_the_writer()))
 }
 
 fn not_the_writer() -> ApiError {

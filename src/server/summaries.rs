@@ -9,7 +9,7 @@ use super::keys::Grant;
 use crate::{
     sharing::{Sharing, Stash},
     splice::summary_prompt,
-    text::clip,
+    text::{clip, single_line, without_thoughts},
     upstream::Target,
     wire::{ChatRequest, Usage, message},
 };
@@ -20,8 +20,10 @@ const TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_RUNNING: usize = 8;
 const SUMMARY_TOKENS: u64 = 80;
 const MAX_SUMMARY_BYTES: usize = 1000;
-/// Clients send a sliding window of messages, so a conversation is known by its last few.
-const IDENTIFYING_MESSAGES: usize = 3;
+const MAX_ANSWER_BYTES: usize = 64 << 10;
+const RECENT_MESSAGES: usize = 4;
+/// Clients send a sliding window of messages, so a conversation is known by its last question and this much answer.
+const IDENTIFYING_BYTES: usize = 200;
 
 #[derive(Clone)]
 pub(super) struct Summaries {
@@ -31,9 +33,13 @@ pub(super) struct Summaries {
 
 pub(super) struct Job {
     summaries: Summaries,
-    name: String,
-    prompt: String,
     summariser: Target,
+    /// The key, the user and the model.
+    owner: Value,
+    earlier: Option<String>,
+    /// Up to the question.
+    messages: Vec<Value>,
+    answer: String,
 }
 
 impl Summaries {
@@ -44,35 +50,46 @@ impl Summaries {
     /// The summary that the previous turn left, if it is ready. Nothing waits for one.
     pub(super) async fn recall(&self, grant: &Grant, request: &ChatRequest) -> Option<String> {
         let previous = user_messages(request).nth(1)?;
-        self.stash.get(&name(grant, request, &request.messages[..=previous])).await
+        let since = request.messages[previous..].iter().take(user_messages(request).next()? - previous);
+        let answer = since.rev().find(|said| message::role(said) == "assistant")?;
+        self.stash.get(&name(&owner(grant, request), &request.messages[previous], &message::text(answer))).await
     }
 
     pub(super) fn prepare(
         &self,
         grant: &Grant,
         request: &ChatRequest,
-        earlier: Option<&str>,
+        earlier: Option<String>,
         summariser: Target,
     ) -> Job {
-        let so_far = &request.messages[..user_messages(request).next().map_or(0, |last| last + 1)];
+        let end = user_messages(request).next().map_or(0, |last| last + 1);
+        let messages = request.messages[end.saturating_sub(RECENT_MESSAGES)..end].to_vec();
         Job {
             summaries: self.clone(),
-            name: name(grant, request, so_far),
-            prompt: summary_prompt(earlier, so_far),
             summariser,
+            owner: owner(grant, request),
+            earlier,
+            messages,
+            answer: String::new(),
         }
     }
 }
 
 impl Job {
-    pub(super) fn start(self) {
+    pub(super) fn hear(&mut self, text: &str) {
+        self.answer.push_str(clip(text, MAX_ANSWER_BYTES - self.answer.len()));
+    }
+
+    pub(super) fn start(mut self) {
+        let Some(name) = self.messages.last().map(|question| name(&self.owner, question, &self.answer)) else { return };
+        self.messages.push(message::new("assistant", without_thoughts(&self.answer)));
+        let prompt = summary_prompt(self.earlier.as_deref(), &self.messages);
         let Ok(permit) = Arc::clone(&self.summaries.running).try_acquire_owned() else { return };
         tokio::spawn(async move {
             let mut usage = Usage::default();
-            match tokio::time::timeout(TIMEOUT, self.summariser.consult(&self.prompt, SUMMARY_TOKENS, &mut usage)).await
-            {
+            match tokio::time::timeout(TIMEOUT, self.summariser.consult(&prompt, SUMMARY_TOKENS, &mut usage)).await {
                 Ok(Ok(summary)) => {
-                    drop(self.summaries.stash.put(&self.name, clip(&summary, MAX_SUMMARY_BYTES).into()).await)
+                    drop(self.summaries.stash.put(&name, clip(&summary, MAX_SUMMARY_BYTES).into()).await)
                 }
                 Ok(Err(error)) => tracing::warn!(status = error.status.as_u16(), "the summariser failed"),
                 Err(_) => tracing::warn!("the summariser did not answer in time"),
@@ -87,8 +104,10 @@ fn user_messages(request: &ChatRequest) -> impl Iterator<Item = usize> {
     (0..request.messages.len()).rev().filter(|&at| message::role(&request.messages[at]) == "user")
 }
 
-fn name(grant: &Grant, request: &ChatRequest, messages: &[Value]) -> String {
-    let spoken = messages.iter().rev().filter(|said| matches!(message::role(said), "user" | "assistant"));
-    let last: Vec<_> = spoken.take(IDENTIFYING_MESSAGES).map(message::text).collect();
-    json!([grant.name, request.user(), request.model, last]).to_string()
+fn owner(grant: &Grant, request: &ChatRequest) -> Value {
+    json!([grant.name, request.user(), request.model])
+}
+
+fn name(owner: &Value, question: &Value, answer: &str) -> String {
+    json!([owner, message::text(question), clip(&single_line(without_thoughts(answer)), IDENTIFYING_BYTES)]).to_string()
 }

@@ -27,7 +27,7 @@ impl Allowance {
         }
     }
 
-    fn seat(&self, whose: &str) -> Result<Option<OwnedSemaphorePermit>, ApiError> {
+    pub(super) fn seat(&self, whose: &str) -> Result<Option<OwnedSemaphorePermit>, ApiError> {
         let taken = self.seats.clone().map(Semaphore::try_acquire_owned).transpose();
         taken.map_err(|_| {
             let message = format!("{whose} has as many requests open as its `concurrent_requests` allows");

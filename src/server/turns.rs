@@ -89,7 +89,7 @@ impl Call {
         let mut next_summary = None;
         if let Some(summariser) = summariser {
             plan.summary = app.summaries.recall(&self.grant, &request).await;
-            next_summary = Some(app.summaries.prepare(&self.grant, &request, plan.summary.as_deref(), summariser));
+            next_summary = Some(app.summaries.prepare(&self.grant, &request, plan.summary.clone(), summariser));
         }
         let services = Services {
             fallback: helper(&profile.fallback),

@@ -30,6 +30,7 @@ use std::{
 use answer::Answer;
 use citations::Citations;
 use ladder::Ladder;
+pub(crate) use memory::Memory;
 use piece::Piece;
 pub(crate) use plan::{Plan, Revision};
 use prompt::Conversation;

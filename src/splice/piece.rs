@@ -80,6 +80,19 @@ impl Piece {
         front
     }
 
+    /// What [`Piece::take_front`] would give for `part`, once the text before it had been taken.
+    pub(super) fn copy(&self, part: Range<usize>) -> Self {
+        let moved = |range: &Range<usize>| range.start.saturating_sub(part.start)..range.end.min(part.end) - part.start;
+        let ended = |at: usize| if at == 0 { 0 } else { self.tokens.partition_point(|token| token.range.end <= at) };
+        let tokens = self.tokens[ended(part.start)..ended(part.end)].iter();
+        let marks = self.marks.iter().filter(|(range, _)| range.start < part.end && range.end > part.start);
+        Self {
+            text: self.text[part.clone()].into(),
+            tokens: tokens.map(|token| Token { range: moved(&token.range), ..token.clone() }).collect(),
+            marks: marks.map(|(range, mark)| (moved(range), *mark)).collect(),
+        }
+    }
+
     pub(super) fn take_all(&mut self) -> Self {
         std::mem::take(self)
     }

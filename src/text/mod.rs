@@ -43,6 +43,11 @@ pub(crate) fn single_line(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
+/// An answer from the end of its inline reasoning on.
+pub(crate) fn without_thoughts(answer: &str) -> &str {
+    answer.rsplit_once("</think>").map_or(answer, |(_, after)| after)
+}
+
 /// The longest prefix of at most `max` bytes.
 pub(crate) fn clip(text: &str, max: usize) -> &str {
     &text[..text.floor_char_boundary(max)]

@@ -173,7 +173,7 @@ impl Open {
     /// Reads on for the usage. Faults no longer matter.
     async fn drain(&mut self) {
         while let Ok(Frame::Chunk(chunk)) = self.read().await {
-            self.late_envelope = chunk.envelope;
+            self.late_envelope = chunk.envelope.unwrap_or_default();
         }
     }
 

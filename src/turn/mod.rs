@@ -10,7 +10,7 @@ mod requests;
 use std::{collections::VecDeque, future::pending, sync::Arc, time::Duration};
 
 use futures::{
-    FutureExt, StreamExt,
+    FutureExt, StreamExt, TryFutureExt,
     future::BoxFuture,
     stream::{self, BoxStream},
 };
@@ -240,9 +240,9 @@ impl Turn {
         if self.received_bytes > limit {
             return Err(ApiError::upstream(format!("the answer is larger than {limit} bytes (limits.answer_bytes)")));
         }
-        if chunk.envelope != self.envelope {
-            self.envelope.clone_from(&chunk.envelope);
-            self.outputs.push_back(Ok(Output::Envelope(chunk.envelope)));
+        if let Some(envelope) = chunk.envelope.filter(|envelope| *envelope != self.envelope) {
+            self.envelope.clone_from(&envelope);
+            self.outputs.push_back(Ok(Output::Envelope(envelope)));
         }
         let now = Instant::now().into_std();
         self.record(|trace| chunk.deltas.iter().for_each(|delta| trace.written(delta)));
@@ -254,7 +254,11 @@ impl Turn {
         let body = self.requests.build(&mut self.core);
         let target = &self.requests.target;
         self.record(|trace| trace.open_leg(target));
-        let opening = target.upstream.open(&body, &target.caller);
+        let keeps_logprobs = self.core.plan().client_logprobs.is_some();
+        let opening = target.upstream.open(&body, &target.caller).map_ok(move |mut leg| {
+            leg.chunks.keeps_logprobs = keeps_logprobs;
+            leg
+        });
         self.legs.open(body, self.core.plan().choices, delay, opening);
     }
 

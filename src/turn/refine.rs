@@ -10,6 +10,7 @@ use super::{Services, Steps, draft};
 use crate::{
     health::lock,
     splice::{Plan, Review, Revision},
+    text::without_thoughts,
     wire::{ApiError, ChatRequest, Citation, Degraded, Extras, Object, Output, Progress, Report, Summary, Usage},
 };
 
@@ -84,7 +85,7 @@ impl Refinement {
         let passages = worth_keeping(&summary.report.citations, &self.plan);
         let score = review.as_ref().map_or(0, |review| review.score);
         // Of equals the later wins, since it has read more.
-        if self.best.as_ref().is_none_or(|best| score >= best.score) {
+        if calls_tool || self.best.as_ref().is_none_or(|best| score >= best.score) {
             self.best = Some(Draft { written, summary, score });
         }
         review.iter().for_each(|review| self.tell(review));
@@ -162,7 +163,7 @@ fn text_of(written: &[Output]) -> (String, bool) {
             calls_tool |= extras.calls_tool();
         }
     }
-    (all.rsplit("</think>").next().unwrap_or_default().into(), calls_tool)
+    (without_thoughts(&all).into(), calls_tool)
 }
 
 /// Leaves room for the next search, by dropping unused passages first.

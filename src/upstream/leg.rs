@@ -8,7 +8,7 @@ use super::passed_headers;
 use crate::{
     health::root_cause,
     text::clip,
-    wire::{ApiError, Chunk, sse},
+    wire::{ApiError, Chunk, ChunkReader, sse},
 };
 
 /// How long the end of the body may take after `[DONE]`, for the connection to be reused.
@@ -27,6 +27,7 @@ pub(crate) enum Frame {
 pub(crate) struct Leg {
     response: reqwest::Response,
     body: Body,
+    pub chunks: ChunkReader,
     limit: usize,
     at_end: bool,
 }
@@ -41,7 +42,7 @@ enum Body {
 
 impl Leg {
     pub(super) fn new(response: reqwest::Response, limit: usize) -> Self {
-        Self { response, body: Body::Unknown, limit, at_end: false }
+        Self { response, body: Body::Unknown, chunks: ChunkReader::default(), limit, at_end: false }
     }
 
     pub(crate) fn headers(&self) -> HeaderMap {
@@ -73,7 +74,7 @@ impl Leg {
         match &mut self.body {
             Body::Events(decoder) => match decoder.next_event() {
                 Ok(Some(data)) if data == "[DONE]" => Ok(Some(Frame::Done)),
-                Ok(Some(data)) => Ok(Some(Frame::Chunk(Chunk::parse(&data)?.into()))),
+                Ok(Some(data)) => Ok(Some(Frame::Chunk(self.chunks.read(&data)?.into()))),
                 Ok(None) => Ok(self.at_end.then_some(Frame::Closed)),
                 Err(error) => Err(ApiError::upstream(format!("from the upstream, {error}"))),
             },

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{Caller, Upstream};
 use crate::{
     splice::Overlap,
-    text::estimate_tokens,
+    text::{estimate_tokens, without_thoughts},
     wire::{ApiError, Object, Usage, message},
 };
 
@@ -38,6 +38,6 @@ impl Target {
         }
         let sample = sample?;
         usage.add_leg(sample.usage, || (estimate_tokens(prompt), estimate_tokens(&sample.text)));
-        Ok(sample.text.rsplit("</think>").next().unwrap_or_default().trim().into())
+        Ok(without_thoughts(&sample.text).trim().into())
     }
 }

@@ -15,6 +15,7 @@ use crate::{
 };
 
 pub(crate) const PAGE_ROUTE: &str = "/ragsplice/replication/changes";
+pub(crate) const HEAD_ROUTE: &str = "/ragsplice/replication/head";
 pub(crate) const VECTORS_ROUTE: &str = "/ragsplice/replication/vectors";
 pub(crate) const HITS_ROUTE: &str = "/ragsplice/replication/hits";
 const TIMEOUT: Duration = Duration::from_secs(60);
@@ -46,6 +47,11 @@ pub(crate) struct HitReport {
 impl Writer {
     pub(crate) fn new(url: Url, key: Option<Secret>, http: reqwest::Client) -> Self {
         Self { breaker: Breaker::new("writer"), url, key, http }
+    }
+
+    /// A page with nothing on it, which is quick.
+    pub(crate) async fn head(&self, cursor: Cursor) -> Result<Page, WriterError> {
+        self.post(HEAD_ROUTE, &cursor).await
     }
 
     pub(crate) async fn page(&self, cursor: Cursor) -> Result<Page, WriterError> {

@@ -9,8 +9,8 @@ use crate::text::estimate_tokens;
 
 #[derive(Debug, Default)]
 pub(crate) struct Chunk {
-    /// The top-level fields other than `choices` and `usage`.
-    pub envelope: Object,
+    /// The top-level fields other than `choices` and `usage`. `None` if they are those of the chunk before.
+    pub envelope: Option<Object>,
     pub deltas: Vec<Delta>,
     pub usage: Option<Object>,
 }
@@ -66,7 +66,7 @@ impl Chunk {
             Some(Value::Array(choices)) => choices,
             _ => Vec::new(),
         };
-        let mut chunk = Self { envelope, usage, deltas: Vec::with_capacity(choices.len()) };
+        let mut chunk = Self { envelope: Some(envelope), usage, deltas: Vec::with_capacity(choices.len()) };
         for choice in choices {
             let mut choice = object(Some(choice));
             if let Some(Value::Object(usage)) = choice.shift_remove("usage") {
@@ -166,12 +166,19 @@ impl Token {
         self.entry.is_object().then_some(self.entry)
     }
 
-    fn from_entry(entry: Value) -> Self {
-        let logprob = |entry: &Value| entry["logprob"].as_f64().unwrap_or(0.0) as f32;
-        let length = entry["bytes"].as_array().map(Vec::len).or(entry["token"].as_str().map(str::len)).unwrap_or(0);
-        let mut alternatives: Vec<_> = entry["top_logprobs"].as_array().into_iter().flatten().map(logprob).collect();
+    /// A token of `length` bytes, not yet placed in its text.
+    pub(super) fn new(length: usize, logprob: f64, alternatives: impl Iterator<Item = f64>) -> Self {
+        let mut alternatives: Vec<_> = alternatives.map(|logprob| logprob as f32).collect();
         alternatives.sort_by(|a, b| b.total_cmp(a));
-        Self { range: 0..length, logprob: logprob(&entry), alternatives, entry }
+        Self { range: 0..length, logprob: logprob as f32, alternatives, entry: Value::Null }
+    }
+
+    fn from_entry(entry: Value) -> Self {
+        let logprob = |entry: &Value| entry["logprob"].as_f64().unwrap_or(0.0);
+        let length = entry["bytes"].as_array().map(Vec::len).or(entry["token"].as_str().map(str::len)).unwrap_or(0);
+        let token =
+            Self::new(length, logprob(&entry), entry["top_logprobs"].as_array().into_iter().flatten().map(logprob));
+        Self { entry, ..token }
     }
 }
 

@@ -28,7 +28,7 @@ pub(crate) fn append(message: &mut Value, paragraph: &str) {
 }
 
 /// Applies `edit` to each piece of text in a message.
-pub(crate) fn edit_text(message: &mut Value, edit: impl Fn(&str) -> String) {
+pub(crate) fn edit_text(message: &mut Value, mut edit: impl FnMut(&str) -> String) {
     let texts = match message.get_mut("content") {
         Some(Value::Array(parts)) => parts.iter_mut().filter_map(|part| part.get_mut("text")).collect(),
         content => Vec::from_iter(content),
@@ -44,14 +44,4 @@ pub(crate) fn edit_text(message: &mut Value, edit: impl Fn(&str) -> String) {
 pub(crate) fn first_text(message: &Value) -> &str {
     let mut parts = message["content"].as_array().into_iter().flatten();
     message["content"].as_str().or_else(|| parts.find_map(|part| part["text"].as_str())).unwrap_or_default()
-}
-
-pub(crate) fn set_first_text(message: &mut Value, text: &str) {
-    let first = match message.get_mut("content") {
-        Some(Value::Array(parts)) => {
-            parts.iter_mut().filter_map(|part| part.get_mut("text")).find(|text| text.is_string())
-        }
-        content => content,
-    };
-    first.into_iter().for_each(|first| *first = text.into());
 }

@@ -4,6 +4,7 @@ mod chunk;
 mod completion;
 mod error;
 pub(crate) mod message;
+mod plain;
 mod report;
 mod request;
 mod responses;
@@ -16,6 +17,7 @@ use std::borrow::Cow;
 pub(crate) use chunk::{Chunk, Delta, Extras, Token};
 pub(crate) use completion::CompletionWriter;
 pub(crate) use error::ApiError;
+pub(crate) use plain::ChunkReader;
 pub(crate) use report::{
     Citation, Considered, Degraded, Ending, Output, Progress, Report, Retrieval, Signals, Source, Summary, milliseconds,
 };

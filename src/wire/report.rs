@@ -82,6 +82,8 @@ pub(crate) struct Source {
     /// The upload that the document came from.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub file_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub filename: Option<String>,
     /// The id of the stored passage that matched.
     #[serde(skip)]
     pub passage: u64,
@@ -91,6 +93,11 @@ pub(crate) struct Source {
 }
 
 impl Source {
+    /// The id and name of its file. One on disk has no id, and its path is not the client's business.
+    pub(crate) fn file(&self) -> (&str, &str) {
+        (self.file_id.as_ref().unwrap_or(&self.document), self.filename.as_ref().unwrap_or(&self.document))
+    }
+
     /// Makes a link to the proxy's own document route absolute.
     pub(crate) fn resolve_uri(&mut self, base_url: &str) {
         if self.uri.starts_with('/') {

@@ -16,6 +16,8 @@ pub(crate) struct StreamWriter {
     identity_fixed: bool,
     /// Whether `envelope` has fields that no chunk has carried yet.
     envelope_unsent: bool,
+    /// A text frame up to its text, kept while the envelope stays the same.
+    text_frame: Vec<u8>,
     usage: UsageWish,
     choices: Vec<ChoiceState>,
 }
@@ -37,12 +39,27 @@ impl StreamWriter {
         let values =
             [format!("chatcmpl-{turn_id}").into(), "chat.completion.chunk".into(), created.into(), model.into()];
         let envelope = IDENTITY.map(String::from).into_iter().zip(values).collect();
-        Self { envelope, identity_fixed: false, envelope_unsent: false, usage, choices: Vec::new() }
+        Self {
+            envelope,
+            identity_fixed: false,
+            envelope_unsent: false,
+            text_frame: Vec::new(),
+            usage,
+            choices: Vec::new(),
+        }
     }
 
     /// Appends the frames for one step of the turn.
     pub(crate) fn write(&mut self, step: Result<Output, ApiError>, out: &mut Vec<u8>) {
         match step {
+            Ok(Output::Delta { choice: 0, text, logprobs, extras })
+                if logprobs.is_empty()
+                    && extras.delta.is_empty()
+                    && extras.choice.is_empty()
+                    && self.state(0).role_sent =>
+            {
+                self.write_text(&text, out);
+            }
             Ok(output) => {
                 let last = matches!(output, Output::Finished(_));
                 self.chunks(output, |chunk| sse::write_event(out, &chunk));
@@ -69,7 +86,27 @@ impl StreamWriter {
         }
     }
 
+    /// The usual frame, without building a JSON tree for it.
+    fn write_text(&mut self, text: &str, out: &mut Vec<u8>) {
+        const AFTER_TEXT: &[u8] = b"},\"finish_reason\":null}]}\n\n";
+        if self.text_frame.is_empty() {
+            let mut frame = Vec::new();
+            sse::write_event(
+                &mut frame,
+                &self.chunk(json!([{"index": 0, "delta": {"content": ""}, "finish_reason": null}])),
+            );
+            frame.truncate(frame.len() - AFTER_TEXT.len() - b"\"\"".len());
+            self.text_frame = frame;
+        }
+        out.reserve(self.text_frame.len() + text.len() + AFTER_TEXT.len() + 8);
+        out.extend_from_slice(&self.text_frame);
+        // Writing to memory cannot fail.
+        let _ = serde_json::to_writer(&mut *out, text);
+        out.extend_from_slice(AFTER_TEXT);
+    }
+
     fn adopt(&mut self, fields: Object) {
+        self.text_frame.clear();
         if !self.envelope_unsent {
             self.envelope.retain(|name, _| IDENTITY.contains(&name.as_str()));
         }

@@ -3,6 +3,8 @@
 mod hits;
 mod reads;
 mod replication;
+#[cfg(test)]
+mod tests;
 mod uploads;
 mod vectors;
 mod writes;

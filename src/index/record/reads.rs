@@ -172,11 +172,11 @@ impl Record {
         Ok(ids.into_iter().flatten().collect())
     }
 
-    /// The id of the upload that a document came from.
-    pub(crate) fn file_of(&self, document: u64) -> Result<Option<String>, StoreError> {
-        let sql = "SELECT f.id FROM documents d JOIN origins o ON o.id = d.origin JOIN files f ON f.id = o.location
+    /// The id and name of the upload that a document came from.
+    pub(crate) fn file_of(&self, document: u64) -> Result<Option<(String, String)>, StoreError> {
+        let sql = "SELECT f.id, f.filename FROM documents d JOIN origins o ON o.id = d.origin JOIN files f ON f.id = o.location
                    WHERE d.id = ?";
-        Ok(self.read(|db| rows(db, sql, [document], |row| row.get(0)))?.pop())
+        Ok(self.read(|db| rows(db, sql, [document], |row| row.try_into()))?.pop())
     }
 
     pub(crate) fn knowledge_bases(&self) -> Result<Vec<Knowledge>, StoreError> {

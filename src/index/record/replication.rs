@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Origin, Record, StoredPassage, execute,
-    reads::between,
+    reads::{between, json},
     rows,
     writes::{create_knowledge, delete_document, insert_passage, origin_id},
 };
@@ -15,13 +15,14 @@ use crate::{index::StoreError, text::title_key};
 const PASSAGES_PER_PAGE: usize = 512;
 const ENTRIES_PER_PAGE: usize = 4096;
 const REPLICA_SETTING: &str = "replica";
-const ATTACHMENTS_SETTING: &str = "attachment changes";
 
 /// How far a replica has read the two logs.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Cursor {
     pub changes: u64,
     pub attachments: u64,
+    /// The writer's epoch when it was read; 0 before the first page.
+    pub epoch: u64,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -30,6 +31,8 @@ pub(crate) struct Page {
     pub record: String,
     /// The end of the writer's logs.
     pub head: Cursor,
+    /// Where this page starts. `None` if the writer's logs never passed there, as after a restore from a backup.
+    pub after: Option<Cursor>,
     /// Every knowledge base, with its description.
     knowledge: Vec<(String, String)>,
     entries: Vec<Entry>,
@@ -62,9 +65,25 @@ struct AttachmentChange {
 }
 
 impl Record {
+    pub(crate) fn begin_epoch(&self) -> Result<(), StoreError> {
+        self.write(|db| {
+            let values = [fastrand::u64(1..1 << 53), head(db, "changes")?, head(db, "attachment_changes")?];
+            execute(db, "INSERT INTO epochs (id, changes, attachments) VALUES (?, ?, ?)", values).map(drop)
+        })
+    }
+
+    /// A page with nothing on it, which says only where the logs end and whether they pass `cursor`.
+    pub(crate) fn blank_page(&self, cursor: Cursor) -> Result<Page, StoreError> {
+        self.read(|db| self.blank(db, cursor))
+    }
+
     /// What follows `cursor`, from one snapshot.
     pub(crate) fn page(&self, cursor: Cursor) -> Result<Page, StoreError> {
         self.read(|db| {
+            let blank = self.blank(db, cursor)?;
+            if blank.after.is_none() {
+                return Ok(blank);
+            }
             let sql = "SELECT c.position, c.knowledge, c.file, f.filename, a.attributes FROM attachment_changes c
                        LEFT JOIN attachments a USING (knowledge, file) LEFT JOIN files f ON f.id = a.file
                        WHERE c.position > ? ORDER BY c.position LIMIT ?";
@@ -72,17 +91,32 @@ impl Record {
                 let (position, knowledge, file, name, attributes): (_, _, _, Option<_>, _) = row.try_into()?;
                 Ok(AttachmentChange { position, knowledge, file, labels: name.zip(attributes) })
             })?;
-            let head = Cursor { changes: head(db, "changes")?, attachments: head(db, "attachment_changes")? };
-            let entries = entries_after(db, cursor.changes)?;
-            Ok(Page { record: self.id.clone(), head, knowledge: descriptions(db)?, entries, attachments })
+            Ok(Page { entries: entries_after(db, cursor.changes)?, attachments, ..blank })
         })
+    }
+
+    fn blank(&self, db: &Connection, cursor: Cursor) -> rusqlite::Result<Page> {
+        let epoch = rows(db, "SELECT id FROM epochs ORDER BY serial DESC LIMIT 1", [], |row| row.get(0))?.pop();
+        let head = Cursor {
+            changes: head(db, "changes")?,
+            attachments: head(db, "attachment_changes")?,
+            epoch: epoch.unwrap_or(0),
+        };
+        let sql = "SELECT changes, attachments FROM epochs WHERE serial > (SELECT serial FROM epochs WHERE id = ?)
+                   ORDER BY serial LIMIT 1";
+        let epoch_end = match cursor.epoch {
+            epoch if epoch == head.epoch => Some((head.changes, head.attachments)),
+            0 => Some((0, 0)),
+            epoch => rows(db, sql, [epoch.cast_signed()], |row| row.try_into())?.pop(),
+        };
+        let is_passed = epoch_end.is_some_and(|end| cursor.changes <= end.0 && cursor.attachments <= end.1);
+        let (record, knowledge, after) = (self.id.clone(), descriptions(db)?, is_passed.then_some(cursor));
+        Ok(Page { record, head, after, knowledge, entries: Vec::new(), attachments: Vec::new() })
     }
 
     /// `None` if this record is not a replica's.
     pub(crate) fn cursor(&self) -> Result<Option<Cursor>, StoreError> {
-        let attachments = self.setting(ATTACHMENTS_SETTING)?.and_then(|position| position.parse().ok()).unwrap_or(0);
-        let cursor = Cursor { changes: self.head()?, attachments };
-        Ok(self.setting(REPLICA_SETTING)?.map(|_| cursor))
+        self.read(cursor)
     }
 
     /// Whether anything that a person put here would be lost with this record.
@@ -96,16 +130,24 @@ impl Record {
             "attachments attachment_changes files passages documents origins knowledge vectors changes settings";
         self.write(|db| {
             tables.split(' ').try_for_each(|table| db.execute_batch(&format!("DELETE FROM {table}")))?;
-            execute(db, "INSERT INTO settings VALUES ('id', ?), (?, '')", [id, REPLICA_SETTING]).map(drop)
+            execute(db, "INSERT INTO settings VALUES ('id', ?)", [id])?;
+            set_cursor(db, Cursor::default())
         })
     }
 
-    /// Applies the page that follows [`Record::cursor`], in one transaction.
+    /// Applies a page in one transaction, unless it does not start where this record has got to.
     pub(crate) fn apply_page(&self, page: &Page) -> Result<(), StoreError> {
-        if page.entries.is_empty() && page.attachments.is_empty() && self.read(descriptions)? == page.knowledge {
+        let Some(after) = page.after else { return Ok(()) };
+        if after == page.head && self.read(descriptions)? == page.knowledge {
             return Ok(());
         }
         self.write(|db| {
+            if cursor(db)? != Some(after) {
+                return Ok(());
+            }
+            let changes = page.entries.last().map_or(after.changes, |last| last.position);
+            let attachments = page.attachments.last().map_or(after.attachments, |last| last.position);
+            set_cursor(db, Cursor { changes, attachments, epoch: page.head.epoch })?;
             for (name, description) in &page.knowledge {
                 create_knowledge(db, name)?;
                 execute(db, "UPDATE knowledge SET description = ? WHERE name = ?", [description, name])?;
@@ -126,6 +168,15 @@ impl Record {
     pub(crate) fn descriptions(&self) -> Result<Vec<(String, String)>, StoreError> {
         self.read(descriptions)
     }
+}
+
+fn cursor(db: &Connection) -> rusqlite::Result<Option<Cursor>> {
+    Ok(rows(db, "SELECT value FROM settings WHERE key = ?", [REPLICA_SETTING], |row| json(row, 0))?.pop())
+}
+
+fn set_cursor(db: &Connection, cursor: Cursor) -> rusqlite::Result<()> {
+    let text = serde_json::json!(cursor).to_string();
+    execute(db, "INSERT OR REPLACE INTO settings VALUES (?, ?)", [REPLICA_SETTING, &text]).map(drop)
 }
 
 fn head(db: &Connection, log: &str) -> rusqlite::Result<u64> {
@@ -189,7 +240,7 @@ fn apply_entry(db: &Connection, Entry { position, first, last, addition }: &Entr
 
 /// Searches need a file's name and attributes. Its content stays with the writer.
 fn apply_attachment(db: &Connection, change: &AttachmentChange) -> rusqlite::Result<()> {
-    let AttachmentChange { position, knowledge, file, labels } = change;
+    let AttachmentChange { knowledge, file, labels, .. } = change;
     execute(db, "DELETE FROM attachments WHERE knowledge = ? AND file = ?", [knowledge, file])?;
     execute(db, "DELETE FROM files WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM attachments WHERE file = ?1)", [file])?;
     if let Some((name, attributes)) = labels {
@@ -201,5 +252,5 @@ fn apply_attachment(db: &Connection, change: &AttachmentChange) -> rusqlite::Res
         let sql = "INSERT INTO attachments (knowledge, file, attributes, status) VALUES (?, ?, ?, 'completed')";
         execute(db, sql, [knowledge, file, attributes])?;
     }
-    execute(db, "INSERT OR REPLACE INTO settings VALUES (?, ?)", [ATTACHMENTS_SETTING, &position.to_string()]).map(drop)
+    Ok(())
 }

@@ -39,3 +39,12 @@ CREATE TABLE hits (
     recent_used REAL NOT NULL,
     PRIMARY KEY (profile, model, knowledge, trigger)
 ) WITHOUT ROWID;
+
+-- One row for each time that a process set out to write, with the ends of both logs then. A record restored from a
+-- backup starts a new epoch too early, by which a replica can tell that what it has read is no longer true.
+CREATE TABLE epochs (
+    serial INTEGER PRIMARY KEY AUTOINCREMENT,
+    id INTEGER NOT NULL UNIQUE,
+    changes INTEGER NOT NULL,
+    attachments INTEGER NOT NULL
+);

@@ -41,6 +41,8 @@ pub(crate) struct Vectors {
     position: AtomicU64,
     /// On a replica, where the vectors of passages come from.
     writer: Option<Arc<Writer>>,
+    /// Whether the record is a replica's, whichever command has it open.
+    is_copy: bool,
     descriptions: Cache<String, Arc<[f32]>>,
     pub model_breaker: Arc<Breaker>,
     pub index_breaker: Arc<Breaker>,
@@ -76,6 +78,7 @@ impl Vectors {
         let model = settings.model.clone().or(store.record.setting(EMBEDDING_SETTING)?);
         let model = model.unwrap_or_else(|| DEFAULT_EMBEDDING_MODEL.into());
         let api_key = settings.api_key.as_ref().map(|key| key.expose().into());
+        let is_copy = store.record.cursor()?.is_some();
         Ok((model != "none").then(|| Self {
             store: Arc::clone(store),
             source: ModelSource { model, url: settings.url.clone(), api_key },
@@ -84,6 +87,7 @@ impl Vectors {
             load_failed: AtomicBool::new(false),
             position: AtomicU64::new(0),
             writer,
+            is_copy,
             descriptions: Cache::new(MAX_DESCRIPTIONS),
             model_breaker: Breaker::new("embedding"),
             index_breaker: Breaker::new("vector"),
@@ -127,7 +131,7 @@ impl Vectors {
     async fn replay(&self, embed: bool, progress: impl Fn(u64, u64)) -> Result<(), VectorsError> {
         let Some(loaded) = self.loaded.get() else { return Ok(()) };
         // The writer fills Qdrant for all. A replica only takes the vectors into its record, for the fusion.
-        let reads_only = self.writer.is_some() && self.qdrant.url.is_some();
+        let reads_only = self.is_copy && self.qdrant.url.is_some();
         let mut position =
             if reads_only { self.position.load(Ordering::Acquire) } else { loaded.index.position().await? };
         if position > self.store.run(|store| store.record.head()).await? {

@@ -5,6 +5,7 @@
 
 use futures::{StreamExt, stream};
 use serde_json::{Value, json};
+use tokio::sync::Mutex;
 
 use crate::{
     server::{App, keys::Grant, turns::Call},
@@ -19,6 +20,9 @@ const NOOP: &str = "[[ragsplice:noop]]";
 const MAX_ID_BYTES: usize = 128;
 /// The most that Dify's Code node may return.
 const MAX_PASSAGES: usize = 30;
+
+/// Parallel branches of a workflow add to one slot. There are several locks, so that a slow Redis holds up few turns.
+static ADDING: [Mutex<()>; 64] = [const { Mutex::const_new(()) }; 64];
 
 pub(in crate::server) enum Marker {
     Turn(String),
@@ -36,35 +40,45 @@ impl Marker {
                 return Ok(Some(Self::Noop));
             }
             if let Some(rest) = start.strip_prefix(CITATIONS) {
-                return Ok(Some(Self::Citations(read_id(rest)?.0.into())));
+                let fix = format!(
+                    "the citations marker needs an id of up to {MAX_ID_BYTES} letters, digits, '-', '_', '.' or ':'"
+                );
+                let (id, _) = read_id(rest).ok_or_else(|| ApiError::invalid(Some("messages"), fix))?;
+                return Ok(Some(Self::Citations(id.into())));
             }
         }
         let is_system = |said: &Value| matches!(message::role(said), "system" | "developer");
-        let marked =
-            request.messages.iter().position(|said| is_system(said) && message::first_text(said).contains(TURN));
-        let Some(at) = marked else { return Ok(None) };
-        let (before, rest) = message::first_text(&request.messages[at]).split_once(TURN).unwrap_or_default();
-        let (id, after) = read_id(rest)?;
-        let (id, text) = (id.to_owned(), format!("{before}{}", after.trim_start()));
-        message::set_first_text(&mut request.messages[at], text.trim_end());
-        if message::text(&request.messages[at]).is_empty() && request.messages.len() > 1 {
-            request.messages.remove(at);
+        let mut id = None;
+        for at in 0..request.messages.len() {
+            let said = &mut request.messages[at];
+            if is_system(said) && message::text(said).contains(TURN) {
+                message::edit_text(said, |text| without_turn(text, &mut id));
+            }
+            if let Some(id) = id.take() {
+                if message::text(said).is_empty() && request.messages.len() > 1 {
+                    request.messages.remove(at);
+                }
+                return Ok(Some(Self::Turn(id)));
+            }
         }
-        Ok(Some(Self::Turn(id)))
+        Ok(None)
     }
 }
 
+/// Takes out the first well-formed marker, unless `id` has been found. A malformed one may be a document's text.
+fn without_turn(text: &str, id: &mut Option<String>) -> String {
+    let mut markers = text.match_indices(TURN).filter_map(|(at, _)| Some((at, read_id(&text[at + TURN.len()..])?)));
+    let Some((at, (found, after))) = markers.next().filter(|_| id.is_none()) else { return text.into() };
+    *id = Some(found.into());
+    format!("{}{}", &text[..at], after.trim_start()).trim_end().into()
+}
+
 /// The id, and the text after the marker.
-fn read_id(text: &str) -> Result<(&str, &str), ApiError> {
-    let is_id = |id: &str| {
-        (1..=MAX_ID_BYTES).contains(&id.len()) && id.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_.:".contains(&b))
-    };
-    text.split_once("]]").map(|(id, after)| (id.trim(), after)).filter(|(id, _)| is_id(id)).ok_or_else(|| {
-        let fix = format!(
-            "a [[ragsplice:…]] marker needs an id of up to {MAX_ID_BYTES} letters, digits, '-', '_', '.' or ':'"
-        );
-        ApiError::invalid(Some("messages"), fix)
-    })
+fn read_id(text: &str) -> Option<(&str, &str)> {
+    let text = text.strip_prefix(' ')?.trim_start();
+    let length =
+        text.bytes().take(MAX_ID_BYTES).take_while(|b| b.is_ascii_alphanumeric() || b"-_.:".contains(b)).count();
+    Some((&text[..length], text[length..].trim_start().strip_prefix("]]")?)).filter(|_| length > 0)
 }
 
 /// Names the place of one turn's passages, which no other key or user can name.
@@ -74,6 +88,7 @@ pub(in crate::server) fn slot(grant: &Grant, request: &ChatRequest, id: &str) ->
 
 /// Adds the used passages to the slot, since a workflow may answer several times under one id.
 pub(in crate::server) async fn store_citations(app: &App, slot: &str, citations: &[Citation]) -> Result<(), Unshared> {
+    let _adding = ADDING[slot.bytes().map(usize::from).sum::<usize>() % ADDING.len()].lock().await;
     let mut items = stored(app, slot).await;
     for citation in citations.iter().filter(|citation| citation.used) {
         if items.len() < MAX_PASSAGES && items.iter().all(|item| item["content"] != citation.source.text) {

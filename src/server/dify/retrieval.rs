@@ -14,7 +14,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::{
-    config::Profile,
+    config::{Limits, Profile},
     index::{Attributes, Record, StoreError, StoredDocument},
     retrieval::{Conditions, Query},
     server::{App, body, error_response, keys::bearer, vector_stores::search_failed},
@@ -23,6 +23,8 @@ use crate::{
 
 /// Dify gives up after 5 s.
 const DEADLINE: Duration = Duration::from_millis(4500);
+/// Every condition is tried on every document, so their size needs a cap.
+const MAX_BODY_BYTES: usize = 256 << 10;
 const MAX_TOP_K: usize = 100;
 const MAX_KNOWLEDGE: usize = 32;
 
@@ -70,7 +72,8 @@ async fn retrieve(State(app): State<Arc<App>>, headers: HeaderMap, body: Body) -
 async fn records(app: &App, headers: &HeaderMap, body: Body) -> Result<Vec<Value>, ApiError> {
     let grant = app.authenticate(headers)?;
     let _seat = app.admit(&grant).await?;
-    let body = body::read(body, &app.config.limits).await?;
+    let limits = Limits { request_bytes: app.config.limits.request_bytes.min(MAX_BODY_BYTES), ..app.config.limits };
+    let body = body::read(body, &limits).await?;
     let request: Retrieval = parse_body(if body.is_empty() { b"{}" } else { &body })?;
     let (ids, text) = (request.knowledge_id.unwrap_or_default(), request.query.unwrap_or_default());
     if ids.is_empty() && text.is_empty() {

@@ -94,11 +94,9 @@ pub(in crate::server) fn search_failed() -> ApiError {
 
 /// `None` if the document has been removed since the search.
 fn result(record: &Record, source: Source) -> Result<Option<Value>, StoreError> {
-    let Source { knowledge, document, title, headings, uri, page, text, score, .. } = source;
-    let Some(stored) = record.document(&knowledge, &document)? else { return Ok(None) };
-    // A file on disk has no id, and its path is not the client's business.
-    let upload = record.upload(&stored.origin)?;
-    let (file_id, filename) = upload.as_ref().map_or((&document, &document), |file| (&file.id, &file.filename));
+    let (Source { knowledge, document, title, headings, uri, page, text, score, .. }, (file_id, filename)) =
+        (&source, source.file());
+    let Some(stored) = record.document(knowledge, document)? else { return Ok(None) };
     Ok(Some(json!({
         "file_id": file_id, "filename": filename, "score": score, "attributes": stored.attributes,
         "content": [{"type": "text", "text": text}],

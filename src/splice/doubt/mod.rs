@@ -154,9 +154,7 @@ impl Judge {
             _ => self.safe_until(end, context),
         };
         if safe > self.released {
-            let mut part = self.text.clone().take_front(safe);
-            part.take_front(std::mem::replace(&mut self.released, safe));
-            return Some(Verdict::Release(part));
+            return Some(Verdict::Release(self.text.copy(std::mem::replace(&mut self.released, safe)..safe)));
         }
         let end = end?;
         let (doubt, weakest) = self.judge(end, context);

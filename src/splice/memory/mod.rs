@@ -13,7 +13,7 @@ use super::{
     doubt::{Grounds, Kind, terms},
 };
 use crate::{
-    text::{clip, fold, is_unspaced, sentences},
+    text::{clip, fold, is_unspaced, sentences, without_thoughts},
     wire::message,
 };
 
@@ -56,7 +56,7 @@ impl Memory {
             let text = message::text(said);
             match message::role(said) {
                 "user" => memory.hear_user(clip(&text, MAX_MESSAGE_BYTES)),
-                _ => memory.hear_model(without_list(text.rsplit("</think>").next().unwrap_or_default())),
+                _ => memory.hear_model(without_list(without_thoughts(&text))),
             }
         }
         // Its first sentence gives the present subject.

@@ -115,7 +115,7 @@ impl Scanner {
             return None;
         }
         if self.mode == Mode::LegStart {
-            let start = self.held.text.trim_start();
+            let start = self.held.text[..self.held.text.floor_char_boundary(self.rules.tag_bytes)].trim_start();
             self.mode = match THOUGHTS.iter().find(|(opener, _)| opener.starts_with(start) || start.starts_with(opener))
             {
                 Some((opener, closer)) if start.starts_with(opener) => Mode::Thought { closer },

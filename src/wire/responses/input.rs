@@ -23,7 +23,12 @@ pub(super) fn messages(input: &Value) -> Result<Vec<Value>, ApiError> {
                     role @ ("user" | "assistant") => role,
                     _ => return Err(wrong(&format!("{at}.role"), "user, assistant, system or developer")),
                 };
-                messages.push(json!({"role": role, "content": content(&item["content"], &format!("{at}.content"))?}));
+                let content = content(&item["content"], &format!("{at}.content"))?;
+                match (messages.last_mut().filter(|last| last["tool_calls"].is_array()), content.as_str()) {
+                    // In chat, nothing may stand between a call and its output.
+                    (Some(calling), Some(text)) if role == "assistant" => message::append(calling, text),
+                    _ => messages.push(json!({"role": role, "content": content})),
+                }
             }
             "function_call" => {
                 let function = json!({"name": text("name")?, "arguments": text("arguments")?});
@@ -31,15 +36,28 @@ pub(super) fn messages(input: &Value) -> Result<Vec<Value>, ApiError> {
             }
             "function_call_output" => {
                 let output = content(&item["output"], &format!("{at}.output"))?;
+                if !output.is_string() {
+                    return Err(unsupported(&format!("{at}.output"), "chat servers take only text from a tool"));
+                }
                 messages.push(json!({"role": "tool", "tool_call_id": text("call_id")?, "content": output}));
             }
             // An earlier response's own items, sent back with the rest of its output.
             "reasoning" | "file_search_call" => {}
+            "item_reference" if is_dispensable(text("id")?, &items[index + 1..]) => {}
             "item_reference" => return Err(unsupported(&format!("{at}.type"), STATELESS)),
             _ => return Err(unsupported(&format!("{at}.type"), "use message, function_call or function_call_output")),
         }
     }
     if messages.is_empty() { Err(wrong("input", "an array with at least one message")) } else { Ok(messages) }
+}
+
+/// Vercel's SDK refers to earlier items by id. A tool loop can do without its searches, thoughts and preamble.
+fn is_dispensable(id: &str, later: &[Value]) -> bool {
+    let in_tool_loop = || {
+        later.iter().all(|item| item["role"] != "user")
+            && later.iter().any(|item| item["type"] == "function_call_output")
+    };
+    id.starts_with("fs_") || id.starts_with("rs_") || (id.starts_with("msg_") && in_tool_loop())
 }
 
 /// Chat has one assistant message for a turn's text and all its calls.

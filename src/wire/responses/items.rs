@@ -74,6 +74,13 @@ impl Item {
         }
     }
 
+    /// Some upstreams name the function only in a later piece of its call.
+    pub(super) fn name(&mut self, name: &str) {
+        if self.fields["name"] == "" {
+            self.fields["name"] = name.into();
+        }
+    }
+
     pub(super) fn annotate(&mut self, annotation: Value, events: &mut Events) {
         let fields = json!({"annotation_index": self.annotations.len(), "annotation": annotation});
         self.send(events, "output_text.annotation.added", fields);
@@ -90,7 +97,11 @@ impl Item {
                 self.send_text(events, "done", "text", &self.text);
                 self.send(events, "reasoning_summary_part.done", json!({"part": self.part()}));
             }
-            Kind::Call(_) => self.send_text(events, "done", "arguments", &self.text),
+            Kind::Call(_) => {
+                // The SDKs parse the arguments, even of a function that takes none.
+                self.append(if self.text.is_empty() { "{}" } else { "" }, events);
+                self.send_text(events, "done", "arguments", &self.text);
+            }
             Kind::Search => {}
         }
         (self.is_open, self.fields["status"]) = (false, status.into());

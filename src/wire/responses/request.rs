@@ -1,5 +1,7 @@
 //! Turns a request into the chat request that does the same.
 
+use std::{collections::BTreeMap, num::NonZeroU32};
+
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -37,6 +39,7 @@ pub(crate) struct ResponsesRequest {
 }
 
 #[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(crate) struct FileSearch {
     /// Where it stands in `tools`.
     #[serde(skip)]
@@ -50,6 +53,12 @@ pub(crate) struct FileSearch {
 #[derive(Deserialize)]
 pub(crate) struct Ranking {
     pub score_threshold: Option<f64>,
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "an object")]
+struct Reasoning {
+    effort: Option<String>,
 }
 
 impl ResponsesRequest {
@@ -66,12 +75,14 @@ impl ResponsesRequest {
         let (functions, file_search) = tools(field("tools"))?;
         let choice = field("tool_choice");
         let forces_search = choice["type"] == "file_search" || (choice == "required" && functions.is_empty());
-        if forces_search && file_search.is_none() {
+        let chat_choice = tool_choice(choice)?;
+        let is_offered = || functions.iter().any(|tool| tool["function"]["name"] == choice["name"]);
+        if (forces_search && file_search.is_none()) || (choice["type"] == "function" && !is_offered()) {
             return Err(wrong("tool_choice", "one of the tools in `tools`"));
         }
         if !functions.is_empty() {
             chat.insert("tools".into(), functions.into());
-            chat.extend(tool_choice(choice)?.map(|choice| ("tool_choice".into(), choice)));
+            chat.extend(chat_choice.map(|choice| ("tool_choice".into(), choice)));
             chat.extend(given.get_key_value("parallel_tool_calls").map(|(name, value)| (name.clone(), value.clone())));
         }
 
@@ -94,8 +105,8 @@ fn translate(name: &str, value: &Value, chat: &mut Object) -> Result<(), ApiErro
     let mut set = |name: &str, value: &Value| chat.extend((!value.is_null()).then(|| (name.into(), value.clone())));
     match name {
         _ if ALIKE.contains(&name) => set(name, value),
-        "max_output_tokens" => set("max_tokens", &typed::<u32>(value, name)?.into()),
-        "reasoning" => set("reasoning_effort", typed::<Object>(value, name)?.get("effort").unwrap_or(&Value::Null)),
+        "max_output_tokens" => set("max_tokens", &typed::<NonZeroU32>(value, name)?.get().into()),
+        "reasoning" => set("reasoning_effort", &typed::<Reasoning>(value, name)?.effort.into()),
         "text" => {
             typed::<Object>(value, name)?;
             set("response_format", &response_format(&value["format"])?);
@@ -108,7 +119,8 @@ fn translate(name: &str, value: &Value, chat: &mut Object) -> Result<(), ApiErro
                 return Err(unsupported(name, &format!("only \"{SEARCH_RESULTS}\" can be included")));
             }
         }
-        "metadata" | "stream_options" => drop(typed::<Object>(value, name)?),
+        "metadata" => drop(typed::<BTreeMap<String, String>>(value, name)?),
+        "stream_options" => drop(typed::<Object>(value, name)?),
         "parallel_tool_calls" => _ = typed::<bool>(value, name)?,
         "input" | "instructions" | "tools" | "tool_choice" => {}
         "store" | "background" if value == false => {}
@@ -127,6 +139,8 @@ fn response_format(format: &Value) -> Result<Value, ApiError> {
         _ if format.is_null() => Ok(Value::Null),
         Some("text") => Ok(Value::Null),
         Some("json_object") => Ok(format.clone()),
+        Some("json_schema") if !format["schema"].is_object() => Err(wrong("text.format.schema", "an object")),
+        Some("json_schema") if !format["name"].is_string() => Err(wrong("text.format.name", "a string")),
         Some("json_schema") => Ok(json!({"type": "json_schema", "json_schema": without_type(format)})),
         _ => Err(wrong("text.format.type", "text, json_object or json_schema")),
     }
@@ -143,7 +157,10 @@ fn tools(tools: &Value) -> Result<(Vec<Value>, Option<FileSearch>), ApiError> {
             Some("file_search") if file_search.is_some() => {
                 return Err(unsupported(&param, "give one file_search tool"));
             }
-            Some("file_search") => file_search = Some(FileSearch { param: param.clone(), ..typed(tool, &param)? }),
+            Some("file_search") => {
+                file_search =
+                    Some(FileSearch { param: param.clone(), ..typed(Value::from(without_type(tool)), &param)? })
+            }
             _ => return Err(unsupported(&format!("{param}.type"), "use function or file_search")),
         }
     }

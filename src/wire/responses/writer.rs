@@ -83,9 +83,13 @@ impl Response {
         for call in delta.get_mut("tool_calls").and_then(Value::as_array_mut).into_iter().flatten() {
             self.calls.number(call);
             let (index, function) = (call["index"].as_u64().unwrap_or(0), &call["function"]);
-            let id = call["id"].as_str().map_or_else(|| format!("call_{}{index:x}", self.turn), String::from);
+            let id = call["id"]
+                .as_str()
+                .filter(|id| !id.is_empty())
+                .map_or_else(|| format!("call_{}{index:x}", self.turn), String::from);
             let fields = || json!({"call_id": id, "name": function["name"].as_str().unwrap_or_default()});
             if let Some(item) = self.item(Kind::Call(index), fields, events) {
+                function["name"].as_str().into_iter().for_each(|name| item.name(name));
                 item.append(function["arguments"].as_str().unwrap_or_default(), events);
             }
         }
@@ -93,7 +97,7 @@ impl Response {
 
     fn searched(&mut self, query: &str, sources: &[Source], events: &mut Events) {
         let result = |source: &Source| {
-            let (file_id, filename) = file_of(source);
+            let (file_id, filename) = source.file();
             json!({"file_id": file_id, "filename": filename, "score": source.score, "text": source.text, "attributes": {}})
         };
         let results = self.wants_results.then(|| sources.iter().map(result).collect::<Vec<_>>());
@@ -120,7 +124,7 @@ impl Response {
             for (citation, span) in
                 ending.cited.iter().filter_map(|(n, span)| Some((report.citations.get(n - 1)?, span)))
             {
-                let (file_id, filename) = file_of(&citation.source);
+                let (file_id, filename) = citation.source.file();
                 let annotation =
                     json!({"type": "file_citation", "file_id": file_id, "filename": filename, "index": span.end});
                 message.annotate(annotation, events);
@@ -170,9 +174,4 @@ impl Response {
         response["output"] = self.items.iter().map(Item::to_json).collect();
         response
     }
-}
-
-/// A document that was not uploaded has its name as its id, as in a vector store's search results.
-fn file_of(source: &Source) -> (&str, &str) {
-    (source.file_id.as_ref().unwrap_or(&source.document), &source.document)
 }
