@@ -31,7 +31,8 @@ const FORMAT_1_ROWS: &str = r#"
     INSERT INTO files VALUES ('file-a', 'leave.md', 'assistants', 1700000001, CAST('17 weeks' AS BLOB));
     INSERT INTO attachments (knowledge, file, attributes, status) VALUES ('mill', 'file-a', '{"year":1}', 'completed');
     INSERT INTO origins (id, knowledge, location, name, hash) VALUES (3, 'mill', 'file-a', 'leave.md', 'abc');
-    INSERT INTO documents VALUES (5, 3, 'mill', 'leave.md', 'leave.md', zeroblob(16), 'abc', 'Leave', 'leave ', NULL, '{}');
+    INSERT INTO documents
+        VALUES (5, 3, 'mill', 'leave.md', 'leave.md', zeroblob(16), 'abc', 'Leave', 'leave ', NULL, '{}');
     INSERT INTO passages VALUES (7, 5, zeroblob(16), 0, 2, '["Length"]', '[]', '17 weeks');
     INSERT INTO vectors VALUES ('space', zeroblob(16), x'0000803f');
     INSERT INTO changes VALUES (9, 1, 7, 7);
@@ -139,7 +140,8 @@ fn change(record: &Record, random: &mut Rng) {
         4 => record.remove_upload(file).map(drop),
         5 => record.set_attributes(knowledge, file, &labels),
         6 => record.set_description(knowledge, name),
-        7..=9 => {
+        7 => record.begin_epoch(),
+        8..=10 => {
             if record.upload(file).unwrap().is_none() {
                 record.add_upload(file, &format!("{file}.md"), "assistants", "", b"text").unwrap();
             }
