@@ -72,6 +72,7 @@ fn a_replica_ends_equal_to_its_writer_whenever_it_reads_its_pages() {
     for seed in 0..12 {
         let (folder, mut random) = (tempfile::tempdir().unwrap(), Rng::with_seed(seed));
         let writer = open(&folder.path().join("record"));
+        writer.begin_epoch().unwrap();
         let [eager, idle] = ["eager", "idle"].map(|name| replica_of(&writer, &folder.path().join(name)));
         for _ in 0..60 {
             change(&writer, &mut random);
