@@ -65,7 +65,7 @@ impl Refinement {
                 Ok(Output::Accepted(_)) if self.best.is_some() => {}
                 Ok(output @ (Output::Accepted(_) | Output::Progress(_))) => return Some(Ok(output)),
                 Ok(Output::Finished(summary)) => self.review(summary).await,
-                Ok(output) => self.written.push(output),
+                Ok(output) => self.keep(output),
                 Err(error) if self.best.is_none() => return Some(Err(error)),
                 Err(error) => {
                     tracing::warn!(turn = self.id, status = error.status.as_u16(), "a later draft failed");
@@ -73,6 +73,19 @@ impl Refinement {
                     self.deliver();
                 }
             }
+        }
+    }
+
+    /// Plain text is joined up, so that a draft of many small deltas takes no more room than its text.
+    fn keep(&mut self, output: Output) {
+        if let (Some(Output::Delta { text: kept, .. }), Output::Delta { text, logprobs, extras, .. }) = (self.written.last_mut(), &output)
+            && !kept.is_empty()
+            && logprobs.is_empty()
+            && extras.is_empty()
+        {
+            kept.push_str(text);
+        } else {
+            self.written.push(output);
         }
     }
 

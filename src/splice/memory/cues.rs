@@ -6,10 +6,14 @@ use crate::{
     text::{fold, words},
 };
 
-const PRONOUNS: &str = "it its he him his she her hers they them their theirs former latter 它 他 她 其 该 此 这 那";
+/// These cannot stand for a name in their own clause: "When did Ann Quill design it?"
+const PERSONAL: &str = "it he him she they them";
+/// These can: "When did Ann Quill sell her yard?"
+const POSSESSIVE: &str = "its his her hers their theirs former latter 它 他 她 其 该 此 这 那";
 /// These point back only where they cannot open a clause, as "that" mostly does.
 const POINTERS: &str = "this that these those there";
-const BEFORE_POINTER: &str = "is was are were does did do about of for in on with from to by at";
+const VERBS: &str = "is was are were does did do has had have can will would";
+const PREPOSITIONS: &str = "about of for in on with from to by at";
 /// Chinese words that merely contain a pronoun.
 const LOOK_ALIKES: [&str; 8] = ["其他", "其实", "其中", "尤其", "应该", "因此", "那么", "这么"];
 /// After these, "it" stands for nothing: "how long does it take to…".
@@ -53,36 +57,43 @@ pub(super) fn states_constraint(sentence: &str) -> bool {
     !sentence.contains(['?', '？']) && CONSTRAINTS.iter().any(|cue| said.contains(cue))
 }
 
+/// Whether two capitalised words with this between them are one name, as in "Isle of Mull" or "Ben The Ferryman".
+pub(super) fn is_within_name(between: &str) -> bool {
+    !between.contains([',', ';']) && words(between).all(|word| word.is_capitalised() || matches!(word.text, "of" | "the" | "s"))
+}
+
 pub(super) fn is_small_talk(word: &str) -> bool {
     is_in(SMALL_TALK, &fold(word))
 }
 
-/// Whether a pronoun comes before anything in `text` that it could stand for.
+/// Whether `text` has a pronoun that nothing in it could stand for.
 fn points_back(text: &str) -> bool {
     let text = LOOK_ALIKES.iter().fold(text.to_owned(), |text, word| text.replace(word, " "));
     let terms = terms(&text, |_| false);
-    let first = |wanted: fn(Kind) -> bool| {
-        terms.iter().find(|term| wanted(term.kind)).map_or(text.len(), |term| term.range.start)
-    };
-    let (name, content) = (first(|kind| matches!(kind, Kind::Name | Kind::Title)), first(|kind| kind == Kind::Content));
+    let first = |kinds: &[Kind]| terms.iter().find(|term| kinds.contains(&term.kind)).map_or(text.len(), |term| term.range.start);
+    let (name, noun) = (first(&[Kind::Name, Kind::Title]), first(&[Kind::Name, Kind::Title, Kind::Content]));
     let all: Vec<_> = words(&text).map(|word| (word, fold(word.text))).collect();
-    for (index, (word, folded)) in all.iter().enumerate().take_while(|(_, (word, _))| word.start < name) {
-        let neighbour = |at: Option<usize>| all.get(at?).map(|(_, folded)| folded.as_str());
+    let opener = all.iter().find(|(word, folded)| word.start > noun && is_in(CLAUSE_OPENERS, folded)).map(|(word, _)| word.start);
+    let comma = text[noun..].find([',', '，']).map(|at| noun + at);
+    let first_clause_end = opener.into_iter().chain(comma).min().unwrap_or(text.len());
+
+    all.iter().enumerate().any(|(index, (word, folded))| {
+        let neighbour = |at: Option<usize>| at.and_then(|at| all.get(at)).map_or("", |(_, folded)| folded.as_str());
         let (before, after) = (neighbour(index.checked_sub(1)), neighbour(Some(index + 1)));
-        if word.start > content
-            && (is_in(CLAUSE_OPENERS, folded) && after.is_some() || text[content..word.start].contains([',', '，']))
-        {
-            return false;
+        let in_first_clause = word.start <= first_clause_end;
+        // "IT" is a department, and "Him" may be part of a title.
+        if index > 0 && word.is_capitalised() {
+            false
+        } else if is_in(PERSONAL, folded) {
+            let is_one_of_two = matches!(before, "or" | "than" | "of") || after == "or" || (before == "and" && !is_in(VERBS, after));
+            (in_first_clause || is_one_of_two) && !(folded == "it" && is_in(AFTER_EMPTY_IT, after))
+        } else if is_in(POINTERS, folded) {
+            let stands_alone = folded != "there" && (before.is_empty() || is_in(VERBS, before) || is_in(PREPOSITIONS, before));
+            in_first_clause && word.start < name && (after.is_empty() || stands_alone)
+        } else {
+            in_first_clause && word.start < name && is_in(POSSESSIVE, folded)
         }
-        let is_empty_it = folded == "it" && after.is_some_and(|after| is_in(AFTER_EMPTY_IT, after));
-        let points = is_in(POINTERS, folded)
-            && (after.is_none() || folded != "there" && before.is_none_or(|before| is_in(BEFORE_POINTER, before)));
-        // "IT" is a department.
-        if (is_in(PRONOUNS, folded) && !is_empty_it && word.text != "IT") || points {
-            return true;
-        }
-    }
-    false
+    })
 }
 
 fn is_in(list: &str, word: &str) -> bool {

@@ -4,7 +4,9 @@ mod cues;
 #[cfg(test)]
 mod tests;
 
-use cues::{Dependence, dependence, is_small_talk, states_constraint};
+use std::ops::Range;
+
+use cues::{Dependence, dependence, is_small_talk, is_within_name, states_constraint};
 use indexmap::IndexMap;
 use serde_json::Value;
 
@@ -140,20 +142,17 @@ impl Memory {
 
 /// What a sentence is about: its names, numbers and other content words, each with whether it is a name.
 fn mentions(sentence: &str) -> Vec<(String, bool)> {
-    let mut found: Vec<(std::ops::Range<usize>, bool)> = Vec::new();
+    let mut found: Vec<(Range<usize>, bool)> = Vec::new();
     for term in terms(sentence, |_| false).into_iter().filter(|term| term.kind != Kind::Filler) {
         let (text, is_name) = (&sentence[term.range.clone()], matches!(term.kind, Kind::Name | Kind::Title));
-        match found.last_mut() {
-            // Chinese words are runs of characters, and a number belongs to the name before it.
-            Some((last, false)) if last.end == term.range.start && text.starts_with(is_unspaced) => {
-                last.end = term.range.end
-            }
-            Some((last, true))
-                if term.kind == Kind::Number && matches!(&sentence[last.end..term.range.start], " " | "-") =>
-            {
-                last.end = term.range.end;
-            }
-            _ => found.push((term.range, is_name)),
+        let goes_on = |(last, after_name): &&mut (Range<usize>, bool)| match &sentence[last.end..term.range.start] {
+            // A Chinese word is a run of characters.
+            "" => text.starts_with(is_unspaced),
+            between => *after_name && (is_name || term.kind == Kind::Number) && is_within_name(between),
+        };
+        match found.last_mut().filter(goes_on) {
+            Some((last, _)) => last.end = term.range.end,
+            None => found.push((term.range, is_name)),
         }
     }
     found.retain(|(range, _)| !is_small_talk(&sentence[range.clone()]));

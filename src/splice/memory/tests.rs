@@ -19,6 +19,13 @@ fn a_pronoun_gets_the_thing_named_two_turns_ago() {
 }
 
 #[test]
+fn a_pronoun_beside_another_name_still_points_back() {
+    for question in ["When did Ann Quill design it?", "Which is older, the Tern or it?"] {
+        assert_eq!(memory(&HERON).complete(question), format!("{question} Grey Heron"));
+    }
+}
+
+#[test]
 fn a_subject_need_not_be_a_name_nor_in_english() {
     assert_eq!(memory(&["What is parental leave?", "Time off."]).complete("Is it paid?"), "Is it paid? parental leave");
     assert!(memory(&["灰鹭号是什么？", "渡轮。"]).complete("它是谁设计的？").ends_with(" 灰鹭号"));

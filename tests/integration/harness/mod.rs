@@ -5,6 +5,7 @@
 mod answer;
 mod mock;
 mod proxy;
+pub mod redis;
 mod reply;
 pub mod services;
 mod site;
@@ -21,6 +22,7 @@ pub use proxy::{Proxy, Response, Rig, chat_request, conversation, http_client, t
 pub use reply::{Reply, refusal, says};
 use serde_json::Value;
 pub use site::Site;
+pub use stream::Stream;
 use tokio::runtime::{Builder, Runtime};
 
 /// How long anything may take on a busy machine. It is shorter than every time-out that a test does not mean to hit.
