@@ -10,7 +10,7 @@ const NAMES: [&str; 4] = ["Larkspur", "Dunlin", "Heron", "Tarn"];
 /// Not among the words, so that the next leg never seems to repeat it.
 const WORD_BEFORE_TAG: &str = " at";
 static WORDS: LazyLock<Vec<&str>> = LazyLock::new(|| {
-    "the the the a of and to in for with from that each their harbour ferry crew passengers morning evening winter \
+    "the the the an of and to in for with from that each their harbour ferry crew passengers morning evening winter \
      summer route ticket cabin deck engine weather island coast river bridge schedule cargo office captain journey \
      carries leaves reaches crosses follows serves checks repairs loads waits returns opens closes brings keeps \
      early late quiet busy narrow northern southern regular longer smaller usually often slowly again together"

@@ -33,9 +33,11 @@ fn decode(mut stream: &[u8], cap: usize, mut size: impl FnMut() -> usize) -> (Ve
         let read;
         (read, stream) = stream.split_at(size().min(stream.len()));
         if closed {
-            decoder.close()
+            decoder.close();
+        } else if let Some(event) = decoder.whole_event(read) {
+            events.push(Bytes::copy_from_slice(event));
         } else {
-            decoder.push(read)
+            decoder.push(read);
         }
         while let Some(event) = decoder.next_event().transpose() {
             match event {

@@ -45,6 +45,11 @@ fn scan(text: &str, rules: Rules, mut size: impl FnMut() -> usize) -> Vec<Found>
         let ended = pushed == text.len();
         let delta: String = text[pushed..].chars().take(size()).collect();
         pushed += delta.len();
+        if !ended && scanner.skip(&delta) {
+            found.extend(delta.chars().map(|c| Found::Text(c, None)));
+            taken += delta.len();
+            continue;
+        }
         let tokens = vec![Token { range: 0..1, _alive: Rc::clone(&alive) }; delta.len()];
         scanner.push(Piece::from_delta(delta, tokens));
         while let Some(mut item) = scanner.next(ended) {

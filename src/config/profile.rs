@@ -1,5 +1,7 @@
 //! A model name that clients ask for, and how its turns behave.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Deserialize)]
@@ -207,9 +209,9 @@ impl Measure {
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Keywords {
     /// Cues in the question that ask for the up-front search under `upfront = "keyword"`.
-    pub question: Vec<String>,
+    pub question: Arc<[String]>,
     /// Cues and admissions in the answer that start a search.
-    pub answer: Vec<String>,
+    pub answer: Arc<[String]>,
 }
 
 const QUESTION_CUES: &str = "specifically|explain|exactly|according to|in detail|details|cite|source|sources|policy|\

@@ -5,16 +5,27 @@ use tantivy::tokenizer::{Language, Stemmer, TextAnalyzer, WhitespaceTokenizer};
 use crate::text::{Word, fold, is_hangul, is_stop_word, is_unspaced, words};
 
 const MAX_TERM_BYTES: usize = 64;
+const ALL_INITIALS: Initials = [true; 256];
+
+/// The first bytes of the words that are of interest. Stemming never changes a word's.
+type Initials = [bool; 256];
 
 /// The terms of a passage: stemmed words, whole codes, and CJK characters singly and in pairs.
 pub(crate) fn passage_terms(text: &str) -> Vec<String> {
-    terms(text, true)
+    terms(text, true, &ALL_INITIALS)
+}
+
+/// Those of a passage's terms that could be among `wanted`, and a few more. Most words need not be stemmed for this.
+pub(crate) fn passage_terms_like<'a>(text: &str, wanted: impl Iterator<Item = &'a String>) -> Vec<String> {
+    let mut initials = [false; 256];
+    wanted.filter_map(|term| term.bytes().next()).for_each(|initial| initials[usize::from(initial)] = true);
+    terms(text, true, &initials)
 }
 
 /// The distinct terms of a query. A CJK character stands alone only if it has no neighbour.
 pub(crate) fn query_terms(text: &str, limit: usize) -> Vec<String> {
     let mut distinct = Vec::new();
-    for term in terms(text, false) {
+    for term in terms(text, false, &ALL_INITIALS) {
         if distinct.len() < limit && !distinct.contains(&term) {
             distinct.push(term);
         }
@@ -34,7 +45,7 @@ pub(crate) fn is_paired(c: char) -> bool {
     is_unspaced(c) || is_hangul(c) || matches!(c, '\u{0E01}'..='\u{0EFF}' | '\u{1780}'..='\u{17D3}')
 }
 
-fn terms(text: &str, every_character: bool) -> Vec<String> {
+fn terms(text: &str, every_character: bool, initials: &Initials) -> Vec<String> {
     let mut terms = Terms { every_character, ..Terms::default() };
     let mut previous_end = 0;
     for word in words(text) {
@@ -45,7 +56,7 @@ fn terms(text: &str, every_character: bool) -> Vec<String> {
         if !matches!(between, "-" | "_" | "." | "/" | "‑") {
             terms.end_code();
         }
-        terms.add(word);
+        terms.add(word, initials);
         previous_end = word.end();
     }
     terms.end_run();
@@ -67,11 +78,12 @@ struct Terms {
     words: String,
     verbatim: Vec<String>,
     run: Vec<char>,
-    code: Vec<String>,
+    /// The words since the last gap, joined, and their number.
+    code: (String, usize),
 }
 
 impl Terms {
-    fn add(&mut self, word: Word) {
+    fn add(&mut self, word: Word, initials: &Initials) {
         // "IT", "WHO" and the "D" of "vitamin D" are no function words.
         let acronym = word.text.chars().all(char::is_uppercase) && !matches!(word.text, "A" | "I");
         let folded = fold(word.text);
@@ -85,10 +97,11 @@ impl Terms {
                 continue;
             }
             self.end_run();
-            if acronym || !is_stop_word(part) {
+            if initials[usize::from(part.as_bytes()[0])] && (acronym || !is_stop_word(part)) {
                 self.words.extend([part, " "]);
             }
-            self.code.push(part.into());
+            self.code.0.push_str(part);
+            self.code.1 += 1;
         }
     }
 
@@ -102,10 +115,11 @@ impl Terms {
 
     /// `ERR-4012`, `err_4012` and `ERR4012` all give `err4012`.
     fn end_code(&mut self) {
-        if self.code.len() > 1 && self.code.iter().any(|part| part.contains(|c: char| c.is_ascii_digit())) {
-            self.verbatim.push(self.code.concat());
+        let (code, parts) = &mut self.code;
+        if std::mem::take(parts) > 1 && code.contains(|c: char| c.is_ascii_digit()) {
+            self.verbatim.push(code.clone());
         }
-        self.code.clear();
+        code.clear();
     }
 }
 

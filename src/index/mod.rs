@@ -18,7 +18,7 @@ pub(crate) use document::{Attributes, Document, Passage};
 pub(crate) use keyword::{KeywordIndex, KeywordMatches, TermCounts};
 pub(crate) use record::{
     Attachment, Change, Cursor, Edit, Failure, Hits, Knowledge, Missing, Origin, Page, Record, Stamp, StoredDocument,
-    StoredPassage, Upload,
+    StoredPassage, Titles, Upload,
 };
 
 pub(crate) const VECTOR_FOLDER: &str = "vectors";

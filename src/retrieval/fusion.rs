@@ -1,7 +1,5 @@
 //! Joins the keyword and vector results into one ranking.
 
-use std::collections::HashMap;
-
 use super::{outside, relevance::Weights, vectors::Nearest};
 use crate::{
     config::{Fusion, Search},
@@ -10,6 +8,8 @@ use crate::{
 };
 
 const RRF_K: f32 = 60.0;
+/// The best keyword matches go on whatever their fused rank, since one may have the query's exact code.
+const ALWAYS_KEPT: usize = 3;
 /// The rank that a passage gains by having every word of the conversation's context.
 const CONTEXT_WEIGHT: f32 = 0.2;
 
@@ -31,43 +31,39 @@ pub(super) fn fuse(
     nearest: Option<Nearest>,
     keep: usize,
 ) -> Result<Vec<Candidate>, StoreError> {
-    let bm25: HashMap<_, _> = matches.passages.iter().copied().collect();
     let by_vector = nearest.iter().flat_map(|nearest| &nearest.neighbours).map(|neighbour| neighbour.passage);
-    let ids = matches.passages.iter().map(|&(id, _)| id).chain(by_vector.filter(|id| !bm25.contains_key(id)));
-    let passages = record.passages(ids)?;
-    // The record gives the keyword matches a cosine too, so both signals exist for every candidate.
+    let is_new = |id: &u64| matches.passages.iter().all(|(matched, _)| matched != id);
+    let ids: Vec<_> = matches.passages.iter().map(|&(id, _)| id).chain(by_vector.filter(is_new)).collect();
+    // The keyword matches get a cosine too, so both signals exist for every candidate.
     let similarities = match &nearest {
-        Some(nearest) => nearest.similarities(record, &passages)?,
-        None => vec![None; passages.len()],
+        Some(nearest) => nearest.similarities(record, &ids)?,
+        None => vec![None; ids.len()],
     };
-    let scores: Vec<_> = passages.iter().map(|passage| bm25.get(&passage.id).copied()).collect();
+    let scores: Vec<_> = (0..ids.len()).map(|index| matches.passages.get(index).map(|&(_, score)| score)).collect();
     let keyword = normalise(&scores, settings.fusion, Some(0.0));
     let vector = normalise(&similarities, settings.fusion, None);
-
     let vector_share = settings.vector_weight / (settings.keyword_weight + settings.vector_weight);
-    let mut fused: Vec<_> = (passages.into_iter().zip(similarities).zip(keyword.into_iter().zip(vector)))
-        .map(|((stored, similarity), (keyword, vector))| {
-            let signals = Signals { keyword: bm25.get(&stored.id).copied(), vector: similarity, rerank: None };
-            let keyword = keyword.unwrap_or(0.0);
-            // A passage with no vector, yet or in this language, is not marked down for it.
-            let rank = vector.map_or(keyword, |vector| vector * vector_share + keyword * (1.0 - vector_share));
-            Candidate { stored, rank, relevance: 0.0, signals }
-        })
-        .collect();
-    sort(&mut fused);
+    let rank = |index: usize| {
+        let keyword = keyword[index].unwrap_or(0.0);
+        // A passage with no vector, yet or in this language, is not marked down for it.
+        vector[index].map_or(keyword, |vector| vector * vector_share + keyword * (1.0 - vector_share))
+    };
 
-    let best_by_keyword = &matches.passages[..matches.passages.len().min(3)];
-    let is_kept = |place: usize, id: u64| place < keep || best_by_keyword.iter().any(|&(best, _)| best == id);
-    let kept = fused.into_iter().enumerate().filter(|(place, candidate)| is_kept(*place, candidate.stored.id));
-    let mut candidates: Vec<_> = kept
-        .map(|(_, candidate)| {
-            let overlap = weights.overlap(&candidate.stored.indexed_text());
+    let mut order: Vec<_> = (0..ids.len()).collect();
+    order.sort_by(|&a, &b| rank(b).total_cmp(&rank(a)));
+    let rest = order.split_off(keep.min(order.len()));
+    order.extend(rest.into_iter().filter(|&index| index < ALWAYS_KEPT && scores[index].is_some()));
+    let mut candidates = Vec::new();
+    for (&index, stored) in order.iter().zip(record.passages(order.iter().map(|&index| ids[index]))?) {
+        if let Some(stored) = stored {
+            let overlap = weights.overlap(&stored.indexed_text());
             // To an embedding model, ERR-4012 and ERR-4013 are the same thing.
-            let rank = candidate.rank + if overlap.has_codes { 1.0 } else { 0.0 } + overlap.context * CONTEXT_WEIGHT;
-            let relevance = weights.relevance(&candidate.stored.title, overlap, candidate.signals.vector);
-            Candidate { rank, relevance, ..candidate }
-        })
-        .collect();
+            let rank = rank(index) + if overlap.has_codes { 1.0 } else { 0.0 } + overlap.context * CONTEXT_WEIGHT;
+            let relevance = weights.relevance(&stored.title, overlap, similarities[index]);
+            let signals = Signals { keyword: scores[index], vector: similarities[index], rerank: None };
+            candidates.push(Candidate { stored, rank, relevance, signals });
+        }
+    }
     sort(&mut candidates);
     Ok(candidates)
 }

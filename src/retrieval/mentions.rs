@@ -1,12 +1,14 @@
 //! Follows mentions: a document that a top passage links to or names is a candidate too.
 
+use std::ops::Range;
+
 use super::{
     fusion::{Candidate, sort},
     outside::NO_DOCUMENT,
     relevance::Weights,
 };
 use crate::{
-    index::{Record, StoreError, StoredPassage},
+    index::{Record, StoreError, StoredPassage, Titles},
     text::{Word, fold, is_stop_word, title_key, words},
     wire::Signals,
 };
@@ -60,14 +62,19 @@ fn mentions(record: &Record, parent: &StoredPassage) -> Result<Vec<u64>, StoreEr
         found.extend(linked(record, parent, link)?);
     }
     let words: Vec<_> = words(&parent.passage.text).collect();
-    let mut start = 0;
-    while start < words.len() {
-        let (length, documents) = longest_title(record, knowledge, &words[start..])?;
-        // A passage that says its own title is not pointing at a namesake.
-        if !documents.contains(&parent.document) {
-            found.extend(documents);
+    let possible = record.with_titles(|titles| possible_titles(titles, knowledge, &words))?;
+    let mut taken_until = 0;
+    for (span, key) in possible {
+        if span.start >= taken_until {
+            let documents = titled(record, knowledge, &key)?;
+            if !documents.is_empty() {
+                taken_until = span.end;
+            }
+            // A passage that says its own title is not pointing at a namesake.
+            if !documents.contains(&parent.document) {
+                found.extend(documents);
+            }
         }
-        start += length.max(1);
     }
     let mut distinct = Vec::new();
     for id in found {
@@ -86,37 +93,37 @@ fn linked(record: &Record, parent: &StoredPassage, link: &str) -> Result<Vec<u64
             return Ok(vec![document.id]);
         }
     }
-    let key = title_key(link);
-    Ok(titled(&record.titles_from(&parent.knowledge, &key, NAMESAKES + 1)?, &key))
+    titled(record, &parent.knowledge, &title_key(link))
 }
 
-/// The longest title with which `words` begin: its length in words, and the documents that have it.
-fn longest_title(record: &Record, knowledge: &str, words: &[Word]) -> Result<(usize, Vec<u64>), StoreError> {
-    let (mut key, mut longest) = (String::new(), (0, Vec::new()));
-    for (index, word) in words.iter().enumerate() {
-        key.extend([fold(word.text).as_str(), " "]);
-        if index == 0 && is_stop_word(key.trim_end()) && !word.is_capitalised() {
-            break;
-        }
-        let titles = record.titles_from(knowledge, &key, NAMESAKES + 1)?;
-        if titles.is_empty() {
-            break;
-        }
-        // One ordinary word, or two Han characters, would match by accident.
-        let distinctive = match index {
-            0 => word.is_capitalised() && !is_stop_word(key.trim_end()),
-            1 => !word.is_unspaced() || words.len() > 2 && words[2].start > word.end(),
-            _ => true,
-        };
-        let documents = titled(&titles, &key);
-        if distinctive && !documents.is_empty() {
-            longest = (index + 1, documents);
+/// The runs of words that may be titles, with their keys: from left to right, and the longest first.
+fn possible_titles(titles: &Titles, knowledge: &str, words: &[Word]) -> Vec<(Range<usize>, String)> {
+    let (mut possible, mut key) = (Vec::new(), String::new());
+    for start in 0..words.len() {
+        let (run, first) = (&words[start..], possible.len());
+        key.clear();
+        for (index, word) in run.iter().enumerate() {
+            key.extend([fold(word.text).as_str(), " "]);
+            let Some(is_whole) = titles.begin_with(knowledge, &key) else { break };
+            let opens_with_stop_word = index == 0 && is_stop_word(key.trim_end());
+            if opens_with_stop_word && !word.is_capitalised() {
+                break;
+            }
+            // One ordinary word, or two Han characters, would match by accident.
+            let distinctive = match index {
+                0 => word.is_capitalised() && !opens_with_stop_word,
+                1 => !word.is_unspaced() || run.len() > 2 && run[2].start > word.end(),
+                _ => true,
+            };
+            if distinctive && is_whole {
+                possible.insert(first, (start..start + index + 1, key.clone()));
+            }
         }
     }
-    Ok(longest)
+    possible
 }
 
-fn titled(titles: &[(u64, String)], key: &str) -> Vec<u64> {
-    let exact: Vec<_> = titles.iter().filter(|(_, title)| title == key).map(|&(id, _)| id).collect();
-    if exact.len() > NAMESAKES { Vec::new() } else { exact }
+fn titled(record: &Record, knowledge: &str, key: &str) -> Result<Vec<u64>, StoreError> {
+    let documents = record.titled(knowledge, key, NAMESAKES + 1)?;
+    Ok(if documents.len() > NAMESAKES { Vec::new() } else { documents })
 }

@@ -2,12 +2,10 @@
 //!
 //! Normalised scores always crown something, and BM25 scores do not carry from one corpus to another.
 
-use std::collections::HashSet;
-
 use crate::{
     index::{
         TermCounts,
-        analysis::{is_code, is_paired, passage_terms, query_terms},
+        analysis::{is_code, is_paired, passage_terms_like, query_terms},
     },
     text::{is_stop_word, title_key},
 };
@@ -69,7 +67,7 @@ impl Weights {
     }
 
     pub(super) fn overlap(&self, text: &str) -> Overlap {
-        let present: HashSet<_> = passage_terms(text).into_iter().collect();
+        let present = passage_terms_like(text, self.terms.iter().map(|(term, _)| term).chain(&self.context));
         let all: f32 = self.terms.iter().map(|(_, idf)| idf).sum();
         let matched: f32 = self.terms.iter().filter(|(term, _)| present.contains(term)).map(|(_, idf)| idf).sum();
         let mut codes = self.terms.iter().filter(|(term, _)| is_code(term)).peekable();
@@ -77,7 +75,7 @@ impl Weights {
             share: if all > 0.0 { matched / all } else { 0.0 },
             evidence: matched / self.chance,
             has_codes: codes.peek().is_some() && codes.all(|(code, _)| present.contains(code)),
-            context: self.context.iter().filter(|term| present.contains(*term)).count() as f32
+            context: self.context.iter().filter(|term| present.contains(term)).count() as f32
                 / self.context.len().max(1) as f32,
         }
     }

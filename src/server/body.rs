@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use axum::{
-    body::Body,
+    body::{Body, HttpBody},
     extract::{FromRequest, Request},
     http::StatusCode,
 };
@@ -22,6 +22,8 @@ const MIN_BYTES_PER_SECOND: usize = 16 << 10;
 /// A client that is still sending would see a reset instead of the 413, so this much more is read and thrown away.
 const MAX_DISCARDED_BYTES: usize = 256 << 20;
 const MAX_DISCARD_TIME: Duration = Duration::from_secs(5);
+/// A client can announce a length without sending it.
+const MAX_PRESIZED_BYTES: u64 = 256 << 10;
 
 /// A JSON body. Its mistakes become errors that name the field.
 pub(super) struct Parsed<T>(pub T);
@@ -37,8 +39,8 @@ impl<T: DeserializeOwned> FromRequest<Arc<App>> for Parsed<T> {
 
 pub(super) async fn read(body: Body, limits: &Limits) -> Result<Vec<u8>, ApiError> {
     let (limit, patience) = (limits.request_bytes, limits.client_timeout_ms.duration());
+    let mut bytes = Vec::with_capacity(body.size_hint().lower().min(MAX_PRESIZED_BYTES) as usize);
     let mut parts = body.into_data_stream();
-    let mut bytes = Vec::new();
     let stalled =
         |_| ApiError::new(StatusCode::REQUEST_TIMEOUT, "request_timeout", "the request body stopped arriving");
     let started = Instant::now();

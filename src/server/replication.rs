@@ -59,7 +59,7 @@ async fn vectors(
         return Err(ApiError::invalid(Some("hashes"), format!("ask for up to {MAX_HASHES} vectors at a time")));
     }
     if app.engine.retriever.vectors.as_ref().is_none_or(|vectors| vectors.space().is_some_and(|ours| ours != space)) {
-        let message = "the writer uses another embedding model, or none; give all instances the same one";
+        let message = "the writer uses another embedding model, or none; give all the same model and embedding.url";
         return Err(ApiError::new(StatusCode::CONFLICT, "other_embedding", message));
     }
     Ok(Json(app.engine.store().run(move |store| store.record.vectors(&space, hashes)).await?.into_iter().collect()))

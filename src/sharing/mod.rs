@@ -16,6 +16,8 @@ use serde::{Serialize, de::DeserializeOwned};
 use sha2::{Digest, Sha256};
 pub(crate) use stash::Stash;
 
+use tokio::time::{sleep, timeout};
+
 use crate::{config, health::Breaker, text::hex};
 
 const HEALTH_INTERVAL: Duration = Duration::from_millis(500);
@@ -89,6 +91,10 @@ impl Sharing {
     /// Reports this instance's outages and heeds the others', for ever.
     pub(crate) async fn share_health(&self, breakers: &[Arc<Breaker>]) {
         loop {
+            // A failed connection stays cached until the next command, so the breaker's one trial would fail too.
+            if self.breaker.outage().is_some() && matches!(timeout(self.timeout, self.ping()).await, Ok(Ok(()))) {
+                self.breaker.succeed();
+            }
             for breaker in breakers.iter().filter(|breaker| !Arc::ptr_eq(breaker, &self.breaker)) {
                 if let Some(outage) = breaker.outage() {
                     let _ = self.put("outage", &breaker.name, &outage, HEALTH_INTERVAL * 3).await;
@@ -96,7 +102,7 @@ impl Sharing {
                     breaker.hear_of(outage);
                 }
             }
-            tokio::time::sleep(HEALTH_INTERVAL).await;
+            sleep(HEALTH_INTERVAL).await;
         }
     }
 

@@ -95,6 +95,21 @@ impl Answer {
         context(setting, &self.said)
     }
 
+    /// Says `text` at once, if no stage could hold or change it. With no checks on, that is true of most words.
+    pub(super) fn say_directly(&mut self, text: &str) -> bool {
+        let is_clear = self.restatement.is_none()
+            && self.joiner.is_clear()
+            && self.scoring.held_bytes() == 0
+            && self.judge.is_idle()
+            && self.stops.are_none();
+        let passes = is_clear && !text.is_empty() && !text.ends_with(' ') && self.scanner.skip(text);
+        if passes {
+            self.joiner.skip(text);
+            self.said.text.push_str(text);
+        }
+        passes
+    }
+
     /// Moves text as far as it can go. Call again after each signal, except a tag.
     pub(super) fn advance(&mut self, setting: &Setting, ended: bool) -> Option<Signal> {
         if let Some(tag) = self.scan(setting, ended) {

@@ -7,7 +7,7 @@ use super::{
     answer::{Answer, Setting, Signal},
     piece::Piece,
 };
-use crate::wire::{Ending, Extras, Output, Progress};
+use crate::wire::{Delta, Ending, Extras, Output, Progress};
 
 impl Splicer {
     /// Lends out one answer together with what its stages need to know.
@@ -20,6 +20,38 @@ impl Splicer {
             &mut choice.answer,
             Setting { checks, score_every, hold_bytes: self.plan.limits.hold_bytes, conversation, citations },
         )
+    }
+
+    /// Sends a delta of plain words straight on while nothing is being judged. Gives any other back.
+    pub(super) fn relay_plain(&mut self, delta: Delta) -> Option<Delta> {
+        let is_text = delta.choice == 0
+            && delta.tokens.is_empty()
+            && delta.finish.is_none()
+            && delta.extras.delta.is_empty()
+            && delta.extras.choice.is_empty();
+        let choice = &self.choices[0];
+        if !(is_text
+            && self.phase == Phase::Reading
+            && self.choices.len() == 1
+            && choice.ending.is_none()
+            && choice.unplaced.is_empty())
+        {
+            return Some(delta);
+        }
+        let (answer, setting) = self.stages(0);
+        if setting.checks.any() || !answer.say_directly(&delta.text) {
+            return Some(delta);
+        }
+        self.ladder.observe(&[]);
+        (self.leg.tokens, self.leg.bytes) = (self.leg.tokens + delta.token_count(), self.leg.bytes + delta.text.len());
+        self.held_since = None;
+        self.events.push_back(Event::Send(Output::Delta {
+            choice: 0,
+            text: delta.text,
+            logprobs: Vec::new(),
+            extras: delta.extras,
+        }));
+        None
     }
 
     pub(super) fn advance(&mut self, index: usize) {

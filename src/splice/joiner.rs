@@ -18,6 +18,16 @@ impl Joiner {
         !self.gap.is_empty() && self.before_cut.is_none()
     }
 
+    /// Whether text that ends in no whitespace would come out as it went in.
+    pub(super) fn is_clear(&self) -> bool {
+        self.gap.is_empty() && self.before_cut.is_none()
+    }
+
+    /// Notes text that has gone round this stage.
+    pub(super) fn skip(&mut self, text: &str) {
+        (self.last, self.within_leg) = (text.chars().next_back(), false);
+    }
+
     /// Starts a seam after `last`. If a draft was discarded, `gap` is the whitespace that stood before it.
     pub(super) fn cut(&mut self, last: Option<char>, gap: Option<String>) {
         self.remove();

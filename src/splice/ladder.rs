@@ -43,7 +43,7 @@ impl Ladder {
         let checks = Checks {
             confidence: measured.then_some(profile.confidence),
             ungrounded: stand_in || profile.uses(Trigger::Ungrounded),
-            cues: if stand_in || profile.uses(Trigger::Keyword) { &profile.keywords.answer } else { &[] },
+            cues: if stand_in || profile.uses(Trigger::Keyword) { &profile.keywords.answer[..] } else { &[] },
             prefill: plan.prefills(),
         };
         (checks, score_every)

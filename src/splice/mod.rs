@@ -201,6 +201,7 @@ impl Splicer {
     }
 
     pub(crate) fn handle_delta(&mut self, now: Instant, delta: Delta) {
+        let Some(delta) = self.relay_plain(delta) else { return };
         let token_count = delta.token_count();
         let Delta { choice: index, text, mut tokens, finish, mut extras } = delta;
         let reading = self.phase == Phase::Reading;

@@ -20,6 +20,10 @@ impl Stops {
         !self.held.is_empty()
     }
 
+    pub(super) fn are_none(&self) -> bool {
+        self.strings.is_empty()
+    }
+
     pub(super) fn push(&mut self, piece: Piece) -> Piece {
         self.held.append(piece);
         let text = &self.held.text;

@@ -10,7 +10,8 @@ pub(crate) use words::{Word, fold, words};
 
 /// Whether `c` belongs to a script that puts no spaces between words: Chinese or Japanese.
 pub(crate) fn is_unspaced(c: char) -> bool {
-    is_kana(c) || matches!(c, '々' | '\u{3400}'..='\u{9FFF}' | '\u{F900}'..='\u{FAFF}' | '\u{20000}'..='\u{323AF}')
+    let is_han = || matches!(c, '々' | '\u{3400}'..='\u{9FFF}' | '\u{F900}'..='\u{FAFF}' | '\u{20000}'..='\u{323AF}');
+    !c.is_ascii() && (is_kana(c) || is_han())
 }
 
 pub(crate) fn is_kana(c: char) -> bool {

@@ -57,7 +57,9 @@ pub(crate) fn fold(word: &str) -> String {
     } else {
         word.nfkd().filter(|&c| !is_accent(c)).flat_map(char::to_lowercase).nfc().collect()
     };
-    folded.retain(|c| c != ',');
+    if folded.contains(',') {
+        folded.retain(|c| c != ',');
+    }
     folded
 }
 

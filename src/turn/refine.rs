@@ -78,7 +78,8 @@ impl Refinement {
 
     /// Plain text is joined up, so that a draft of many small deltas takes no more room than its text.
     fn keep(&mut self, output: Output) {
-        if let (Some(Output::Delta { text: kept, .. }), Output::Delta { text, logprobs, extras, .. }) = (self.written.last_mut(), &output)
+        if let (Some(Output::Delta { text: kept, .. }), Output::Delta { text, logprobs, extras, .. }) =
+            (self.written.last_mut(), &output)
             && !kept.is_empty()
             && logprobs.is_empty()
             && extras.is_empty()

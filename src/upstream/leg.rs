@@ -59,6 +59,11 @@ impl Leg {
                 true => ApiError::new(StatusCode::GATEWAY_TIMEOUT, "upstream_timeout", "the upstream went silent"),
                 false => ApiError::upstream(format!("the upstream's response broke off: {}", root_cause(error))),
             })?;
+            if let Body::Events(decoder) = &self.body
+                && let Some(data) = bytes.as_ref().and_then(|bytes| decoder.whole_event(bytes))
+            {
+                return frame(&mut self.chunks, data);
+            }
             self.take_in(bytes.as_deref())?;
         }
     }
@@ -73,8 +78,7 @@ impl Leg {
     fn buffered(&mut self) -> Result<Option<Frame>, ApiError> {
         match &mut self.body {
             Body::Events(decoder) => match decoder.next_event() {
-                Ok(Some(data)) if data == "[DONE]" => Ok(Some(Frame::Done)),
-                Ok(Some(data)) => Ok(Some(Frame::Chunk(self.chunks.read(&data)?.into()))),
+                Ok(Some(data)) => frame(&mut self.chunks, &data).map(Some),
                 Ok(None) => Ok(self.at_end.then_some(Frame::Closed)),
                 Err(error) => Err(ApiError::upstream(format!("from the upstream, {error}"))),
             },
@@ -116,4 +120,8 @@ impl Leg {
         }
         Ok(())
     }
+}
+
+fn frame(chunks: &mut ChunkReader, data: &[u8]) -> Result<Frame, ApiError> {
+    Ok(if data == b"[DONE]" { Frame::Done } else { Frame::Chunk(chunks.read(data)?.into()) })
 }

@@ -19,6 +19,7 @@ use hyper::{
 pub(crate) use leg::{Frame, Leg};
 use moka::future::Cache;
 pub(crate) use scorer::Scorer;
+use serde_json::Value;
 pub(crate) use target::Target;
 use url::Url;
 pub(crate) use writer::{Writer, WriterError};
@@ -27,7 +28,7 @@ use crate::{
     config::{self, Continuation, DialectName},
     health::{Breaker, root_cause},
     splice::Overlap,
-    wire::{ApiError, Object},
+    wire::{ApiError, Object, message},
 };
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -45,6 +46,7 @@ pub(crate) struct Upstream {
     /// Consulted only where there is a fallback to go to.
     pub breaker: Arc<Breaker>,
     settings: config::Upstream,
+    chat_url: Url,
     event_bytes: usize,
     http: reqwest::Client,
     lacks: Cache<(String, Feature), ()>,
@@ -82,6 +84,7 @@ impl Upstream {
         Ok(Self {
             dialect: Dialect::of(settings.dialect, &settings.url),
             name: name.into(),
+            chat_url: endpoint(&settings.url, "chat/completions"),
             breaker: Breaker::new(format!("upstream {name}")),
             settings,
             event_bytes,
@@ -93,7 +96,17 @@ impl Upstream {
 
     /// Sends a chat request. The future owns what it needs, so a turn can hold it.
     pub(crate) fn open(&self, body: &Object, caller: &Caller) -> impl Future<Output = Result<Leg, ApiError>> + use<> {
-        let request = self.http.post(endpoint(&self.settings.url, "chat/completions")).json(body);
+        // Sized ahead, since growing a long prompt's buffer costs more than writing it.
+        let messages = body.get("messages").and_then(Value::as_array).into_iter().flatten();
+        let text_bytes: usize = messages.flat_map(message::texts).map(str::len).sum();
+        let mut json = Vec::with_capacity(text_bytes + text_bytes / 16 + 1024);
+        // Writing to memory cannot fail.
+        let _ = serde_json::to_writer(&mut json, body);
+        let request = self
+            .http
+            .post(self.chat_url.clone())
+            .header(CONTENT_TYPE, HeaderValue::from_static("application/json"))
+            .body(json);
         let (request, limit, breaker) = (self.authorise(request, caller), self.event_bytes, Arc::clone(&self.breaker));
         async move {
             let response = send(request).await;

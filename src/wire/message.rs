@@ -12,10 +12,13 @@ pub(crate) fn role(message: &Value) -> &str {
 
 /// The text of a message, without its images and files.
 pub(crate) fn text(message: &Value) -> String {
-    match &message["content"] {
-        Value::Array(parts) => parts.iter().filter_map(|part| part["text"].as_str()).collect::<Vec<_>>().join("\n"),
-        content => content.as_str().unwrap_or_default().into(),
-    }
+    texts(message).collect::<Vec<_>>().join("\n")
+}
+
+/// The content if it is a string, or else its text parts.
+pub(crate) fn texts(message: &Value) -> impl Iterator<Item = &str> {
+    let parts = message["content"].as_array().into_iter().flatten().filter_map(|part| part["text"].as_str());
+    message["content"].as_str().into_iter().chain(parts)
 }
 
 /// Adds a paragraph at the end, so that what came before stays a prefix.
@@ -38,10 +41,4 @@ pub(crate) fn edit_text(message: &mut Value, mut edit: impl FnMut(&str) -> Strin
             *text = edit(text);
         }
     }
-}
-
-/// The content if it is a string, or else its first text part.
-pub(crate) fn first_text(message: &Value) -> &str {
-    let mut parts = message["content"].as_array().into_iter().flatten();
-    message["content"].as_str().or_else(|| parts.find_map(|part| part["text"].as_str())).unwrap_or_default()
 }

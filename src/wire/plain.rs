@@ -19,13 +19,23 @@ pub(crate) struct ChunkReader {
     pub keeps_logprobs: bool,
     /// The last envelope's JSON, and the current one's.
     envelopes: [String; 2],
+    /// The last chunk's bytes before and after its text, if they say nothing that could not be said again.
+    frame: Option<Frame>,
+}
+
+#[derive(Debug)]
+struct Frame {
+    before: Vec<u8>,
+    after: Vec<u8>,
+    choice: usize,
 }
 
 #[derive(Deserialize)]
 struct Choice<'a> {
     #[serde(default)]
     index: usize,
-    delta: Addition,
+    #[serde(borrow)]
+    delta: Addition<'a>,
     #[serde(borrow)]
     logprobs: Option<Logprobs<'a>>,
     #[serde(rename = "finish_reason", default)]
@@ -35,8 +45,9 @@ struct Choice<'a> {
 }
 
 #[derive(Deserialize)]
-struct Addition {
-    content: String,
+struct Addition<'a> {
+    #[serde(borrow)]
+    content: &'a RawValue,
     #[serde(rename = "role")]
     _role: Option<IgnoredAny>,
     #[serde(flatten)]
@@ -68,16 +79,27 @@ struct Alternative {
 
 impl ChunkReader {
     pub(crate) fn read(&mut self, data: &[u8]) -> Result<Chunk, ApiError> {
-        self.read_plain(data).map_or_else(
-            || {
-                self.envelopes[0].clear();
-                Chunk::parse(data)
-            },
-            Ok,
-        )
+        if let Some(chunk) = self.read_in_same_frame(data).or_else(|| self.read_plain(data)) {
+            return Ok(chunk);
+        }
+        self.envelopes[0].clear();
+        Chunk::parse(data)
+    }
+
+    /// With no logprobs, most chunks differ from the one before only in a text that needs no escapes.
+    fn read_in_same_frame(&self, data: &[u8]) -> Option<Chunk> {
+        let Frame { before, after, choice } = self.frame.as_ref()?;
+        let text = data.strip_prefix(&before[..])?.strip_suffix(&after[..])?;
+        let text =
+            str::from_utf8(text).ok().filter(|text| text.bytes().all(|b| b >= b' ' && b != b'"' && b != b'\\'))?;
+        Some(Chunk {
+            deltas: vec![Delta { choice: *choice, text: text.into(), ..Delta::default() }],
+            ..Chunk::default()
+        })
     }
 
     fn read_plain(&mut self, data: &[u8]) -> Option<Chunk> {
+        self.frame = None;
         let [last, current] = &mut self.envelopes;
         let mut json = serde_json::Deserializer::from_str(str::from_utf8(data).ok()?);
         let (choice, usage) = json.deserialize_map(TopLevel { envelope: current }).ok()?;
@@ -86,10 +108,16 @@ impl ChunkReader {
         if logprobs.is_some() && self.keeps_logprobs {
             return None;
         }
+        let text = serde_json::from_str(delta.content.get()).ok()?;
         let envelope = if current == last { None } else { Some(serde_json::from_str(current).ok()?) };
         std::mem::swap(last, current);
+        if envelope.is_none() && logprobs.is_none() && usage.is_none() {
+            let start = delta.content.get().as_ptr().addr() - data.as_ptr().addr();
+            let (before, after) = (&data[..=start], &data[start + delta.content.get().len() - 1..]);
+            self.frame = Some(Frame { before: before.into(), after: after.into(), choice: index });
+        }
         let tokens = logprobs.into_iter().flat_map(|logprobs| logprobs.content).map(Entry::into_token).collect();
-        let deltas = vec![Delta { choice: index, text: delta.content, tokens, ..Delta::default() }];
+        let deltas = vec![Delta { choice: index, text, tokens, ..Delta::default() }];
         Some(Chunk { envelope, deltas, usage: usage.filter(|usage| !usage.is_empty()) })
     }
 }
@@ -141,6 +169,18 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
+
+    #[test]
+    fn a_text_that_breaks_out_of_the_last_frame_is_parsed_properly() {
+        let mut reader = ChunkReader::default();
+        let mut read =
+            |text: &str| reader.read(format!(r#"{{"choices":[{{"delta":{{"content":"{text}"}}}}]}}"#).as_bytes());
+        for (written, meant) in [("a", "a"), ("b", "b"), ("é", "é"), ("", ""), (r"\n", "\n"), ("c", "c")] {
+            assert_eq!(read(written).unwrap().deltas[0].text, meant);
+        }
+        assert!(read(r#"d","reasoning":"e"#).unwrap().deltas[0].extras.has_payload());
+        assert!(read("f").is_ok() && read("g").is_ok() && read("\t").is_err());
+    }
 
     #[test]
     fn it_agrees_with_the_full_parser_and_leaves_it_whatever_is_unusual() {

@@ -39,6 +39,15 @@ impl Decoder {
         self.unread.extend_from_slice(bytes);
     }
 
+    /// The data of `bytes`, if they are one whole one-line event and nothing is waiting before them. That is the
+    /// usual read, and it needs no copy. Any other must be pushed.
+    pub(crate) fn whole_event<'a>(&self, bytes: &'a [u8]) -> Option<&'a [u8]> {
+        let data = bytes.strip_prefix(b"data:")?.strip_suffix(b"\n\n")?;
+        let is_alone = self.unread.is_empty() && self.data.is_empty() && !self.after_carriage_return;
+        let is_line = bytes.len() <= self.limit && memchr::memchr2(b'\n', b'\r', data).is_none();
+        Some(data.trim_ascii()).filter(|data| is_alone && is_line && !data.is_empty())
+    }
+
     /// Marks the end of input, so that a last event without its blank line still counts.
     pub(crate) fn close(&mut self) {
         self.push(b"\n\n\n");

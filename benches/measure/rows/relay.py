@@ -1,6 +1,8 @@
 """CPU and added delay for each relayed chunk: with tag scanning, and with logprobs and every trigger."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from functools import partial
 
 from .. import peers
 from ..bench import Bench
@@ -10,6 +12,7 @@ from ..proxy import ALL_TRIGGERS, DEFAULT_TRIGGERS, TAG, relaying
 from ..report import Chart, Line, Result, at_most, figure, times
 
 TAG_LIMIT, TRIGGERS_LIMIT = 1.2, 1.6
+ROUNDS = 3
 
 
 @dataclass(frozen=True)
@@ -42,13 +45,22 @@ class Meter:
         return Cost(streams, tally.chunks, (cpu[1] - cpu[0]) / tally.chunks * 1e6, *added)
 
 
+def in_turns(runs: dict[str, Callable[[], Cost]]) -> dict[str, Cost]:
+    """Each one's median round. They take turns, so that a slow spell of the machine falls on all of them."""
+    rounds = [{name: run() for name, run in runs.items()} for _ in range(ROUNDS)]
+    return {name: sorted((one[name] for one in rounds), key=lambda cost: cost.cpu_us)[ROUNDS // 2] for name in runs}
+
+
 def measure(bench: Bench) -> Result:
-    traffic, costs = Traffic(TAG), {}
+    traffic = Traffic(TAG)
     with start_load(bench) as load:
         meter = Meter(bench, load, traffic)
-        for start in (relaying, peers.nginx, peers.vllm_router):
-            with start(bench, load) as server:
-                costs[server.name] = meter.cost(server, traffic)
+        with (
+            relaying(bench, load) as proxy,
+            peers.nginx(bench, load) as nginx,
+            peers.vllm_router(bench, load) as router,
+        ):
+            costs = in_turns({server.name: partial(meter.cost, server, traffic) for server in (proxy, nginx, router)})
         with peers.litellm(bench, load, traffic.model) as server:
             costs[server.name] = meter.cost(server, traffic, bench.sizes.litellm_streams)
 
@@ -57,7 +69,7 @@ def measure(bench: Bench) -> Result:
     is_met = ratio <= TAG_LIMIT and cpu["ragsplice"] < min(cpu["vllm-router"], cpu["LiteLLM"])
     target = f"{at_most(TAG_LIMIT)} nginx, and below vllm-router and LiteLLM"
     load_note = (
-        f"{bench.sizes.relay_streams} streams at 50 chunks a second. "
+        f"{bench.sizes.relay_streams} streams at 50 chunks a second; the median of {ROUNDS} rounds. "
         f"LiteLLM runs chat in Python, and gets the {bench.sizes.litellm_streams} that it can carry."
     )
     return Result(
@@ -75,11 +87,13 @@ def measure_with_triggers(bench: Bench) -> Result:
     traffic, default = Traffic(ALL_TRIGGERS, logprobs=True), "ragsplice, default triggers"
     with start_load(bench) as load:
         meter = Meter(bench, load, traffic)
-        with relaying(bench, load) as proxy:
-            costs = {proxy.name: meter.cost(proxy, traffic)}
-            costs[default] = meter.cost(proxy, Traffic(DEFAULT_TRIGGERS, logprobs=True))
-        with peers.nginx(bench, load) as server:
-            costs[server.name] = meter.cost(server, traffic)
+        with relaying(bench, load) as proxy, peers.nginx(bench, load) as nginx:
+            runs = {
+                proxy.name: (proxy, traffic),
+                default: (proxy, Traffic(DEFAULT_TRIGGERS, logprobs=True)),
+                nginx.name: (nginx, traffic),
+            }
+            costs = in_turns({name: partial(meter.cost, *run) for name, run in runs.items()})
 
     ratio = costs["ragsplice"].cpu_us / costs["nginx"].cpu_us
     name, target = "The same with logprobs and every trigger on, no search", f"{at_most(TRIGGERS_LIMIT)} nginx"

@@ -5,6 +5,7 @@ mod reads;
 mod replication;
 #[cfg(test)]
 mod tests;
+mod titles;
 mod uploads;
 mod vectors;
 mod writes;
@@ -19,6 +20,7 @@ pub(crate) use hits::Hits;
 pub(crate) use reads::{Change, Knowledge, StoredDocument, StoredPassage};
 pub(crate) use replication::{Cursor, Page};
 use rusqlite::{Connection, OptionalExtension, Transaction, TransactionBehavior};
+pub(crate) use titles::Titles;
 pub(crate) use uploads::{Attachment, Failure, Missing, Upload};
 pub(crate) use writes::{Edit, Origin, Stamp};
 
@@ -37,6 +39,7 @@ pub(crate) struct Record {
     id: String,
     writer: Mutex<Connection>,
     readers: Mutex<Vec<Connection>>,
+    titles: Mutex<Titles>,
 }
 
 impl Record {
@@ -56,7 +59,13 @@ impl Record {
             migration.commit()?;
         }
         let id = writer.query_row("SELECT value FROM settings WHERE key = 'id'", [], |row| row.get(0))?;
-        Ok(Self { path: path.into(), id, writer: Mutex::new(writer), readers: Mutex::default() })
+        Ok(Self {
+            path: path.into(),
+            id,
+            writer: Mutex::new(writer),
+            readers: Mutex::default(),
+            titles: Mutex::default(),
+        })
     }
 
     pub(crate) fn id(&self) -> &str {

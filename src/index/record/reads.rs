@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use rusqlite::{Connection, Row, params};
+use rusqlite::{Connection, OptionalExtension, Row, params};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{Origin, Record, Stamp, rows};
@@ -108,13 +108,15 @@ impl Record {
         self.read(|db| db.query_row(sql, [position], |row| row.get(0)))
     }
 
-    /// The passages with these ids that still exist, in the order given.
-    pub(crate) fn passages(&self, ids: impl IntoIterator<Item = u64>) -> Result<Vec<StoredPassage>, StoreError> {
+    /// The passage with each id, if it still exists.
+    pub(crate) fn passages(
+        &self,
+        ids: impl IntoIterator<Item = u64>,
+    ) -> Result<Vec<Option<StoredPassage>>, StoreError> {
+        let sql = format!("{PASSAGES} WHERE p.id = ?");
         self.read(|db| {
-            ids.into_iter().try_fold(Vec::new(), |mut all, id| {
-                all.extend(between(db, id..=id)?);
-                Ok(all)
-            })
+            let mut statement = db.prepare_cached(&sql)?;
+            ids.into_iter().map(|id| statement.query_row([id], passage).optional()).collect()
         })
     }
 
@@ -147,18 +149,6 @@ impl Record {
     pub(crate) fn documents(&self, knowledge: &str, limit: u32) -> Result<Vec<StoredDocument>, StoreError> {
         let sql = format!("{DOCUMENTS} WHERE d.knowledge = ? ORDER BY d.name LIMIT ?");
         self.read(|db| rows(db, &sql, params![knowledge, limit], document))
-    }
-
-    /// The first few documents whose title key starts with `prefix`, as ids and keys. Exact matches come first.
-    pub(crate) fn titles_from(
-        &self,
-        knowledge: &str,
-        prefix: &str,
-        limit: usize,
-    ) -> Result<Vec<(u64, String)>, StoreError> {
-        let sql = "SELECT id, title_key FROM documents WHERE knowledge = ?1 AND title_key >= ?2
-                   AND title_key < ?2 || char(1114111) ORDER BY title_key LIMIT ?3";
-        self.read(|db| rows(db, sql, params![knowledge, prefix, limit], |row| row.try_into()))
     }
 
     /// The ids of the documents that pass `accepts`.

@@ -57,7 +57,7 @@ fn a_record_of_format_1_opens_whole_as_format_2_and_can_be_copied() {
     assert_eq!(record.upload_content("file-a").unwrap().unwrap(), b"17 weeks");
     let document = record.document("mill", "leave.md").unwrap().unwrap();
     assert_eq!((document.id, json!(document.attributes)), (5, json!({"year": 1})));
-    let stored = record.passages([7]).unwrap().remove(0);
+    let stored = record.passages([7]).unwrap().remove(0).unwrap();
     assert_eq!((stored.passage.text.as_str(), stored.passage.page), ("17 weeks", Some(2)));
     assert_eq!(record.vectors("space", [stored.hash]).unwrap(), [Some(vec![1.0_f32])]);
     assert!(record.hits().unwrap().is_empty());

@@ -12,13 +12,16 @@ impl Record {
         space: &str,
         hashes: impl IntoIterator<Item = [u8; 16]>,
     ) -> Result<Vec<Option<Vec<f32>>>, StoreError> {
-        let decode = |row: &rusqlite::Row| {
-            Ok(row.get_ref(0)?.as_blob()?.as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect())
-        };
         self.read(|db| {
             let sql = "SELECT vector FROM vectors WHERE space = ? AND hash = ?";
             hashes.into_iter().map(|hash| Ok(rows(db, sql, params![space, hash], decode)?.pop())).collect()
         })
+    }
+
+    /// The same, by passage id.
+    pub(crate) fn vectors_of(&self, space: &str, passages: &[u64]) -> Result<Vec<Option<Vec<f32>>>, StoreError> {
+        let sql = "SELECT vector FROM vectors WHERE space = ? AND hash = (SELECT hash FROM passages WHERE id = ?)";
+        self.read(|db| passages.iter().map(|id| Ok(rows(db, sql, params![space, id], decode)?.pop())).collect())
     }
 
     pub(crate) fn add_vectors(&self, space: &str, vectors: &[([u8; 16], Vec<f32>)]) -> Result<(), StoreError> {
@@ -34,4 +37,8 @@ impl Record {
     pub(crate) fn prune_vectors(&self) -> Result<(), StoreError> {
         self.write(|db| execute(db, "DELETE FROM vectors WHERE hash NOT IN (SELECT hash FROM passages)", []).map(drop))
     }
+}
+
+fn decode(row: &rusqlite::Row) -> rusqlite::Result<Vec<f32>> {
+    Ok(row.get_ref(0)?.as_blob()?.as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect())
 }

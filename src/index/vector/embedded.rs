@@ -57,6 +57,11 @@ impl VectorIndex for Embedded {
         self.run(move |state| state.search(&vector, scope, limit.min(MAX_NEIGHBOURS)))
     }
 
+    fn vectors_at_hand(&self, passages: &[u64]) -> Option<Vec<Option<Vec<f32>>>> {
+        let graphs = self.0.graphs.blocking_read();
+        Some(passages.iter().map(|&passage| graphs.values().find_map(|graph| graph.vector(passage))).collect())
+    }
+
     fn clear(&self) -> BoxFuture<'_, Result<(), VectorError>> {
         self.run(|state| {
             let mut progress = state.progress.blocking_lock();

@@ -18,7 +18,7 @@ pub(super) const MAX_READERS: u32 = 32;
 pub(super) const SCAN_LIMIT: usize = 8192;
 const LINKS_PER_NODE: usize = 24;
 const CANDIDATES_PER_ADD: usize = 128;
-const CANDIDATES_PER_SEARCH: usize = 192;
+const CANDIDATES_PER_SEARCH: usize = 96;
 const MIN_CAPACITY: usize = 64;
 
 pub(super) struct Graph {
@@ -65,6 +65,11 @@ impl Graph {
         let mut bytes = vec![0; self.index.serialized_length()];
         self.index.save_to_buffer(&mut bytes).map_err(failed)?;
         Ok(bytes)
+    }
+
+    pub(super) fn vector(&self, passage: u64) -> Option<Vec<f32>> {
+        let mut vector = self.document_of.get(&passage).map(|_| vec![0.0; self.index.dimensions()])?;
+        self.index.get(passage, &mut vector).ok().map(|_| vector)
     }
 
     pub(super) fn add(&mut self, passage: u64, document: u64, vector: &[f32]) -> Result<(), VectorError> {

@@ -41,6 +41,11 @@ pub(crate) trait VectorIndex: Send + Sync {
         limit: usize,
     ) -> BoxFuture<'_, Result<Vec<Neighbour>, VectorError>>;
 
+    /// The vector of each passage that has one, if this back end can give them with no round trip. Blocks.
+    fn vectors_at_hand(&self, _passages: &[u64]) -> Option<Vec<Option<Vec<f32>>>> {
+        None
+    }
+
     /// Empties the index and returns it to position 0.
     fn clear(&self) -> BoxFuture<'_, Result<(), VectorError>>;
 

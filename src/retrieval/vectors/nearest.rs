@@ -8,7 +8,7 @@ use std::{
 use super::{Loaded, Vectors};
 use crate::{
     index::{
-        Record, StoreError, StoredPassage,
+        Record, StoreError,
         vector::{Neighbour, Scope},
     },
     metrics::Stage,
@@ -84,12 +84,21 @@ impl QueryVector {
 }
 
 impl Nearest {
+    /// Each passage's cosine with the query, on the scale that all models share. Blocks.
     pub(in crate::retrieval) fn similarities(
         &self,
         record: &Record,
-        passages: &[StoredPassage],
+        passages: &[u64],
     ) -> Result<Vec<Option<f32>>, StoreError> {
-        let vectors = record.vectors(&self.query.loaded.space, passages.iter().map(|passage| passage.hash))?;
-        Ok(vectors.into_iter().map(|vector| Some(self.query.similarity(&vector?))).collect())
+        let Loaded { embedder, index, space } = &*self.query.loaded;
+        let found = |id: &u64| {
+            self.neighbours.iter().find(|neighbour| neighbour.passage == *id).map(|neighbour| neighbour.cosine)
+        };
+        let others: Vec<_> = passages.iter().filter(|id| found(id).is_none()).copied().collect();
+        let vectors = index.vectors_at_hand(&others).map_or_else(|| record.vectors_of(space, &others), Ok)?;
+        let mut computed = vectors.into_iter().map(|vector| Some(self.query.similarity(&vector?)));
+        let similarity =
+            |id| found(id).map_or_else(|| computed.next().flatten(), |cosine| Some(embedder.relevance(cosine)));
+        Ok(passages.iter().map(similarity).collect())
     }
 }

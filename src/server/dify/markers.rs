@@ -4,6 +4,7 @@
 //! them the context of a third, which does nothing.
 
 use futures::{StreamExt, stream};
+use memchr::memmem;
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
@@ -35,7 +36,7 @@ impl Marker {
     /// message, so that neither a user nor a document can set one off in the middle of a conversation.
     pub(in crate::server) fn take_from(request: &mut ChatRequest) -> Result<Option<Self>, ApiError> {
         if let [only] = &request.messages[..] {
-            let start = message::first_text(only).trim_start();
+            let start = message::texts(only).next().unwrap_or_default().trim_start();
             if start.starts_with(NOOP) {
                 return Ok(Some(Self::Noop));
             }
@@ -51,7 +52,9 @@ impl Marker {
         let mut id = None;
         for at in 0..request.messages.len() {
             let said = &mut request.messages[at];
-            if is_system(said) && message::text(said).contains(TURN) {
+            if is_system(said)
+                && message::texts(said).any(|text| memmem::find(text.as_bytes(), TURN.as_bytes()).is_some())
+            {
                 message::edit_text(said, |text| without_turn(text, &mut id));
             }
             if let Some(id) = id.take() {

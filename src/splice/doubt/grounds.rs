@@ -17,8 +17,11 @@ impl Grounds {
     }
 
     pub(in crate::splice) fn contains(&self, phrase: &str) -> bool {
-        let phrase = Self::of(phrase).0;
-        phrase.len() > 1 && self.0.contains(&phrase)
+        self.includes(&Self::of(phrase))
+    }
+
+    pub(in crate::splice) fn includes(&self, Self(phrase): &Self) -> bool {
+        phrase.len() > 1 && self.0.contains(phrase)
     }
 }
 

@@ -59,6 +59,8 @@ pub(super) struct Judge {
     /// The current sentence, and whatever arrived after it.
     text: Piece,
     released: usize,
+    /// Whether an unfinished sentence has given all that it can, until more of it comes.
+    waits: bool,
     state: State,
 }
 
@@ -77,7 +79,7 @@ enum State {
 }
 
 impl Checks<'_> {
-    fn any(&self) -> bool {
+    pub(super) fn any(&self) -> bool {
         self.confidence.is_some() || self.ungrounded || !self.cues.is_empty()
     }
 }
@@ -86,10 +88,15 @@ impl Judge {
     /// A judge for a new leg, which goes on from `lead`, the unfinished sentence that the client has.
     pub(super) fn resuming(lead: &str, rewriting: bool) -> Self {
         let state = if rewriting { State::Unchecked } else { State::Reading };
-        Self { text: Piece::plain(lead), released: lead.len(), state }
+        Self { text: Piece::plain(lead), released: lead.len(), waits: false, state }
+    }
+
+    pub(super) fn is_idle(&self) -> bool {
+        self.text.is_empty() && self.state == State::Reading
     }
 
     pub(super) fn push(&mut self, piece: Piece) {
+        self.waits &= piece.is_empty();
         self.text.append(piece);
     }
 
@@ -138,6 +145,7 @@ impl Judge {
             }
             _ if self.held().is_empty() => return None,
             _ if !context.checks.any() => return Some(Verdict::Release(self.flush_unwatched())),
+            _ if self.waits && !ended => return None,
             _ => {}
         }
         let settled = |at: usize| {
@@ -153,6 +161,7 @@ impl Judge {
             (State::Unchecked, None) => self.text.len(),
             _ => self.safe_until(end, context),
         };
+        self.waits = end.is_none();
         if safe > self.released {
             return Some(Verdict::Release(self.text.copy(std::mem::replace(&mut self.released, safe)..safe)));
         }
@@ -219,7 +228,7 @@ impl Judge {
         if !context.checks.cues.is_empty() {
             let prose: Vec<_> = words(sentence).filter(|word| prose(word.start)).map(|word| word.text).collect();
             let said = Grounds::of(&prose.join(" "));
-            if context.checks.cues.iter().any(|cue| said.contains(cue)) {
+            if context.conversation.cues(context.checks.cues).iter().any(|cue| said.includes(cue)) {
                 (trigger, lacks_fact) = (trigger.or(Some(Trigger::Keyword)), true);
                 kept.retain(|term| term.kind != Kind::Content);
             }

@@ -33,7 +33,7 @@ pub(in crate::splice) fn terms(sentence: &str, is_marked: impl Fn(usize) -> bool
     let mut in_title = false;
     for word in words(sentence) {
         let between = &sentence[previous.map_or(0, |previous| previous.end())..word.start];
-        let opens_title = between.rsplit('》').next().is_some_and(|rest| rest.contains('《'));
+        let opens_title = !between.is_ascii() && between.rsplit('》').next().is_some_and(|rest| rest.contains('《'));
         in_title = opens_title || (in_title && !between.contains('》'));
         let capital_means_nothing = is_heading || terms.is_empty() || between.contains(['|', ':']);
         let after_list_number = terms.len() == 1 && is_list_number(sentence, &terms[0].range);
@@ -70,7 +70,9 @@ fn classify(sentence: &str, word: Word, capital_means_nothing: bool) -> Kind {
     let folded = fold(word.text);
     let (before, after) = (&sentence[..word.start], &sentence[word.end()..]);
     // A lone numeral is usually part of a word, as in 一些.
-    let numeral = CHINESE_NUMERALS.contains(word.text) && before.ends_with(|c| CHINESE_NUMERALS.contains(c));
+    let numeral = word.is_unspaced()
+        && CHINESE_NUMERALS.contains(word.text)
+        && before.ends_with(|c| CHINESE_NUMERALS.contains(c));
     let beside_chinese = before.trim_end().ends_with(is_unspaced) || after.trim_start().starts_with(is_unspaced);
     if numeral || as_digits(&folded).contains(|c: char| c.is_ascii_digit()) {
         Kind::Number

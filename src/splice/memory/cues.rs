@@ -59,7 +59,8 @@ pub(super) fn states_constraint(sentence: &str) -> bool {
 
 /// Whether two capitalised words with this between them are one name, as in "Isle of Mull" or "Ben The Ferryman".
 pub(super) fn is_within_name(between: &str) -> bool {
-    !between.contains([',', ';']) && words(between).all(|word| word.is_capitalised() || matches!(word.text, "of" | "the" | "s"))
+    !between.contains([',', ';'])
+        && words(between).all(|word| word.is_capitalised() || matches!(word.text, "of" | "the" | "s"))
 }
 
 pub(super) fn is_small_talk(word: &str) -> bool {
@@ -70,10 +71,15 @@ pub(super) fn is_small_talk(word: &str) -> bool {
 fn points_back(text: &str) -> bool {
     let text = LOOK_ALIKES.iter().fold(text.to_owned(), |text, word| text.replace(word, " "));
     let terms = terms(&text, |_| false);
-    let first = |kinds: &[Kind]| terms.iter().find(|term| kinds.contains(&term.kind)).map_or(text.len(), |term| term.range.start);
+    let first = |kinds: &[Kind]| {
+        terms.iter().find(|term| kinds.contains(&term.kind)).map_or(text.len(), |term| term.range.start)
+    };
     let (name, noun) = (first(&[Kind::Name, Kind::Title]), first(&[Kind::Name, Kind::Title, Kind::Content]));
     let all: Vec<_> = words(&text).map(|word| (word, fold(word.text))).collect();
-    let opener = all.iter().find(|(word, folded)| word.start > noun && is_in(CLAUSE_OPENERS, folded)).map(|(word, _)| word.start);
+    let opener = all
+        .iter()
+        .find(|(word, folded)| word.start > noun && is_in(CLAUSE_OPENERS, folded))
+        .map(|(word, _)| word.start);
     let comma = text[noun..].find([',', '，']).map(|at| noun + at);
     let first_clause_end = opener.into_iter().chain(comma).min().unwrap_or(text.len());
 
@@ -85,10 +91,12 @@ fn points_back(text: &str) -> bool {
         if index > 0 && word.is_capitalised() {
             false
         } else if is_in(PERSONAL, folded) {
-            let is_one_of_two = matches!(before, "or" | "than" | "of") || after == "or" || (before == "and" && !is_in(VERBS, after));
+            let is_one_of_two =
+                matches!(before, "or" | "than" | "of") || after == "or" || (before == "and" && !is_in(VERBS, after));
             (in_first_clause || is_one_of_two) && !(folded == "it" && is_in(AFTER_EMPTY_IT, after))
         } else if is_in(POINTERS, folded) {
-            let stands_alone = folded != "there" && (before.is_empty() || is_in(VERBS, before) || is_in(PREPOSITIONS, before));
+            let stands_alone =
+                folded != "there" && (before.is_empty() || is_in(VERBS, before) || is_in(PREPOSITIONS, before));
             in_first_clause && word.start < name && (after.is_empty() || stands_alone)
         } else {
             in_first_clause && word.start < name && is_in(POSSESSIVE, folded)

@@ -45,6 +45,7 @@ pub(super) struct Conversation {
     memory: OnceLock<Memory>,
     question_grounds: OnceLock<Grounds>,
     grounds: OnceLock<Grounds>,
+    cues: OnceLock<Vec<Grounds>>,
 }
 
 /// One search, and what the model is told about it.
@@ -134,6 +135,11 @@ impl Conversation {
 
     pub(super) fn question_grounds(&self) -> &Grounds {
         self.question_grounds.get_or_init(|| Grounds::of(&self.question))
+    }
+
+    /// The profile's answer cues, folded once for the whole turn.
+    pub(super) fn cues(&self, written: &[String]) -> &[Grounds] {
+        self.cues.get_or_init(|| written.iter().map(|cue| Grounds::of(cue)).collect())
     }
 
     /// Everything that the model was told by the client or by a passage.

@@ -82,6 +82,16 @@ impl Scanner {
         !self.held.is_empty()
     }
 
+    /// Lets `text` through unscanned, if nothing in it or before it could mean anything but prose.
+    pub(super) fn skip(&mut self, text: &str) -> bool {
+        let is_inert = |b: u8| b.is_ascii_alphanumeric() || matches!(b, b' ' | b'.' | b',' | b'-' | b'\'');
+        let is_prose = self.mode == Mode::Prose && self.held.is_empty() && text.bytes().all(is_inert);
+        if is_prose {
+            text.chars().for_each(|c| self.behind.pass(c, None));
+        }
+        is_prose
+    }
+
     /// The query so far, while a tag is open.
     pub(super) fn open_query(&self) -> Option<String> {
         tag::partial_query(&self.held.text).filter(|_| self.rules.tags != Tags::Ignore && self.mode == Mode::Prose)
