@@ -7,7 +7,7 @@ use std::{
     path::Path,
 };
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -69,5 +69,7 @@ fn deal(corpus: &Path, folder: &Path, names: &[String]) -> anyhow::Result<()> {
             writeln!(files[*part_of.entry(title).or_insert(next)], "{line}")?;
         }
     }
+    let (titles, parts) = (part_of.len(), names.len());
+    ensure!(titles >= parts, "{} has {titles} titles, too few for --parts {parts}", corpus.display());
     Ok(files.iter_mut().try_for_each(Write::flush)?)
 }
