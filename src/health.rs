@@ -27,7 +27,20 @@ struct State {
     resting_until: Option<Instant>,
     /// Names the outage that opened the breaker, for other replicas.
     outage: Option<u64>,
-    last_heard: Option<u64>,
+    /// The latest outages that this instance has rested for.
+    heard: [u64; 16],
+}
+
+impl State {
+    /// False if it is known already.
+    fn note_outage(&mut self, outage: u64) -> bool {
+        let is_new = !self.heard.contains(&outage);
+        if is_new {
+            self.heard.rotate_right(1);
+            self.heard[0] = outage;
+        }
+        is_new
+    }
 }
 
 /// How a dependency's latest calls went.
@@ -89,7 +102,7 @@ impl Breaker {
         if state.resting_until.is_some() {
             tracing::info!(dependency = self.name, "recovered");
         }
-        *state = State { called: true, last_heard: state.last_heard, ..State::default() };
+        *state = State { called: true, heard: state.heard, ..State::default() };
     }
 
     pub(crate) fn fail(&self, cause: String) {
@@ -100,7 +113,8 @@ impl Breaker {
         (state.failures, state.cause) = (state.failures.saturating_add(1), Some(cause));
         if state.failures >= FAILURES_TO_OPEN {
             state.resting_until = Some(Instant::now() + RETRY_AFTER);
-            state.last_heard = Some(*state.outage.get_or_insert_with(|| fastrand::u64(..)));
+            let outage = *state.outage.get_or_insert_with(|| fastrand::u64(1..));
+            state.note_outage(outage);
         }
     }
 
@@ -113,7 +127,7 @@ impl Breaker {
     /// Rests once for each outage that another replica reports. The fault may be that replica's alone.
     pub(crate) fn hear_of(&self, outage: u64) {
         let mut state = lock(&self.state);
-        if state.last_heard.replace(outage) != Some(outage) && state.resting_until.is_none() {
+        if state.note_outage(outage) && state.resting_until.is_none() {
             state.resting_until = Some(Instant::now() + RETRY_AFTER);
             state.cause = Some("another replica found it down".into());
         }
@@ -175,6 +189,7 @@ mod tests {
     async fn another_replicas_outage_is_heeded_once() {
         let breaker = Breaker::new("test");
         breaker.hear_of(7);
+        breaker.hear_of(8);
         assert!(!breaker.admit());
         assert_eq!(breaker.outage(), None, "hearsay is not passed on");
 

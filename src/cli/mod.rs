@@ -64,7 +64,8 @@ pub fn run() -> ExitCode {
     }
     // The commands that print answers would have them interleaved with a line for each turn.
     let level = if matches!(command, Command::Serve(_)) { "info" } else { "info,ragsplice::server=warn" };
-    let filter = std::env::var("RAGSPLICE_LOG").unwrap_or_else(|_| format!("warn,ragsplice={level}"));
+    let filter = std::env::var("RAGSPLICE_LOG").ok().filter(|filter| !filter.is_empty());
+    let filter = filter.unwrap_or_else(|| format!("warn,ragsplice={level}"));
     let log = tracing_subscriber::fmt().with_env_filter(EnvFilter::new(filter)).with_target(false);
     let log = log.with_writer(std::io::stderr);
     match std::env::var("RAGSPLICE_LOG_FORMAT").unwrap_or_default().as_str() {

@@ -72,6 +72,8 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
         // So that files can be attached to them from the start.
         config.named_knowledge().into_iter().try_for_each(|name| engine.store().record.create_knowledge(name))?;
     }
+    let Some(copied) = stop.run_until_cancelled(engine.await_first_copy()).await else { return Ok(()) };
+    copied?;
     let router = server::router(Arc::clone(&config), engine.clone());
     super::say(format_args!("listening on http://{address}/v1"))?;
     // The upkeep outlasts the drain, so that the last answers' hit rates are saved too.

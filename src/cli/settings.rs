@@ -88,6 +88,14 @@ impl UpstreamArgs {
     /// The flags apply to the file's only upstream, or else to the one named `default`.
     pub(super) fn apply(&self, config: &mut Config) -> anyhow::Result<()> {
         let name = config.upstream_of(&Profile::default()).unwrap_or(DEFAULT_NAME).to_owned();
+        let key = secret("--upstream-key", &self.upstream_key)?;
+        let has_flags =
+            self.upstream.is_some() || key.is_some() || self.dialect.is_some() || self.continuation.is_some();
+        if has_flags && !config.upstreams.is_empty() && !config.upstreams.contains_key(&name) {
+            bail!(
+                "the upstream flags cannot tell which upstream they are for; name one {DEFAULT_NAME:?}, or set them in the file"
+            );
+        }
         if let Some(url) = &self.upstream {
             config.upstreams.entry(name.clone()).or_insert_with(|| Upstream::new(url.clone())).url = url.clone();
         }
@@ -95,7 +103,7 @@ impl UpstreamArgs {
             bail!("there is no upstream; pass --upstream URL, or --config FILE with an [upstreams.NAME] table");
         }
         if let Some(upstream) = config.upstreams.get_mut(&name) {
-            upstream.api_key = secret("--upstream-key", &self.upstream_key)?.or(upstream.api_key.take());
+            upstream.api_key = key.or(upstream.api_key.take());
             upstream.dialect = self.dialect.or(upstream.dialect);
             upstream.continuation = self.continuation.unwrap_or(upstream.continuation);
         }

@@ -11,7 +11,7 @@ use tokio::{sync::Mutex, time::sleep};
 use super::{Engine, upkeep::FOLLOW_INTERVAL};
 use crate::{
     config::Config,
-    index::{Page, Store},
+    index::{EMBEDDING_SETTING, Page, Store},
     upstream::{Writer, http_client},
 };
 
@@ -49,10 +49,18 @@ pub(crate) async fn prepare_replica(config: &Config) -> anyhow::Result<()> {
             None => sleep(FIRST_CONTACT_RETRY).await,
         }
     };
+    ensure!(
+        cursor.is_some() || page.record != record.id(),
+        "{} is the writer's own data directory; give the replica another --data-dir",
+        dir.display()
+    );
     if cursor.is_none() || !continues(&page, record.id()) {
         tracing::info!("starting a new copy of the writer's record");
         Store::drop_indexes(dir)?;
         record.become_replica(&page.record)?;
+    }
+    if let Some(model) = &page.embedding {
+        Store::open_record(dir)?.set(EMBEDDING_SETTING, model)?;
     }
     Ok(())
 }
@@ -63,6 +71,19 @@ fn continues(page: &Page, id: &str) -> bool {
 }
 
 impl Engine {
+    /// Waits until a new replica has the writer's documents, without which it would answer as if there were none.
+    pub(crate) async fn await_first_copy(&self) -> anyhow::Result<()> {
+        let Some(replica) = &self.replica else { return Ok(()) };
+        let cursor = self.store().run(|store| store.record.cursor()).await?;
+        if cursor.is_none_or(|cursor| cursor.epoch == 0) {
+            while let Err(error) = self.read_log().await {
+                replica.writer.breaker.fail(error.to_string());
+                sleep(FIRST_CONTACT_RETRY).await;
+            }
+        }
+        Ok(())
+    }
+
     pub(super) async fn follow_writer(&self, replica: &Replica) {
         let had_copy = self.store().keyword.position() > 0;
         loop {

@@ -10,8 +10,12 @@ pub(crate) mod vector;
 
 use std::{
     fs::File,
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
 };
 
 pub(crate) use document::{Attributes, Document, Passage};
@@ -22,6 +26,8 @@ pub(crate) use record::{
 };
 
 pub(crate) const VECTOR_FOLDER: &str = "vectors";
+/// The record's note of the local model that it was last used with.
+pub(crate) const EMBEDDING_SETTING: &str = "embedding";
 const RECORD_FILE: &str = "record.sqlite";
 
 /// A data directory. Several processes may have the same one open. All calls block.
@@ -30,6 +36,7 @@ pub(crate) struct Store {
     pub record: Record,
     pub keyword: KeywordIndex,
     dir: PathBuf,
+    descriptions_hash: AtomicU64,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -51,7 +58,7 @@ impl Store {
     pub(crate) fn open(dir: &Path) -> Result<Self, StoreError> {
         let record = Self::open_record(dir)?;
         let keyword = KeywordIndex::open(dir, &record)?;
-        Ok(Self { record, keyword, dir: dir.into() })
+        Ok(Self { record, keyword, dir: dir.into(), descriptions_hash: AtomicU64::new(0) })
     }
 
     pub(crate) fn open_record(dir: &Path) -> Result<Record, StoreError> {
@@ -77,7 +84,14 @@ impl Store {
 
     /// Makes everything in the record findable by keyword, whichever process wrote it.
     pub(crate) fn refresh(&self) -> Result<(), StoreError> {
+        let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one(self.record.descriptions()?);
+        self.descriptions_hash.store(hash, Ordering::Release);
         self.keyword.follow(&self.record)
+    }
+
+    /// Changes with the knowledge bases' descriptions, which the change log does not cover.
+    pub(crate) fn descriptions_hash(&self) -> u64 {
+        self.descriptions_hash.load(Ordering::Acquire)
     }
 
     /// Waits until no other process is syncing files. The turn lasts as long as the returned handle.

@@ -59,7 +59,10 @@ impl RemoteEmbedder {
             prefixes: Prefixes::for_name(&source.model),
             scale: Scale::default(),
         };
-        let probe = embedder.request(vec!["dimensions".into()]).await.map_err(|cause| embedder.server.failed(cause))?;
+        let probe = embedder
+            .request(vec!["dimensions".into()])
+            .await
+            .map_err(|cause| embedder.server.failed(cause.quoted()))?;
         embedder.dimensions = probe.first().map_or(0, Vec::len);
         // Some servers ignore the model's name, so the address is part of the identity.
         embedder.id = format!("{}@{}#{}", source.model, embedder.server.address, embedder.dimensions);
@@ -194,8 +197,11 @@ pub(crate) enum RemoteError {
     Key,
     #[error("{0}")]
     Network(String),
-    #[error("it answered {0}: {1}")]
+    /// The server's words are not shown, since they may repeat a query or a passage.
+    #[error("it answered {0}")]
     Status(StatusCode, String),
+    #[error("it answered {0}: {1}")]
+    Quoted(StatusCode, String),
     #[error("its answer is larger than {} MiB", MAX_RESPONSE_BYTES >> 20)]
     TooLarge,
     #[error("its answer is not in the expected shape: {0}")]
@@ -204,6 +210,16 @@ pub(crate) enum RemoteError {
     Count,
     #[error("it returned a vector that is zero or has the wrong dimensions")]
     Vector,
+}
+
+impl RemoteError {
+    /// With the server's words, for a request that held no user's text. A refusal may still repeat the key.
+    fn quoted(self) -> Self {
+        match self {
+            Self::Status(status, words) if !matches!(status.as_u16(), 401 | 403) => Self::Quoted(status, words),
+            other => other,
+        }
+    }
 }
 
 impl From<reqwest::Error> for RemoteError {

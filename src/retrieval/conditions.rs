@@ -74,19 +74,37 @@ impl Conditions {
         self.conditions.as_ref().is_none_or(Vec::is_empty)
     }
 
+    /// How many comparisons one document may cost.
+    pub(crate) fn comparisons(&self) -> usize {
+        let cost = |Condition { name, comparison_operator, value }: &Condition| {
+            let is_list = matches!(comparison_operator, Operator::In | Operator::NotIn);
+            name.all().len() * if is_list { choices(value).len().max(1) } else { 1 }
+        };
+        self.conditions.iter().flatten().map(cost).sum()
+    }
+
     /// A missing attribute passes only `empty` and the negations.
     pub(crate) fn accept(&self, attributes: &Attributes) -> bool {
         let mut verdicts = self.conditions.iter().flatten().map(|condition| {
-            let names = match &condition.name {
-                Fields::One(name) => std::slice::from_ref(name),
-                Fields::AnyOf(names) => names,
-            };
             let attribute = |name| attributes.get(name).unwrap_or(&Value::Null);
-            names.iter().any(|name| condition.comparison_operator.holds(attribute(name), &condition.value))
+            condition
+                .name
+                .all()
+                .iter()
+                .any(|name| condition.comparison_operator.holds(attribute(name), &condition.value))
         });
         match self.logical_operator {
             Some(Logic::Or) => verdicts.any(|holds| holds),
             Some(Logic::And) | None => verdicts.all(|holds| holds),
+        }
+    }
+}
+
+impl Fields {
+    fn all(&self) -> &[String] {
+        match self {
+            Self::One(name) => std::slice::from_ref(name),
+            Self::AnyOf(names) => names,
         }
     }
 }

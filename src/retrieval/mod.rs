@@ -95,8 +95,9 @@ pub(crate) struct Retriever {
     sharing: Option<(Arc<Sharing>, String)>,
 }
 
-/// How far each index has followed the log, and whether the reranker is in. A result is good for one version only.
-type Version = (u64, Option<u64>, bool);
+/// How far each index has followed the log, whether the reranker is in, and a hash of the stored descriptions.
+/// A result is good for one version only.
+type Version = (u64, Option<u64>, bool, u64);
 /// The number is the stretch of time for which outside sources are taken to be unchanged.
 type Key = (Version, u64, Query);
 
@@ -202,7 +203,8 @@ impl Retriever {
 
     fn version(&self) -> Version {
         let vectors = self.vectors.as_ref().and_then(|vectors| vectors.version());
-        let version = (self.store.keyword.position(), vectors, self.reranking.as_ref().is_some_and(|r| r.is_settled()));
+        let reranks = self.reranking.as_ref().is_some_and(|reranking| reranking.is_settled());
+        let version = (self.store.keyword.position(), vectors, reranks, self.store.descriptions_hash());
         if std::mem::replace(&mut *lock(&self.cached_version), version) != version {
             self.cache.invalidate_all();
         }

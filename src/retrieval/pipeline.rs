@@ -137,6 +137,8 @@ impl Run<'_> {
             move |store: &Store| {
                 let _stage = Stage::start("fusion");
                 let mut candidates = fusion::fuse(&store.record, &settings, &weights, &matches, nearest, keep)?;
+                // A replica's old copy and a restored writer's Qdrant can mean different passages by one id.
+                candidates.retain(|Candidate { stored, .. }| scope.holds(&stored.knowledge, stored.document));
                 fusion::merge_outside(&mut candidates, elsewhere.into_iter().flatten(), &weights);
                 Ok(candidates)
             }

@@ -8,7 +8,7 @@ use axum::{
 
 use super::{body, streaming, turns::Call};
 use crate::{
-    config::{DialectName, Profile},
+    config::Profile,
     index::{Store, StoreError},
     retrieval::{Filter, Query},
     wire::{ApiError, FileSearch, ResponsesRequest, ResponsesWriter, typed},
@@ -28,13 +28,7 @@ pub(super) async fn create(call: Call, body: Body) -> Result<Response, ApiError>
     let limits = call.app.config.limits;
     let request = ResponsesRequest::parse(&body::read(body, &limits).await?)?;
     let mut writer = ResponsesWriter::new(&call.id, &request);
-    let ResponsesRequest { mut chat, file_search, .. } = request;
-    // Their reasoning models refuse the older name, and many other servers know no other.
-    if matches!(call.resolve(&chat.model)?.2.upstream.dialect.name, DialectName::Openai | DialectName::Azure)
-        && let Some(limit) = chat.rest.shift_remove("max_tokens")
-    {
-        chat.rest.insert("max_completion_tokens".into(), limit);
-    }
+    let ResponsesRequest { chat, file_search, .. } = request;
     let stores_param = file_search.as_ref().map(|search| format!("{}.vector_store_ids", search.param));
     let narrowing = match file_search {
         Some(search) => Narrowing::of(search, &call).await?,

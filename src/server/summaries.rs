@@ -3,13 +3,14 @@
 use std::{sync::Arc, time::Duration};
 
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 use tokio::sync::Semaphore;
 
 use super::keys::Grant;
 use crate::{
     sharing::{Sharing, Stash},
     splice::summary_prompt,
-    text::{clip, single_line, without_thoughts},
+    text::{clip, hex, single_line, without_thoughts},
     upstream::Target,
     wire::{ChatRequest, Usage, message},
 };
@@ -22,7 +23,7 @@ const SUMMARY_TOKENS: u64 = 80;
 const MAX_SUMMARY_BYTES: usize = 1000;
 const MAX_ANSWER_BYTES: usize = 64 << 10;
 const RECENT_MESSAGES: usize = 4;
-/// Clients send a sliding window of messages, so a conversation is known by its last question and this much answer.
+/// How much of its last answer a conversation is known by. Clients drop or rewrite an answer's end.
 const IDENTIFYING_BYTES: usize = 200;
 
 #[derive(Clone)]
@@ -34,8 +35,7 @@ pub(super) struct Summaries {
 pub(super) struct Job {
     summaries: Summaries,
     summariser: Target,
-    /// The key, the user and the model.
-    owner: Value,
+    conversation: String,
     earlier: Option<String>,
     /// Up to the question.
     messages: Vec<Value>,
@@ -52,7 +52,7 @@ impl Summaries {
         let previous = user_messages(request).nth(1)?;
         let since = request.messages[previous..].iter().take(user_messages(request).next()? - previous);
         let answer = since.rev().find(|said| message::role(said) == "assistant")?;
-        self.stash.get(&name(&owner(grant, request), &request.messages[previous], &message::text(answer))).await
+        self.stash.get(&name(&conversation(grant, request, previous + 1), &message::text(answer))).await
     }
 
     pub(super) fn prepare(
@@ -67,7 +67,7 @@ impl Summaries {
         Job {
             summaries: self.clone(),
             summariser,
-            owner: owner(grant, request),
+            conversation: conversation(grant, request, end),
             earlier,
             messages,
             answer: String::new(),
@@ -81,7 +81,10 @@ impl Job {
     }
 
     pub(super) fn start(mut self) {
-        let Some(name) = self.messages.last().map(|question| name(&self.owner, question, &self.answer)) else { return };
+        if self.messages.is_empty() {
+            return;
+        }
+        let name = name(&self.conversation, &self.answer);
         self.messages.push(message::new("assistant", without_thoughts(&self.answer)));
         let prompt = summary_prompt(self.earlier.as_deref(), &self.messages);
         let Ok(permit) = Arc::clone(&self.summaries.running).try_acquire_owned() else { return };
@@ -104,10 +107,17 @@ fn user_messages(request: &ChatRequest) -> impl Iterator<Item = usize> {
     (0..request.messages.len()).rev().filter(|&at| message::role(&request.messages[at]) == "user")
 }
 
-fn owner(grant: &Grant, request: &ChatRequest) -> Value {
-    json!([grant.name, request.user(), request.model])
+/// Identifies the first `end` messages, which close with a question.
+///
+/// Clients send a sliding window, so for a named user that question must do. Strangers who share a key all say
+/// "thanks", and only their whole conversation tells them apart.
+fn conversation(grant: &Grant, request: &ChatRequest, end: usize) -> String {
+    let start = if request.user().is_empty() { 0 } else { end.saturating_sub(1) };
+    let spoken = request.messages[start..end].iter().filter(|said| matches!(message::role(said), "user" | "assistant"));
+    let identity = json!([grant.name, request.user(), request.model, Vec::from_iter(spoken.map(message::text))]);
+    hex(&Sha256::digest(identity.to_string()))
 }
 
-fn name(owner: &Value, question: &Value, answer: &str) -> String {
-    json!([owner, message::text(question), clip(&single_line(without_thoughts(answer)), IDENTIFYING_BYTES)]).to_string()
+fn name(conversation: &str, answer: &str) -> String {
+    format!("{conversation} {}", clip(&single_line(without_thoughts(answer)), IDENTIFYING_BYTES))
 }

@@ -93,7 +93,7 @@ impl Call {
         }
         let services = Services {
             fallback: helper(&profile.fallback),
-            judge: helper(&profile.judge).unwrap_or_else(|| target.clone()),
+            judge: helper(&profile.judge),
             target,
             retriever: Arc::clone(&engine.retriever),
             query,

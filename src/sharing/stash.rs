@@ -12,13 +12,14 @@ const MAX_BYTES: u64 = 64 << 20;
 pub(crate) struct Stash {
     kind: &'static str,
     life: Duration,
-    local: Cache<[u8; 32], String>,
+    /// Each text, and whether Redis has it too.
+    local: Cache<[u8; 32], (String, bool)>,
     sharing: Option<Arc<Sharing>>,
 }
 
 impl Stash {
     pub(crate) fn new(kind: &'static str, life: Duration, sharing: Option<Arc<Sharing>>) -> Self {
-        let weigh = |_: &[u8; 32], text: &String| u32::try_from(text.len() + 256).unwrap_or(u32::MAX);
+        let weigh = |_: &[u8; 32], (text, _): &(String, bool)| u32::try_from(text.len() + 256).unwrap_or(u32::MAX);
         // The newest entry is the one that will be asked for, so none may be turned away.
         let local = Cache::builder().eviction_policy(moka::policy::EvictionPolicy::lru());
         Self { kind, life, local: local.max_capacity(MAX_BYTES).weigher(weigh).time_to_live(life).build(), sharing }
@@ -26,19 +27,22 @@ impl Stash {
 
     /// An error means that only this instance has the text.
     pub(crate) async fn put(&self, name: &str, text: String) -> Result<(), Unshared> {
-        self.local.insert(Sha256::digest(name).into(), text.clone()).await;
-        match &self.sharing {
+        let shared = match &self.sharing {
             Some(sharing) => sharing.put(self.kind, name, &text, self.life).await,
             None => Ok(()),
-        }
+        };
+        self.local.insert(Sha256::digest(name).into(), (text, shared.is_ok())).await;
+        shared
     }
 
+    /// Redis may have a later text from another replica, or an earlier one if this instance's never reached it.
     pub(crate) async fn get(&self, name: &str) -> Option<String> {
-        if let Some(sharing) = &self.sharing
+        let local = self.local.get::<[u8; 32]>(&Sha256::digest(name).into()).await;
+        if let Some(sharing) = self.sharing.as_ref().filter(|_| !matches!(local, Some((_, false))))
             && let Ok(Some(text)) = sharing.get(self.kind, name).await
         {
             return Some(text);
         }
-        self.local.get::<[u8; 32]>(&Sha256::digest(name).into()).await
+        local.map(|(text, _)| text)
     }
 }

@@ -173,7 +173,9 @@ impl Open {
     /// Reads on for the usage. Faults no longer matter.
     async fn drain(&mut self) {
         while let Ok(Frame::Chunk(chunk)) = self.read().await {
-            self.late_envelope = chunk.envelope.unwrap_or_default();
+            if let Some(changed) = chunk.envelope {
+                self.late_envelope = changed;
+            }
         }
     }
 
@@ -184,7 +186,7 @@ impl Open {
             Ok(Frame::Chunk(chunk)) => {
                 self.usage = chunk.usage.take().or(self.usage.take());
                 for delta in &chunk.deltas {
-                    self.has_content |= !delta.text.is_empty() || delta.extras.has_payload() || delta.finish.is_some();
+                    self.has_content |= delta.has_content();
                     self.estimated_tokens += delta.token_count();
                     if delta.finish.is_some() {
                         self.unfinished_choices.remove(&delta.choice);

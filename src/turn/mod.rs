@@ -36,8 +36,8 @@ pub(crate) type Steps = BoxStream<'static, Result<Output, ApiError>>;
 pub(crate) struct Services {
     pub target: Target,
     pub fallback: Option<Target>,
-    /// Reviews the drafts, if the profile has them refined.
-    pub judge: Target,
+    /// Reviews the drafts of a refined answer, in place of the model that wrote them.
+    pub judge: Option<Target>,
     pub retriever: Arc<Retriever>,
     /// Every search is this one, with its own text and limit.
     pub query: Query,

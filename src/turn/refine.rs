@@ -15,6 +15,7 @@ use crate::{
 };
 
 const REVIEW_TOKENS: u64 = 96;
+const MAX_ENVELOPE_FIELDS: usize = 32;
 
 pub(super) fn run(id: String, request: ChatRequest, plan: Plan, services: Services) -> Steps {
     let refinement = Refinement {
@@ -76,9 +77,14 @@ impl Refinement {
         }
     }
 
-    /// Plain text is joined up, so that a draft of many small deltas takes no more room than its text.
+    /// Envelopes and plain text are joined up, so that a draft of many small deltas takes no more room than its text.
     fn keep(&mut self, output: Output) {
-        if let (Some(Output::Delta { text: kept, .. }), Output::Delta { text, logprobs, extras, .. }) =
+        if let (Some(Output::Envelope(kept)), Output::Envelope(fields)) = (self.written.first_mut(), &output) {
+            kept.extend(fields.clone());
+            *kept = std::mem::take(kept).into_iter().take(MAX_ENVELOPE_FIELDS).collect();
+        } else if matches!(output, Output::Envelope(_)) {
+            self.written.insert(0, output);
+        } else if let (Some(Output::Delta { text: kept, .. }), Output::Delta { text, logprobs, extras, .. }) =
             (self.written.last_mut(), &output)
             && !kept.is_empty()
             && logprobs.is_empty()
@@ -126,7 +132,9 @@ impl Refinement {
 
     async fn ask_judge(&mut self, citations: &[Citation], text: &str) -> Option<Review> {
         let prompt = Review::prompt(&self.request.messages, citations, text);
-        let reply = self.services.judge.consult(&prompt, REVIEW_TOKENS, &mut self.usage).await;
+        let Services { judge, fallback, target, .. } = &self.services;
+        let writer = fallback.as_ref().filter(|_| self.totals.degraded.contains(&Degraded::Upstream)).unwrap_or(target);
+        let reply = judge.as_ref().unwrap_or(writer).consult(&prompt, REVIEW_TOKENS, &mut self.usage).await;
         let review = reply.as_deref().ok().and_then(Review::read);
         if review.is_none() {
             let cause =

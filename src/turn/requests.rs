@@ -6,7 +6,7 @@ use hyper::header::RETRY_AFTER;
 use serde_json::Value;
 
 use crate::{
-    config::Trigger,
+    config::{DialectName, Trigger},
     splice::{Overlap, Splicer, breaks_tags},
     upstream::{Feature, Target},
     wire::{ApiError, ChatRequest, Object},
@@ -83,6 +83,13 @@ impl Requests {
         }
         for name in ["max_tokens", "max_completion_tokens"].into_iter().filter(|name| self.client.has(name)) {
             body.extend(core.tokens_left().map(|left| (name.into(), left.into())));
+        }
+        // Their reasoning models refuse the older name, and many other servers know no other.
+        if self.client.names_limit
+            && matches!(self.target.upstream.dialect.name, DialectName::Openai | DialectName::Azure)
+            && let Some(limit) = body.shift_remove("max_tokens")
+        {
+            body.insert("max_completion_tokens".into(), limit);
         }
         // The core applies every stop string itself, so the upstream need not get those that would cut a tag.
         if core.plan().profile.uses(Trigger::Tag) && self.client.stop.iter().any(|stop| breaks_tags(stop)) {

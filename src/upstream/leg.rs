@@ -1,14 +1,14 @@
 //! Reads one upstream response as chunks. Dropping a leg closes its connection, which cancels the model.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use hyper::{HeaderMap, StatusCode};
 
 use super::passed_headers;
 use crate::{
-    health::root_cause,
+    health::{Breaker, root_cause},
     text::clip,
-    wire::{ApiError, Chunk, ChunkReader, sse},
+    wire::{ApiError, Chunk, ChunkReader, Delta, sse},
 };
 
 /// How long the end of the body may take after `[DONE]`, for the connection to be reused.
@@ -30,6 +30,8 @@ pub(crate) struct Leg {
     pub chunks: ChunkReader,
     limit: usize,
     at_end: bool,
+    /// Until it has been told how the leg began. Many servers say 200 before their model has run.
+    breaker: Option<Arc<Breaker>>,
 }
 
 #[derive(Debug)]
@@ -41,8 +43,9 @@ enum Body {
 }
 
 impl Leg {
-    pub(super) fn new(response: reqwest::Response, limit: usize) -> Self {
-        Self { response, body: Body::Unknown, chunks: ChunkReader::default(), limit, at_end: false }
+    pub(super) fn new(response: reqwest::Response, limit: usize, breaker: Arc<Breaker>) -> Self {
+        let chunks = ChunkReader::default();
+        Self { response, body: Body::Unknown, chunks, limit, at_end: false, breaker: Some(breaker) }
     }
 
     pub(crate) fn headers(&self) -> HeaderMap {
@@ -51,6 +54,19 @@ impl Leg {
 
     /// Safe to cancel.
     pub(crate) async fn next(&mut self) -> Result<Frame, ApiError> {
+        let frame = self.read().await;
+        let is_preamble = || matches!(&frame, Ok(Frame::Chunk(chunk)) if !chunk.deltas.iter().any(Delta::has_content));
+        if let Some(breaker) = self.breaker.take_if(|_| !is_preamble()) {
+            match &frame {
+                Ok(Frame::Closed) => breaker.fail("it closed the stream before the first token".into()),
+                Err(error) if error.is_outage() => breaker.fail(format!("{} before the first token", error.status)),
+                _ => breaker.succeed(),
+            }
+        }
+        frame
+    }
+
+    async fn read(&mut self) -> Result<Frame, ApiError> {
         loop {
             if let Some(frame) = self.buffered()? {
                 return Ok(frame);

@@ -116,9 +116,10 @@ impl Upstream {
                     breaker.fail(format!("it answered {}", error.status))
                 }
                 Err(error) if error.is_outage() => breaker.fail(error.message.clone()),
-                _ => breaker.succeed(),
+                Err(_) => breaker.succeed(),
+                Ok(_) => {}
             }
-            Ok(Leg::new(response?, limit))
+            Ok(Leg::new(response?, limit, breaker))
         }
     }
 

@@ -79,12 +79,20 @@ impl Chunk {
 
     /// Roughly how much this chunk adds to an answer that is kept in memory.
     pub(crate) fn payload_bytes(&self) -> usize {
-        let extras = |delta: &Delta| delta.extras.delta.values().chain(delta.extras.choice.values()).map(size).sum();
-        self.deltas.iter().map(|delta| delta.text.len().saturating_add(extras(delta))).sum()
+        let bytes = |Delta { text, tokens, extras, .. }: &Delta| {
+            let entries = tokens.iter().map(|token| &token.entry).filter(|entry| !entry.is_null());
+            text.len() + extras.delta.values().chain(extras.choice.values()).chain(entries).map(size).sum::<usize>()
+        };
+        self.deltas.iter().map(bytes).sum()
     }
 }
 
 impl Delta {
+    /// Whether it is more than the opening that names the role.
+    pub(crate) fn has_content(&self) -> bool {
+        !self.text.is_empty() || self.extras.has_payload() || self.finish.is_some()
+    }
+
     /// The number of tokens: counted if there are logprobs, and otherwise estimated. A short delta is usually one.
     pub(crate) fn token_count(&self) -> usize {
         let extras = self.extras.delta.values().map(size).sum::<usize>();

@@ -18,6 +18,8 @@ pub(crate) struct ChatRequest {
     pub usage: UsageWish,
     pub choices: usize,
     pub max_tokens: Option<u64>,
+    /// Whether the client's API has a name of its own for that limit, so that the proxy chooses the upstream's.
+    pub names_limit: bool,
     pub stop: Vec<String>,
     /// How many alternatives to each token the client wants, if it wants logprobs at all.
     pub logprobs: Option<u64>,
@@ -86,6 +88,7 @@ impl ChatRequest {
             },
             choices,
             max_tokens: max_tokens.and_then(|max| max.try_into().ok()),
+            names_limit: false,
             stop: stop(&rest)?,
             logprobs: field(&rest, "logprobs")?.unwrap_or(false).then_some(alternatives),
             options,

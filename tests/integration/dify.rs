@@ -187,6 +187,9 @@ fn each_failure_has_difys_status_and_code() {
     send("Bearer rare", &json!({})).ok();
     let setting = |setting| json!({"knowledge_id": "default", "query": "leave", "retrieval_setting": setting});
     let unknown_operator = json!({"metadata_condition": {"conditions": [{"name": "a", "comparison_operator": "~"}]}});
+    let mut long_list = retrieval("default", "leave");
+    let condition = json!({"name": ["a", "b"], "comparison_operator": "in", "value": "x,".repeat(600)});
+    long_list["metadata_condition"] = json!({"conditions": [condition]});
     let failures = [
         ("owner", json!({}), 403, 1001),
         ("Bearer wrong", json!({}), 403, 1002),
@@ -195,6 +198,7 @@ fn each_failure_has_difys_status_and_code() {
         ("Bearer owner", setting(json!({"top_k": 0})), 400, 4000),
         ("Bearer owner", setting(json!({"score_threshold": 1.5})), 400, 4000),
         ("Bearer owner", unknown_operator, 400, 4000),
+        ("Bearer owner", long_list, 400, 4000),
         ("Bearer rare", json!({}), 429, 4290),
         // Only the route's own deadline can end this search.
         ("Bearer owner", retrieval("default", "leave"), 503, 5000),

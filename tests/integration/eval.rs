@@ -100,6 +100,39 @@ fn eval_answers_leaves_out_the_tool_mode_for_a_model_that_refuses_tools() {
 }
 
 #[test]
+fn eval_answers_scores_the_refined_answer_and_counts_every_call() {
+    let (site, upstream) = site_with_reader();
+    let verdict = "Score: 1\nProblem: The year is missing.\nSearch: Osprey Holdings";
+    let verdicts =
+        [verdict, "Score: 5"].map(|text| Reply::completion(&[json!({"role": "assistant", "content": text})]));
+    let [fails, passes] = verdicts;
+    upstream.script([says("Pass"), says("Pass"), fails, says("1907"), passes]);
+    let scores = site.json(&["eval", "answers", "set", "--skip", "1", "--modes", "one-shot,refine"]);
+    let [once, refined] = [0, 1].map(|row| &scores["modes"][row]);
+    assert_eq!([&once["em"]["mean"], &refined["em"]["mean"], &refined["legs"]], [0.0, 1.0, 2.0]);
+    assert!(refined["tokens"].as_f64() > once["tokens"].as_f64().map(|tokens| 2.0 * tokens), "{scores}");
+}
+
+#[test]
+fn eval_conversations_asks_with_a_pronoun_in_place_of_each_title() {
+    let site = site_with_set();
+    site.write("set/queries.jsonl", "{\"_id\": \"q1\", \"text\": \"Where is the bicycle shed?\"}\n");
+    site.write("set/qrels/test.tsv", "q1\tshed\t1\n");
+    let rows = site.json(&["eval", "conversations", "set"]);
+    assert_eq!(column(&rows, "conversation"), ["named two turns ago", "named by the model", "change of subject"]);
+    let recalls = |way: &str| [0, 1, 2].map(|row| rows[row][way].as_f64().unwrap());
+    assert_eq!(["spelt_out", "without_memory", "with_memory"].map(recalls), [[1.0; 3], [0.0, 0.0, 1.0], [1.0; 3]]);
+}
+
+#[test]
+fn eval_routing_compares_the_chosen_parts_with_all_of_them() {
+    let site = site_with_set();
+    let outcome = site.json(&["eval", "routing", "set", "--parts", "3", "--limit", "1"]);
+    assert_eq!(outcome, json!({"searching_all": 1.0, "routed": 1.0, "searched": 1.0}));
+    assert_mentions(&site.fail(&["eval", "routing", "set"]), &["3 titles", "--parts 8"]);
+}
+
+#[test]
 fn a_broken_set_is_named_with_its_file_and_line() {
     let broken = [
         ("queries.jsonl", "{\"_id\": \"q1\", \"text\": \"a\"}\noops", "queries.jsonl:2"),

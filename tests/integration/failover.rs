@@ -74,6 +74,28 @@ fn an_upstream_that_keeps_failing_is_passed_by_until_it_is_back() {
 }
 
 #[test]
+fn so_is_one_that_says_200_and_then_fails() {
+    let (rig, _spare) = with_spare("");
+    for _ in 0..3 {
+        rig.turn(json!({}), [Reply::stream().delta(json!({"role": "assistant"})).abort()]);
+    }
+    assert_eq!(state_of_main(&rig), "down");
+}
+
+#[test]
+fn the_fallback_judges_its_own_draft() {
+    let spare = Mock::scripted();
+    let url = spare.url();
+    let settings = format!(
+        "upstreams.spare.url = '{url}'
+        profiles.m = {{upstream = 'main', fallback.upstream = 'spare', max_refinements = 1}}"
+    );
+    spare.script([says("From the spare."), says("Score: 5")]);
+    assert_eq!(Rig::new(&settings).turn(json!({}), [refusal(503, "down")]).degraded(), ["upstream"]);
+    assert_mentions(&spare.received::<2>()[1].prompt(), &["Score:"]);
+}
+
+#[test]
 fn neither_a_refused_request_nor_half_a_leg_is_sent_to_the_fallback() {
     let (rig, spare) = with_spare("");
     for status in [400, 401, 404, 422] {

@@ -77,6 +77,19 @@ fn no_turn_waits_for_a_summary_and_the_next_one_recalls_it() {
 }
 
 #[test]
+fn strangers_whose_last_exchange_is_the_same_do_not_share_a_summary() {
+    let (rig, summariser) = with_summariser();
+    summariser.script([says("<think>The user greets me, so"), says("The subject is the Grey Heron.")]);
+    let after = |first: &'static str| [&[first, "Yes."], &VAGUE[..]].concat();
+    reply_to(&rig, &after("Are you there?")[..3]);
+    let recalls = |first| queries(&reply_to(&rig, &after(first)))[0].contains("Heron");
+    let [_, again] = summariser.received();
+    assert_eq!(again.body["max_tokens"], 2560, "a thought that was cut off is no summary");
+    eventually("the summary is recalled", || recalls("Are you there?"));
+    assert!(!recalls("Are you ready?"));
+}
+
+#[test]
 fn a_summariser_that_fails_leaves_the_memory_of_the_messages() {
     let (rig, _summariser) = with_summariser();
     reply_to(&rig, &FOLLOW_UP[..3]);

@@ -39,6 +39,7 @@ fn all_are_searched_when_the_router_is_unsure_or_off() {
 fn a_description_from_the_settings_or_the_api_brings_its_base_in() {
     let rig = three_bases("knowledge.desk.description = 'Forms for parental leave'");
     assert_eq!(rig.look_up(QUESTION).searched(), &json!(["default", "desk"]));
+    assert_eq!(rig.look_up("bicycle shed").searched(), &json!(["default"]));
     rig.proxy.post("/v1/vector_stores/fleet", json!({"description": "Bicycle racks on board"})).ok();
     assert_eq!(rig.look_up("bicycle shed").searched(), &json!(["default", "fleet"]));
 }

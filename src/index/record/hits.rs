@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{Record, execute, rows};
 use crate::index::StoreError;
 
-/// Clients choose model names, so the rows need a cap.
+/// Clients choose model names, so the rows need a cap. A new row then takes the place of the smallest.
 const MAX_ROWS: usize = 4096;
 /// What each new passage leaves of the weight of those before it. The last 50 or so decide.
 const FADE: f64 = 0.98;
@@ -39,7 +39,7 @@ impl Hits {
                 row.used = (row.used >> shift).saturating_add(self.used);
             }
             None if has_room => table.push(self.clone()),
-            None => {}
+            None => table.iter_mut().min_by_key(|row| row.passages).into_iter().for_each(|row| row.clone_from(self)),
         }
     }
 
@@ -72,8 +72,16 @@ impl Record {
             return self.hits();
         }
         self.write(|db| {
-            let mut totals = all(db)?;
+            let before = all(db)?;
+            let mut totals = before.clone();
             new.iter().for_each(|hits| hits.add_to(&mut totals));
+            for (replaced, _) in before.iter().zip(&totals).filter(|(old, now)| old.key() != now.key()) {
+                execute(
+                    db,
+                    "DELETE FROM hits WHERE (profile, model, knowledge, trigger) = (?, ?, ?, ?)",
+                    replaced.key(),
+                )?;
+            }
             for row in totals.iter().filter(|row| new.iter().any(|hits| hits.key() == row.key())) {
                 let Hits { profile, model, knowledge, trigger, passages, used, recent_passages, recent_used } = row;
                 let values = params![profile, model, knowledge, trigger, passages, used, recent_passages, recent_used];

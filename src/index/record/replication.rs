@@ -9,7 +9,10 @@ use super::{
     rows,
     writes::{create_knowledge, delete_document, insert_passage, origin_id},
 };
-use crate::{index::StoreError, text::title_key};
+use crate::{
+    index::{EMBEDDING_SETTING, StoreError},
+    text::title_key,
+};
 
 /// A page ends at the first whole document past this many passages.
 const PASSAGES_PER_PAGE: usize = 512;
@@ -33,6 +36,8 @@ pub(crate) struct Page {
     pub head: Cursor,
     /// Where this page starts. `None` if the writer's logs never passed there, as after a restore from a backup.
     pub after: Option<Cursor>,
+    /// The writer's embedding model, which a replica whose settings name none must use too.
+    pub embedding: Option<String>,
     /// Every knowledge base, with its description.
     knowledge: Vec<(String, String)>,
     entries: Vec<Entry>,
@@ -111,7 +116,9 @@ impl Record {
         };
         let is_passed = epoch_end.is_some_and(|end| cursor.changes <= end.0 && cursor.attachments <= end.1);
         let (record, knowledge, after) = (self.id.clone(), descriptions(db)?, is_passed.then_some(cursor));
-        Ok(Page { record, head, after, knowledge, entries: Vec::new(), attachments: Vec::new() })
+        let embedding =
+            rows(db, "SELECT value FROM settings WHERE key = ?", [EMBEDDING_SETTING], |row| row.get(0))?.pop();
+        Ok(Page { record, head, after, embedding, knowledge, entries: Vec::new(), attachments: Vec::new() })
     }
 
     /// `None` if this record is not a replica's.

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::fmt::Display;
+use std::path::Path;
 
 use usearch::ffi::Matches;
 use usearch::{Index, IndexOptions, MetricKind, ScalarKind};
@@ -46,7 +47,7 @@ impl Graph {
         Ok(graph)
     }
 
-    /// The inverse of `members` and `to_bytes`. usearch trusts `bytes`, so check them first.
+    /// The inverse of `members` and `save`. usearch trusts `bytes`, so check them first.
     pub(super) fn restore(dimensions: usize, members: HashMap<u64, u64>, bytes: &[u8]) -> Result<Self, VectorError> {
         let mut graph = Self::new(dimensions)?;
         graph.index.load_from_buffer(bytes).map_err(failed)?;
@@ -61,10 +62,8 @@ impl Graph {
         self.by_document.iter().map(|&(document, passage)| (passage, document))
     }
 
-    pub(super) fn to_bytes(&self) -> Result<Vec<u8>, VectorError> {
-        let mut bytes = vec![0; self.index.serialized_length()];
-        self.index.save_to_buffer(&mut bytes).map_err(failed)?;
-        Ok(bytes)
+    pub(super) fn save(&self, path: &Path) -> Result<(), VectorError> {
+        self.index.save(path.to_str().ok_or_else(|| failed("the data directory's path is not UTF-8"))?).map_err(failed)
     }
 
     pub(super) fn vector(&self, passage: u64) -> Option<Vec<f32>> {

@@ -85,6 +85,13 @@ pub(crate) struct Scope {
     pub(crate) documents: Option<Vec<u64>>,
 }
 
+impl Scope {
+    pub(crate) fn holds(&self, knowledge: &str, document: u64) -> bool {
+        self.knowledge.iter().any(|name| name == knowledge)
+            && self.documents.as_ref().is_none_or(|documents| documents.contains(&document))
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Neighbour {
     pub(crate) passage: u64,

@@ -6,7 +6,7 @@
 //! The layout is a header line, the position, the graphs, and the SHA-256 of all that. A graph is its name, its
 //! `(passage, document)` pairs and usearch's own bytes, each after its length. Numbers are little-endian `u64`s.
 
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -19,6 +19,7 @@ use super::graph::{Graph, Graphs};
 const FILE: &str = "vectors.snapshot";
 const DRAFT_PREFIX: &str = "vectors.draft-";
 const FORMAT: u32 = 1;
+const COPY_BYTES: usize = 1 << 20;
 /// A draft untouched for this long was left by a process that died while saving.
 const ABANDONED_AFTER: Duration = Duration::from_secs(600);
 
@@ -67,7 +68,8 @@ impl Snapshot {
 
     /// There is no fsync: after a power cut the checksum exposes a torn file, and the record refills the index.
     fn write(&self, position: u64, graphs: &Graphs) -> io::Result<()> {
-        let mut draft = BufWriter::new(tempfile::Builder::new().prefix(DRAFT_PREFIX).tempfile_in(&self.dir)?);
+        let new_draft = || tempfile::Builder::new().prefix(DRAFT_PREFIX).tempfile_in(&self.dir);
+        let mut draft = BufWriter::new(new_draft()?);
         let mut checksum = Sha256::new();
         let mut put = |bytes: &[u8]| {
             checksum.update(bytes);
@@ -77,9 +79,17 @@ impl Snapshot {
         put(&position.to_le_bytes())?;
         for (name, graph) in graphs {
             let members: Vec<u8> = graph.members().flat_map(<[u64; 2]>::from).flat_map(u64::to_le_bytes).collect();
-            for block in [name.as_bytes(), &members, &graph.to_bytes().map_err(io::Error::other)?] {
+            for block in [name.as_bytes(), &members] {
                 put(&(block.len() as u64).to_le_bytes())?;
                 put(block)?;
+            }
+            // usearch writes only to a path or to one buffer, and that buffer would double the index's memory.
+            let saved = new_draft()?;
+            graph.save(saved.path()).map_err(io::Error::other)?;
+            put(&saved.as_file().metadata()?.len().to_le_bytes())?;
+            let mut piece = vec![0; COPY_BYTES];
+            while let length @ 1.. = saved.as_file().read(&mut piece)? {
+                put(&piece[..length])?;
             }
         }
         draft.write_all(&checksum.finalize())?;

@@ -66,9 +66,10 @@ async fn reranker_restores_the_order_and_keeps_to_its_budget() {
         let [first, second] = match request["query"].as_str().unwrap() {
             "logits" => [0.0, 20.0],
             "hang" => std::future::pending().await,
+            query @ "private" => return Err((StatusCode::BAD_REQUEST, format!("cannot rank {query}"))),
             _ => [0.25, 0.75],
         };
-        Json(json!({"results": [{"index": 1, "relevance_score": second}, {"index": 0, "relevance_score": first}]}))
+        Ok(Json(json!({"results": [{"index": 1, "relevance_score": second}, {"index": 0, "relevance_score": first}]})))
     }))
     .await;
     let reranker = load_reranker(&source, &loopback_http()).await.unwrap();
@@ -76,5 +77,7 @@ async fn reranker_restores_the_order_and_keeps_to_its_budget() {
     assert_eq!(score("plain", Duration::MAX).await.unwrap(), [0.25, 0.75]);
     assert_close(&score("logits", Duration::MAX).await.unwrap(), &[0.5, 1.0], 1e-6);
     assert!(score("hang", Duration::from_millis(10)).await.unwrap().is_empty());
+    let refusal = score("private", Duration::MAX).await.unwrap_err().to_string();
+    assert!(refusal.ends_with("400 Bad Request"), "a server's words may repeat the query: {refusal}");
     assert_fails(reranker.score("plain".into(), strings(&["a"]), Duration::MAX).await, &["one result"]);
 }

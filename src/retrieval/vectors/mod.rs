@@ -18,7 +18,7 @@ use crate::{
     config::{self, Config},
     health::Breaker,
     index::{
-        Change, Store, StoreError, StoredPassage, VECTOR_FOLDER,
+        Change, EMBEDDING_SETTING, Store, StoreError, StoredPassage, VECTOR_FOLDER,
         vector::{Changes, Embedded, Point, Qdrant, QdrantSettings, VectorError, VectorIndex},
     },
     metrics::METRICS,
@@ -27,8 +27,6 @@ use crate::{
     upstream::{Writer, WriterError},
 };
 
-/// The record's note of the local model that it was last used with.
-const EMBEDDING_SETTING: &str = "embedding";
 const PASSAGES_PER_STEP: usize = 64;
 const MAX_DESCRIPTIONS: u64 = 4096;
 

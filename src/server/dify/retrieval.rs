@@ -26,6 +26,7 @@ const DEADLINE: Duration = Duration::from_millis(4500);
 /// Every condition is tried on every document, so their size needs a cap.
 const MAX_BODY_BYTES: usize = 256 << 10;
 const MAX_TOP_K: usize = 100;
+const MAX_COMPARISONS: usize = 1000;
 const MAX_KNOWLEDGE: usize = 32;
 
 /// Every field may be missing or null, as in the probe that Dify sends on saving an endpoint.
@@ -86,6 +87,10 @@ async fn records(app: &App, headers: &HeaderMap, body: Body) -> Result<Vec<Value
         ((1..=MAX_TOP_K).contains(&limit), format!("`retrieval_setting.top_k` must be from 1 to {MAX_TOP_K}")),
         ((0.0..=1.0).contains(&threshold), "`retrieval_setting.score_threshold` must be from 0 to 1".into()),
         (names.len() <= MAX_KNOWLEDGE, format!("`knowledge_id` may name up to {MAX_KNOWLEDGE} knowledge bases")),
+        (
+            request.metadata_condition.as_ref().is_none_or(|conditions| conditions.comparisons() <= MAX_COMPARISONS),
+            format!("`metadata_condition` may make up to {MAX_COMPARISONS} comparisons, counting each item of a list"),
+        ),
     ] {
         holds.then_some(()).ok_or_else(|| ApiError::invalid(None, complaint))?;
     }

@@ -30,7 +30,7 @@ use super::{
 };
 use crate::{
     config::check_knowledge_name,
-    index::{Attachment, Attributes, Knowledge, Record, StoreError},
+    index::{Attachment, Attributes, Knowledge, Record, Store, StoreError},
     wire::ApiError,
 };
 
@@ -106,7 +106,8 @@ async fn label(
         description.map_or(Ok(()), |Description(text)| record.set_description(&name, &text))?;
         metadata.map_or(Ok(()), |Labels(metadata)| record.set_metadata(&name, &metadata))
     };
-    within(app, id, set).await
+    within(app, id, set).await?;
+    Ok(app.engine.store().run(Store::refresh).await?)
 }
 
 async fn show(State(app): State<Arc<App>>, Path(id): Path<String>) -> Reply {

@@ -11,6 +11,8 @@ pub(super) fn messages(input: &Value) -> Result<Vec<Value>, ApiError> {
         Value::Array(items) if !items.is_empty() => items,
         _ => return Err(wrong("input", "a string or an array of at least one item")),
     };
+    let last_where = |field: &str, value: &str| items.iter().rposition(|item| item[field] == value);
+    let tool_loop = last_where("role", "user").unwrap_or(0)..last_where("type", "function_call_output").unwrap_or(0);
     let mut messages: Vec<Value> = Vec::new();
     for (index, item) in items.iter().enumerate() {
         let at = format!("input[{index}]");
@@ -43,7 +45,7 @@ pub(super) fn messages(input: &Value) -> Result<Vec<Value>, ApiError> {
             }
             // An earlier response's own items, sent back with the rest of its output.
             "reasoning" | "file_search_call" => {}
-            "item_reference" if is_dispensable(text("id")?, &items[index + 1..]) => {}
+            "item_reference" if is_dispensable(text("id")?, tool_loop.contains(&index)) => {}
             "item_reference" => return Err(unsupported(&format!("{at}.type"), STATELESS)),
             _ => return Err(unsupported(&format!("{at}.type"), "use message, function_call or function_call_output")),
         }
@@ -52,12 +54,8 @@ pub(super) fn messages(input: &Value) -> Result<Vec<Value>, ApiError> {
 }
 
 /// Vercel's SDK refers to earlier items by id. A tool loop can do without its searches, thoughts and preamble.
-fn is_dispensable(id: &str, later: &[Value]) -> bool {
-    let in_tool_loop = || {
-        later.iter().all(|item| item["role"] != "user")
-            && later.iter().any(|item| item["type"] == "function_call_output")
-    };
-    id.starts_with("fs_") || id.starts_with("rs_") || (id.starts_with("msg_") && in_tool_loop())
+fn is_dispensable(id: &str, in_tool_loop: bool) -> bool {
+    id.starts_with("fs_") || id.starts_with("rs_") || (id.starts_with("msg_") && in_tool_loop)
 }
 
 /// Chat has one assistant message for a turn's text and all its calls.

@@ -87,6 +87,7 @@ impl ResponsesRequest {
         }
 
         let mut chat = ChatRequest::read(chat)?;
+        chat.names_limit = true;
         // Each search becomes an item.
         chat.options.progress = true;
         if let Some(search) = &file_search {

@@ -61,9 +61,14 @@ impl Node {
     }
 
     #[track_caller]
+    fn start(&mut self) {
+        self.proxy = Some(Proxy::of(self.site.spawn(&["serve", "--listen", &self.port.address().to_string()])));
+    }
+
+    #[track_caller]
     fn restart(&mut self) {
         self.stop();
-        self.proxy = Some(Proxy::of(self.site.spawn(&["serve", "--listen", &self.port.address().to_string()])));
+        self.start();
         eventually("the instance is ready", || self.get("/readyz").status == 200);
     }
 

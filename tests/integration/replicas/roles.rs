@@ -34,6 +34,23 @@ fn a_data_directory_with_documents_of_its_own_is_not_made_a_replica() {
 }
 
 #[test]
+fn nor_is_the_directory_of_a_writer_that_has_no_documents_yet() {
+    let mut writer = Node::new(Site::empty(), "");
+    writer.restart();
+    let url = format!("http://{}", writer.port.address());
+    let refusal = writer.site.fail(&["serve", "--listen", "127.0.0.1:0", "--writer", &url]);
+    assert_mentions(&refusal, &["the writer's own data directory"]);
+}
+
+#[test]
+fn a_new_replica_takes_no_request_before_it_has_the_documents() {
+    let writer = Node::writer("");
+    let mut replica = Node::new(Site::empty(), &writer.as_writer());
+    replica.start();
+    assert_eq!(replica.look_up("bicycle shed code").documents(), writer.look_up("bicycle shed code").documents());
+}
+
+#[test]
 fn a_replicas_data_directory_takes_no_changes_of_its_own() {
     let writer = Node::writer("");
     let mut replica = writer.replica("");
