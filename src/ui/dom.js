@@ -47,7 +47,7 @@ export function patch(parent, ...children) {
     return twin ? update(twin, node) : node;
   });
   const kept = new Set(wanted);
-  for (const node of [...parent.childNodes]) if (!kept.has(node)) node.remove();
+  for (const node of Array.from(parent.childNodes)) if (!kept.has(node)) node.remove();
   let next = parent.firstChild;
   for (const node of wanted) {
     if (node === next) next = next.nextSibling;

@@ -51,7 +51,7 @@ class Lines {
 
   /** @param {string} source */
   constructor(source) {
-    this.#stack = [...source.matchAll(/^.*$/gm)].map((match) => ({ text: match[0], at: match.index })).reverse();
+    this.#stack = [...source.matchAll(/^.*$/gm)].map((match) => ({ text: match[0], at: match.index })).toReversed();
   }
 
   take() {
@@ -67,7 +67,7 @@ class Lines {
   /** @param {(text: string) => unknown} belongs */
   takeWhile(belongs) {
     const end = this.#stack.findLastIndex((line) => !belongs(line.text));
-    return this.#stack.splice(end + 1).reverse();
+    return this.#stack.splice(end + 1).toReversed();
   }
 }
 

@@ -18,7 +18,7 @@ import { spliceMark } from "./splice.js";
 /** @param {Prose} prose */
 export function renderProse(prose) {
   const { text, splices, citations } = prose;
-  const titles = new Map([...splices.flatMap(({ passages }) => passages)]);
+  const titles = new Map(splices.flatMap(({ passages }) => passages));
   for (const { n, title } of citations) titles.set(n, title);
   const cite = (/** @type {number} */ n) => {
     const title = titles.get(n);

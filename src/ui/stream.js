@@ -30,9 +30,10 @@ export async function* streamChat(body, signal) {
  * @param {Response} response
  */
 async function* lines(response) {
-  const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
+  if (!response.body) return;
+  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   let unfinished = "";
-  while (reader) {
+  for (;;) {
     const { value } = await reader.read().catch(() => ({ value: undefined }));
     if (value === undefined) return;
     const pieces = (unfinished + value).split("\n");

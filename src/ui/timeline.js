@@ -19,7 +19,7 @@ const KINDS = {
 
 /** @param {Turn} turn */
 export function renderTimeline(turn) {
-  const all = lanes(turn).sort((a, b) => a.from - b.from);
+  const all = lanes(turn).toSorted((a, b) => a.from - b.from);
   const end = Math.max(turn.ms, 1, ...all.map(({ to }) => to));
   const step = tickStep(end);
   const ticks = Array.from({ length: Math.floor((end * 0.92) / step) + 1 }, (_, index) => {

@@ -32,8 +32,8 @@ export function turnsView(status) {
   function drawList() {
     if (!turns) return;
     const wanted = filter.value.trim().toLowerCase();
-    const matches = turns.filter(({ id, question, profile, user, status }) => {
-      return dotted(id, question, profile, user, status).toLowerCase().includes(wanted);
+    const matches = turns.filter((turn) => {
+      return dotted(turn.id, turn.question, turn.profile, turn.user, turn.status).toLowerCase().includes(wanted);
     });
     patch(
       list,

@@ -80,4 +80,5 @@
  * @typedef {{score: number, content: {text: string}[], ragsplice: Omit<Passage, "knowledge" | "text" | "score">}} Hit
  */
 
+// oxlint-disable-next-line require-module-specifiers -- only a module's types can be imported
 export {};
