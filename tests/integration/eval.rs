@@ -116,7 +116,7 @@ fn eval_answers_scores_the_refined_answer_and_counts_every_call() {
 #[test]
 fn eval_conversations_asks_with_a_pronoun_in_place_of_each_title() {
     let site = site_with_set();
-    site.write("set/queries.jsonl", "{\"_id\": \"q1\", \"text\": \"Where is the bicycle shed?\"}\n");
+    site.write("set/queries.jsonl", "{\"_id\": \"q1\", \"text\": \"Where is the Bicycle Shed?\"}\n");
     site.write("set/qrels/test.tsv", "q1\tshed\t1\n");
     let rows = site.json(&["eval", "conversations", "set"]);
     assert_eq!(column(&rows, "conversation"), ["named two turns ago", "named by the model", "change of subject"]);

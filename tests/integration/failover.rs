@@ -25,11 +25,11 @@ fn state_of_main(rig: &Rig) -> Value {
 
 #[test]
 fn a_first_leg_that_fails_goes_to_the_fallback_with_its_own_model_and_key() {
-    let (rig, spare) = with_spare("");
     let overloaded = Reply::stream().event(json!({"error": {"message": "queue full", "code": 503}}));
     let faults = [refusal(503, "down"), refusal(429, "slow down"), Reply::stream().abort(), overloaded];
     for (fault, stream) in faults.into_iter().zip([true, false, true, false]) {
-        spare.script([]);
+        // A proxy each, since three faults in a row would open the breaker.
+        let (rig, spare) = with_spare("");
         let answer = rig.turn(json!({"stream": stream}), [fault]);
         assert_eq!((answer.text.as_str(), answer.degraded()), ("From the spare.", vec!["upstream"]));
         let ([failed], [leg]) = (rig.upstream.received(), spare.received());

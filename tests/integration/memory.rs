@@ -83,6 +83,7 @@ fn strangers_whose_last_exchange_is_the_same_do_not_share_a_summary() {
     let after = |first: &'static str| [&[first, "Yes."], &VAGUE[..]].concat();
     reply_to(&rig, &after("Are you there?")[..3]);
     let recalls = |first| queries(&reply_to(&rig, &after(first)))[0].contains("Heron");
+    eventually("the summariser is asked again", || summariser.requests().len() > 1);
     let [_, again] = summariser.received();
     assert_eq!(again.body["max_tokens"], 2560, "a thought that was cut off is no summary");
     eventually("the summary is recalled", || recalls("Are you there?"));

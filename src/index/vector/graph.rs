@@ -19,7 +19,7 @@ pub(super) const MAX_READERS: u32 = 32;
 pub(super) const SCAN_LIMIT: usize = 8192;
 const LINKS_PER_NODE: usize = 24;
 const CANDIDATES_PER_ADD: usize = 128;
-const CANDIDATES_PER_SEARCH: usize = 96;
+const CANDIDATES_PER_SEARCH: usize = 128;
 const MIN_CAPACITY: usize = 64;
 
 pub(super) struct Graph {

@@ -119,10 +119,11 @@ impl Memory {
     }
 
     /// The first new name in an answer is usually the answer, and so what the next "she" means.
+    /// One that has faded counts as new.
     fn hear_model(&mut self, text: &str) {
         let mentioned = sentences(clip(text, MAX_MESSAGE_BYTES)).flat_map(mentions);
-        let new: Vec<_> =
-            mentioned.filter(|(text, is_name)| *is_name && !self.entries.contains_key(&fold(text))).collect();
+        let is_present = |text: &str| self.entries.get(&fold(text)).is_some_and(|entry| entry.weight >= SCORES);
+        let new: Vec<_> = mentioned.filter(|(text, is_name)| *is_name && !is_present(text)).collect();
         for (index, (name, _)) in new.into_iter().take(MAX_SCORING).enumerate() {
             self.note(name, true, if index == 0 { ANSWERED_NAME } else { ASIDE });
         }
