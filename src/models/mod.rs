@@ -7,6 +7,7 @@ mod folder;
 mod hub;
 mod local;
 mod nn;
+mod priority;
 mod queue;
 mod remote;
 mod scale;

@@ -123,8 +123,8 @@ pub(super) fn sigmoid(logit: f32) -> f32 {
 
 /// Each model has its own pool, so that its work never queues behind another model's or an ingest's.
 pub(super) fn thread_pool() -> Result<rayon::ThreadPool, ModelError> {
-    let pool = rayon::ThreadPoolBuilder::new().thread_name(|index| format!("model-{index}")).build();
-    pool.map_err(|error| ModelError::Threads(error.to_string()))
+    let pool = rayon::ThreadPoolBuilder::new().thread_name(|index| format!("model-{index}"));
+    pool.start_handler(|_| super::priority::lower()).build().map_err(|error| ModelError::Threads(error.to_string()))
 }
 
 type Options<'a> = GemmOptions<'a, f32, f32, f32>;
