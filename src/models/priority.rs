@@ -3,10 +3,10 @@
 /// Makes the calling thread yield to the relay. It cannot be undone.
 ///
 /// Only Linux keeps a niceness for each thread, so elsewhere this does nothing.
-pub(crate) fn lower() {
+pub(super) fn lower() {
     #[cfg(target_os = "linux")]
     {
-        /// About a tenth of a contested core. At 5, an ingest still doubled the streams' longest gaps.
+        /// About a tenth of a contested core. At 5, an ingest still nearly doubled the streams' longest gaps.
         const NICENESS: libc::c_int = 10;
         // If a sandbox refuses, the work merely runs at the usual priority.
         #[expect(unsafe_code, reason = "std has no call for this, and `nice` touches no memory")]
