@@ -100,7 +100,9 @@ pub(super) async fn ingest(args: IngestArgs) -> anyhow::Result<()> {
     }
     let knowledge = &args.knowledge;
     say(format_args!(
-        "{knowledge}: {written} documents written, {removed} removed; {unchanged} files unchanged, {skipped} skipped"
+        "{knowledge}: {} written, {removed} removed; {} unchanged, {skipped} skipped",
+        counted(written, "document"),
+        counted(unchanged, "file")
     ))?;
     ensure!(skipped == 0 || written + unchanged > 0, "nothing could be read");
     engine.catch_up().await.context("the documents are stored and can be found by keyword, but have no vectors yet")
@@ -158,16 +160,24 @@ pub(super) async fn list(args: ListArgs) -> anyhow::Result<()> {
             let documents = record.documents(knowledge, u32::MAX)?;
             (
                 json!(documents),
-                documents.iter().map(|d| format!("{}\t{} passages\t{}", d.name, d.passages, d.title)).collect(),
+                documents
+                    .iter()
+                    .map(|d| format!("{}\t{}\t{}", d.name, counted(d.passages, "passage"), d.title))
+                    .collect(),
             )
         }
         None => {
             let bases = record.knowledge_bases()?;
             let rows = bases.iter().map(|base| json!({"knowledge": base.name, "documents": base.documents})).collect();
-            (rows, bases.iter().map(|base| format!("{}\t{} documents", base.name, base.documents)).collect())
+            (rows, bases.iter().map(|base| format!("{}\t{}", base.name, counted(base.documents, "document"))).collect())
         }
     };
     Ok(if args.json { say(format_args!("{rows:#}")) } else { lines.iter().try_for_each(say) }?)
+}
+
+fn counted(count: impl ToString, noun: &str) -> String {
+    let count = count.to_string();
+    format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
 }
 
 pub(super) async fn remove(args: RemoveArgs) -> anyhow::Result<()> {

@@ -31,7 +31,7 @@ fn ingest_writes_only_what_changed() {
     site.write("docs/leave.md", DOCUMENTS[0].1);
     site.write("docs/shed.md", "The bicycle shed code is 9034.");
     std::fs::remove_file(site.path("docs/canteen.md")).unwrap();
-    assert_mentions(&site.run(&["ingest", "docs"]), &["1 documents written, 1 removed; 2 files unchanged"]);
+    assert_mentions(&site.run(&["ingest", "docs"]), &["1 document written, 1 removed; 2 files unchanged"]);
     assert_eq!(site.documents(), ["annual.md", "leave.md", "shed.md"]);
     assert_eq!(column(&site.json(&["search", "shed code"]), "text"), ["The bicycle shed code is 9034."]);
 }
@@ -67,7 +67,7 @@ fn list_and_remove_manage_documents_and_knowledge_bases() {
     let site = Site::with_documents();
     site.run(&["ingest", "docs"]);
     site.run(&["ingest", "docs/shed.md", "--knowledge", "yard"]);
-    assert_mentions(&site.run(&["list"]), &["default\t4 documents", "yard\t1 documents"]);
+    assert_mentions(&site.run(&["list"]), &["default\t4 documents", "yard\t1 document\n"]);
 
     assert_mentions(&site.fail(&["remove", "shed.md", "absent.md"]), &["absent.md", "nothing was removed"]);
     site.run(&["remove", "shed.md", "annual.md"]);
