@@ -36,6 +36,8 @@ pub(super) struct Searches {
     /// The queries to try next, if the pending one finds nothing new.
     fallbacks: VecDeque<String>,
     asked: Vec<Grounds>,
+    /// The query of the tag that the model is waiting on.
+    tag: String,
     prefetched: String,
     pub splices: usize,
     /// Set when no further splice is possible.
@@ -70,6 +72,7 @@ impl Splicer {
         self.phase = Phase::BetweenLegs;
         let query =
             if query.is_empty() { self.conversation.query() } else { self.conversation.memory().complete(&query) };
+        self.searches.tag.clone_from(&query);
         if !self.search(Trigger::Tag, query.clone()) {
             self.take_result(Trigger::Tag, query, Found::default());
         }
@@ -139,20 +142,22 @@ impl Splicer {
         true
     }
 
+    /// A model that has read no passage often puts a wrong guess in its tag, where the question has none.
+    fn search_question(&mut self) -> bool {
+        !self.conversation.has_passages()
+            && !self.conversation.question().is_empty()
+            && self.search(Trigger::Tag, self.conversation.query())
+    }
+
     fn take_result(&mut self, trigger: Trigger, query: String, found: Found) {
         let passages = self.citations.admit(found.sources, trigger, self.plan.profile.max_passages);
         let spliced = !passages.is_empty();
-        if found.degraded.contains(&Degraded::Retrieval) {
+        let failed = found.degraded.contains(&Degraded::Retrieval);
+        if failed {
             self.searches.fallbacks.clear();
         }
         self.report.degraded.extend(found.degraded);
-        let retrieval = Retrieval {
-            trigger,
-            query: query.clone(),
-            spliced,
-            ms: milliseconds(found.took),
-            knowledge: found.searched,
-        };
+        let retrieval = Retrieval { trigger, query, spliced, ms: milliseconds(found.took), knowledge: found.searched };
         self.report.retrievals.push(retrieval.clone());
         self.events.push_back(Event::Send(Output::Progress(Progress::Searched {
             retrieval,
@@ -166,7 +171,12 @@ impl Splicer {
                 self.conversation.add_round(Round { answer_len: 0, tag: None, passages, is_last: false });
                 self.open();
             }
-            Trigger::Tag => self.splice(Some(query), passages),
+            Trigger::Tag => {
+                if spliced || failed || !self.search_question() {
+                    let tag = std::mem::take(&mut self.searches.tag);
+                    self.splice(Some(tag), passages);
+                }
+            }
             _ if spliced => {
                 self.events.push_back(Event::EndLeg);
                 self.splice(None, passages);
@@ -196,6 +206,10 @@ impl Splicer {
             return self.finish_early("length");
         }
         self.conversation.add_round(Round { answer_len, tag, passages, is_last: self.searches.exhausted });
+        // A model that has written nothing but tags may write one more, and dropping it would leave no answer.
+        if self.searches.exhausted && answer_len == 0 {
+            self.conversation.forget_tag();
+        }
         let rules = self.scan_rules();
         let choice = &mut self.choices[0];
         choice.answer.start_leg(rules, self.plan.overlap);

@@ -3,13 +3,15 @@
 mod confidence;
 mod grounds;
 mod leads;
+mod names;
 mod query;
+mod roles;
 mod terms;
 
 pub(super) use confidence::LogprobWatch;
 pub(super) use grounds::Grounds;
 use terms::Term;
-pub(super) use terms::{Kind, terms};
+pub(super) use terms::{Kind, of_kind, terms};
 
 use super::{citations::Citations, piece::Piece, prompt::Conversation};
 use crate::{

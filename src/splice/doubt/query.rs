@@ -4,7 +4,7 @@ use super::{
     Context,
     grounds::Grounds,
     leads,
-    terms::{Kind, Term, of_kind},
+    terms::{Kind, Term},
 };
 use crate::text::{ends_sentence, is_unspaced, sentences};
 
@@ -27,10 +27,8 @@ pub(super) fn for_sentence(sentence: &str, kept: &[&Term], lacks_fact: bool, con
         return queries;
     }
     let names = kept.iter().filter(|term| term.kind == Kind::Name).map(|term| &sentence[term.range.clone()]);
-    // The question's other names are left out: they would only find again what the prompt already has.
-    let asked_of = |name| join([name].into_iter().chain(of_kind(context.conversation.question(), Kind::Content)));
     let own = if kept.len() < SELF_CONTAINED { with_question(words, context) } else { join(words) };
-    leads::find(names, lacks_fact, context).into_iter().take(MAX_LEADS).map(asked_of).chain([own]).collect()
+    leads::find(names, lacks_fact, context).into_iter().take(MAX_LEADS).map(String::from).chain([own]).collect()
 }
 
 fn with_question<'a>(words: impl Iterator<Item = &'a str>, context: &Context) -> String {

@@ -62,7 +62,7 @@ pub(in crate::splice) fn terms(sentence: &str, is_marked: impl Fn(usize) -> bool
     terms
 }
 
-pub(super) fn of_kind(sentence: &str, kind: Kind) -> impl Iterator<Item = &str> {
+pub(in crate::splice) fn of_kind(sentence: &str, kind: Kind) -> impl Iterator<Item = &str> {
     terms(sentence, |_| false).into_iter().filter(move |term| term.kind == kind).map(|term| &sentence[term.range])
 }
 

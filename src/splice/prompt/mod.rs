@@ -14,7 +14,7 @@ use wording::{TAG_INSTRUCTION, Wording};
 use super::{
     Plan,
     citations::{Citations, without_list},
-    doubt::Grounds,
+    doubt::{Grounds, Kind, of_kind},
     joiner::Joiner,
     memory::Memory,
     piece::Piece,
@@ -35,6 +35,8 @@ pub(super) struct Conversation {
     messages: Vec<Value>,
     question: String,
     instruction: Option<String>,
+    /// Whether the question is followed by a note that nothing has been searched yet.
+    urges_tag: bool,
     markers: bool,
     rounds: Vec<Round>,
     remembers: bool,
@@ -82,9 +84,13 @@ impl Conversation {
     pub(super) fn teach_tag(&mut self, instruction: Option<&str>) {
         self.instruction = Some(instruction.unwrap_or(TAG_INSTRUCTION).into()).filter(|text: &String| !text.is_empty());
         // With no passage to remind them of the documents, small models answer from memory and never search.
-        if let Some(at) = last_user(&self.messages).filter(|_| instruction.is_none() && self.rounds.is_empty()) {
-            message::append(&mut self.messages[at], Wording::matching(&self.question).not_searched);
-        }
+        self.urges_tag = instruction.is_none() && self.rounds.is_empty();
+    }
+
+    /// Leaves the prompt as if every search so far had been made up front.
+    pub(super) fn forget_tag(&mut self) {
+        (self.instruction, self.urges_tag) = (None, false);
+        self.rounds.iter_mut().for_each(|round| round.tag = None);
     }
 
     pub(super) fn add_round(&mut self, round: Round) {
@@ -115,10 +121,13 @@ impl Conversation {
         self.memory().complete(&self.question)
     }
 
-    /// The working memory's words and, until a passage is found, those of the question that `query` leaves out.
+    /// The working memory's words, and those of the question that `query` leaves out.
+    /// Once a passage is found, the question's names do not count: they would only find it again.
     pub(super) fn context(&self, query: &str) -> String {
         let (context, searched) = (self.memory().context(&self.question), Grounds::of(query));
-        let left_out = words(&self.question).filter(|word| !self.has_passages() && !searched.contains(word.text));
+        let asked =
+            if self.has_passages() { of_kind(&self.question, Kind::Content).collect() } else { vec![&*self.question] };
+        let left_out = asked.into_iter().flat_map(words).filter(|word| !searched.contains(word.text));
         left_out.fold(context, |context, word| context + if word.is_unspaced() { "" } else { " " } + word.text)
     }
 
@@ -158,6 +167,9 @@ impl Conversation {
     /// The messages for a leg that goes on from `answer`.
     pub(super) fn leg(&self, answer: &str, prefill: bool, citations: &Citations) -> Vec<Value> {
         let mut messages = self.messages.clone();
+        if let Some(at) = last_user(&messages).filter(|_| self.urges_tag) {
+            message::append(&mut messages[at], Wording::matching(&self.question).not_searched);
+        }
         if let Some(instruction) = &self.instruction {
             match messages.first_mut().filter(|first| matches!(message::role(first), "system" | "developer")) {
                 Some(system) => message::append(system, instruction),

@@ -4,11 +4,12 @@ use std::time::Instant;
 
 use serde_json::json;
 
-use super::{Event, Found, Outcome, Splicer, World};
+use super::{Event, Outcome, Splicer, World};
 use crate::wire::Delta;
 
-/// A turn that is fed by hand. Its searches find nothing.
+/// A turn that is fed by hand. Its searches are answered at once.
 struct Turn {
+    world: World,
     core: Splicer,
     now: Instant,
     outcome: Outcome,
@@ -16,11 +17,8 @@ struct Turn {
 
 impl Turn {
     fn of(world: World) -> Self {
-        Self {
-            core: world.option("triggers", json!(["tag", "ungrounded"])).core(),
-            now: Instant::now(),
-            outcome: Outcome::default(),
-        }
+        let world = world.option("triggers", json!(["tag", "ungrounded"]));
+        Self { core: world.core(), world, now: Instant::now(), outcome: Outcome::default() }
     }
 
     /// Gives all the text that the client has afterwards.
@@ -41,8 +39,9 @@ impl Turn {
             match event {
                 Event::Send(output) => self.outcome.receive(output),
                 Event::Search { query, .. } => {
+                    let found = self.world.found(self.outcome.searches.len());
                     self.outcome.searches.push((self.outcome.text.clone(), query));
-                    self.core.handle_found(self.now, Found::default());
+                    self.core.handle_found(self.now, found);
                 }
                 _ => {}
             }

@@ -27,7 +27,7 @@ struct World {
     overlap: Overlap,
     /// What the model writes in each leg.
     legs: Vec<String>,
-    /// The passage that each search finds, in order. Searches past the end find nothing.
+    /// The passage that each search finds, in order. An empty one, or none, means that it finds nothing.
     passages: Vec<&'static str>,
     logprobs: bool,
     /// The characters in each delta, repeated as needed. Empty means a word to a delta.
@@ -139,7 +139,10 @@ impl World {
             text: (*text).into(),
             ..Source::default()
         };
-        Found { sources: self.passages.get(index).map(source).into_iter().collect(), ..Found::default() }
+        Found {
+            sources: self.passages.get(index).filter(|text| !text.is_empty()).map(source).into_iter().collect(),
+            ..Found::default()
+        }
     }
 
     /// A leg as it comes out of the real decoder and parser.

@@ -63,6 +63,31 @@ fn past_the_last_splice_a_tag_is_dropped_and_the_leg_goes_on() {
 }
 
 #[test]
+fn a_first_tag_that_finds_nothing_is_followed_by_a_search_for_the_question() {
+    let world = World { passages: vec!["", "Tarn Yard built it."], ..World::new(&["By [RETRIEVE: Ajax]", "Tarn."]) };
+    let outcome = world.run();
+    assert_eq!((outcome.text.as_str(), outcome.queries()), ("By Tarn.", vec!["Ajax", "Who built the ferry?"]));
+    assert!(outcome.last_message(1).starts_with("Search results for: Ajax\n<passages>\n[1] Doc *1*\nTarn Yard"));
+
+    let later =
+        World { passages: vec!["Tarn Yard built it."], ..World::new(&["A [RETRIEVE: x]", "B [RETRIEVE: y]", "C"]) };
+    assert_eq!(later.run().queries(), ["x", "y"]);
+}
+
+#[test]
+fn a_model_that_writes_only_tags_is_not_taught_the_tag_in_its_last_leg() {
+    let legs = ["[RETRIEVE: x]", "[RETRIEVE: y]", "Tarn Yard."];
+    let world = World::new(&legs).option("max_splices", json!(2));
+    let last = world.run().prompts.pop().unwrap();
+    let prompt = json!(last).to_string();
+    assert!(last.len() == 1 && !prompt.contains("RETRIEVE"), "{prompt}");
+    assert!(prompt.contains("Tarn Yard built it") && prompt.contains("The yard is in Oban"), "{prompt}");
+
+    let unaided = World { passages: vec![], ..world }.run();
+    assert_eq!(unaided.prompts[2], [json!({"role": "user", "content": "Who built the ferry?"})]);
+}
+
+#[test]
 fn an_instructed_leg_only_appends_to_the_prompt() {
     let outcome = World::new(&["A [RETRIEVE: x]", "B [RETRIEVE: y]", "C"]).run();
     assert!(outcome.prompts.windows(2).all(|pair| pair[1].starts_with(&pair[0]) && pair[1].len() == pair[0].len() + 2));

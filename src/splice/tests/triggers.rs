@@ -50,11 +50,11 @@ fn the_next_hop_is_looked_for_in_the_passage_the_answer_and_the_question() {
     };
     assert_eq!(
         queries("No, Bo Tarn left in ¿1875."),
-        "Vell Orrin director born; Bo Tarn director born; Port Zed director born; \
-         Was the director of Grey Harbour born in Port Zed? Bo Tarn left"
+        "Port Zed; Vell Orrin; Bo Tarn; Was the director of Grey Harbour born in Port Zed? Bo Tarn left"
     );
-    // Doubt about wording is no reason to go looking for other names.
-    assert_eq!(queries("The director ¿gladly left home early."), "director left home early");
+    assert_eq!(queries("It was in ¿1875."), "Port Zed; Vell Orrin; Ann Quill");
+    // Doubt about wording is no reason to look up a name that the passage merely mentions.
+    assert_eq!(queries("The director ¿gladly left home early."), "Port Zed; Vell Orrin; director left home early");
 }
 
 #[test]

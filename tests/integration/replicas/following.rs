@@ -20,7 +20,8 @@ fn a_document_written_through_one_replica_is_cited_by_the_other_within_five_seco
     assert_eq!((&writer.status()["role"], &first.status()["role"]), (&json!("writer"), &json!("replica")));
     let ask = || {
         second.upstream.script([says("Let me see. [RETRIEVE: ferry pier]"), says("Pier 9 [1].")]);
-        second.ask(json!({"ragsplice": {"upfront": "never"}}))
+        let messages = json!([{"role": "user", "content": "Where does the ferry depart from?"}]);
+        second.ask(json!({"messages": messages, "ragsplice": {"upfront": "never"}}))
     };
     assert!(ask().documents().is_empty());
 
