@@ -21,6 +21,8 @@ const NAMED: f32 = 0.7;
 /// How much the best cosine of an unrelated query grows with the logarithm of the number of passages.
 const LUCK_PER_NAT: f32 = 0.015;
 const LUCKLESS_NATS: f32 = 2.0;
+/// How many times that luck counts against a cosine that the query's words do not back.
+const UNBACKED_LUCK: f32 = 1.25;
 
 /// The query's terms, each with its IDF.
 #[derive(Debug)]
@@ -86,7 +88,8 @@ impl Weights {
         let lexical = (overlap.share.powi(2) * (overlap.evidence / FULL_EVIDENCE).min(1.0)).cbrt();
         // A question that compares two things gives each one's document only half of its words.
         let lexical = if self.names(title) { lexical.max(NAMED) } else { lexical };
-        similarity.map_or(lexical, |cosine| cosine.max(cosine.midpoint(lexical)) - self.luck).clamp(0.0, 1.0)
+        let with_cosine = |cosine: f32| (cosine.midpoint(lexical) - self.luck).max(cosine - self.luck * UNBACKED_LUCK);
+        similarity.map_or(lexical, with_cosine).clamp(0.0, 1.0)
     }
 
     /// Whether the query has every word of a title, and those are too many and too rare to be there by chance.
@@ -94,5 +97,25 @@ impl Weights {
         let idf = |term: &String| self.terms.iter().find(|(own, _)| own == term).map(|&(_, idf)| idf);
         let idfs: Option<Vec<_>> = query_terms(&title_key(title), self.terms.len() + 1).iter().map(idf).collect();
         idfs.is_some_and(|idfs| idfs.len() > 1 && idfs.iter().sum::<f32>() >= self.chance)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::Search;
+
+    fn passes(passages: u64, text: &str, cosine: f32) -> bool {
+        let terms = query_terms("ferry timetable", 2);
+        let weights = Weights::new(terms, &TermCounts { total: passages, frequencies: vec![1, 1] }, Vec::new());
+        weights.relevance("", weights.overlap(text), Some(cosine)) >= Search::default().min_relevance
+    }
+
+    #[test]
+    fn among_many_passages_a_middling_cosine_needs_the_querys_words() {
+        assert!(passes(3, "When the boats leave", 0.52));
+        assert!(!passes(10_000, "When the boats leave", 0.52));
+        assert!(passes(10_000, "The ferry timetable", 0.52));
+        assert!(passes(10_000, "When the boats leave", 0.6));
     }
 }
