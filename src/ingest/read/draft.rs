@@ -197,15 +197,11 @@ impl Draft {
         }
     }
 
-    pub(super) fn finish(self) -> Result<Parsed, ReadError> {
-        self.finish_within(split::MAX_PASSAGE_BYTES)
-    }
-
-    pub(super) fn finish_within(mut self, max_passage_bytes: usize) -> Result<Parsed, ReadError> {
+    pub(super) fn finish(mut self) -> Result<Parsed, ReadError> {
         self.end();
         let heading = self.blocks.iter().find(|block| matches!(block.kind, Kind::Heading(_)) && !block.text.is_empty());
         let title = self.title.or_else(|| heading.map(|block| block.text.clone())).unwrap_or_else(|| stem(&self.name));
-        let passages = split::split(self.blocks, &title, max_passage_bytes);
+        let passages = split::split(self.blocks, &title);
         if passages.is_empty() {
             return Err(ReadError::Empty);
         }

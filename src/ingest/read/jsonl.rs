@@ -8,7 +8,6 @@ use serde_json::Value;
 
 use super::decode::{decode, detect};
 use super::draft::{Draft, Kind};
-use super::split::MAX_PASSAGE_BYTES;
 use super::{MIB, ReadError, Warnings, json};
 use crate::index::Document;
 
@@ -98,8 +97,7 @@ fn document(line: &[u8]) -> Result<Option<Document>, &'static str> {
     draft.title(&id);
     let mut texts = ["text", "title"].into_iter().filter_map(|key| record[key].as_str()).map(str::trim);
     draft.verbatim(Kind::Paragraph, texts.find(|text| !text.is_empty()).unwrap_or_default());
-    // A record is already its author's idea of a passage, so it gets more room.
-    draft.finish_within(2 * MAX_PASSAGE_BYTES).map(|parsed| Some(parsed.document)).map_err(|_| "no text")
+    draft.finish().map(|parsed| Some(parsed.document)).map_err(|_| "no text")
 }
 
 fn id(record: &Value) -> Option<String> {

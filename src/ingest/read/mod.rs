@@ -29,7 +29,7 @@ use self::draft::Draft;
 use crate::index::Document;
 
 /// Raised whenever the same file would give other passages, so that stored files are read again.
-pub(crate) const VERSION: u32 = 1;
+pub(crate) const VERSION: u32 = 2;
 
 /// The largest file that is read, BEIR corpora aside.
 pub(crate) const MAX_FILE_BYTES: u64 = 100 * MIB;

@@ -9,8 +9,8 @@ use crate::index::Passage;
 pub(super) const MAX_PASSAGE_BYTES: usize = 1200;
 const MAX_LINKS: usize = 64;
 
-pub(super) fn split(blocks: Vec<Block>, title: &str, max_bytes: usize) -> Vec<Passage> {
-    let mut splitter = Splitter { title, max_bytes, ..Splitter::default() };
+pub(super) fn split(blocks: Vec<Block>, title: &str) -> Vec<Passage> {
+    let mut splitter = Splitter { title, ..Splitter::default() };
     for block in blocks {
         match block.kind {
             Kind::Heading(level) => splitter.heading(level, block),
@@ -33,7 +33,6 @@ pub(super) fn shorten(text: &str, max_bytes: usize) -> &str {
 #[derive(Default)]
 struct Splitter<'a> {
     title: &'a str,
-    max_bytes: usize,
     passages: Vec<Passage>,
     headings: Vec<(u8, Block)>,
     /// Set, to its page, while the innermost heading has nothing under it.
@@ -69,10 +68,10 @@ impl Splitter<'_> {
     fn body(&mut self, block: &Block) {
         let is_tight = block.kind == self.last_kind && matches!(block.kind, Kind::Item | Kind::Row);
         let separator = if is_tight { "\n" } else { "\n\n" };
-        for (index, piece) in pieces(&block.text, block.kind, self.max_bytes).into_iter().enumerate() {
+        for (index, piece) in pieces(&block.text, block.kind).into_iter().enumerate() {
             let may_join = self.in_section && index == 0;
             match self.passages.last_mut() {
-                Some(last) if may_join && last.text.len() + separator.len() + piece.len() <= self.max_bytes => {
+                Some(last) if may_join && last.text.len() + separator.len() + piece.len() <= MAX_PASSAGE_BYTES => {
                     last.text.push_str(separator);
                 }
                 _ => self.start_passage(self.page),
@@ -111,13 +110,13 @@ fn add_links<'a>(passage: &mut Passage, links: impl Iterator<Item = &'a (usize, 
     }
 }
 
-/// Cuts `text` into pieces of similar size, none longer than `max_bytes` and none blank.
-fn pieces(text: &str, kind: Kind, max_bytes: usize) -> Vec<Range<usize>> {
+/// Cuts `text` into pieces of similar size, none longer than a passage and none blank.
+fn pieces(text: &str, kind: Kind) -> Vec<Range<usize>> {
     let mut pieces = Vec::new();
     let mut start = 0;
     while start < text.len() {
         let rest = &text[start..];
-        let end = if rest.len() <= max_bytes { rest.len() } else { best_cut(rest, kind, max_bytes) };
+        let end = if rest.len() <= MAX_PASSAGE_BYTES { rest.len() } else { best_cut(rest, kind) };
         let length = rest[..end].trim_end().len();
         if length > 0 {
             pieces.push(start..start + length);
@@ -130,9 +129,9 @@ fn pieces(text: &str, kind: Kind, max_bytes: usize) -> Vec<Range<usize>> {
 }
 
 /// The most natural place to end the first piece, and of those the nearest to an even share.
-fn best_cut(text: &str, kind: Kind, max_bytes: usize) -> usize {
-    let share = text.len().div_ceil(text.len().div_ceil(max_bytes));
-    let latest = max_bytes.min(text.len() - share / 3);
+fn best_cut(text: &str, kind: Kind) -> usize {
+    let share = text.len().div_ceil(text.len().div_ceil(MAX_PASSAGE_BYTES));
+    let latest = MAX_PASSAGE_BYTES.min(text.len() - share / 3);
     (share / 3..=latest)
         .filter(|&at| text.is_char_boundary(at))
         .min_by_key(|&at| (boundary(&text[..at], &text[at..], kind), at.abs_diff(share)))
