@@ -16,6 +16,7 @@ mod inspector;
 mod meter;
 mod metrics;
 mod models;
+mod query;
 mod retrieval;
 mod server;
 mod sharing;

@@ -13,14 +13,16 @@ use super::{
 use crate::{
     config::Config,
     engine::Engine,
-    eval::{self, Dataset, Mode, Row, answers, conversations, read_questions, retrieval, routing},
+    eval::{self, Dataset, Mode, Question, Row, answers, conversations, evidence, read_questions, retrieval, routing},
 };
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
     /// nDCG, recall, all-gold and latency for each stage of the search
     Retrieval(RetrievalArgs),
-    /// Answers through the real proxy, compared with no retrieval and with one-shot RAG
+    /// What reaches the up-front prompt, with no model
+    Evidence(EvidenceArgs),
+    /// Answers through the real proxy, compared with no retrieval and with plain RAG
     Answers(AnswersArgs),
     /// Recall on follow-up questions and on changes of subject, with and without the working memory
     Conversations(SetArgs),
@@ -30,7 +32,7 @@ pub(super) enum Command {
 
 #[derive(clap::Args)]
 pub(super) struct SetArgs {
-    /// A folder with corpus.jsonl, queries.jsonl, and qrels.tsv or qrels/test.tsv
+    /// A folder with corpus.jsonl, queries.jsonl, and qrels.tsv or qrels/test.tsv; or with documents/ and questions.jsonl
     dir: PathBuf,
     /// Pass over this many questions first, such as those used for tuning
     #[arg(long, default_value_t = 0, value_name = "N")]
@@ -58,6 +60,18 @@ pub(super) struct RetrievalArgs {
     /// Also measure the relevance gate, with these questions that the corpus does not answer
     #[arg(long, value_name = "FILE")]
     unrelated: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+pub(super) struct EvidenceArgs {
+    #[command(flatten)]
+    set: SetArgs,
+    /// The profile from which modes other than `defaults` and `plain-rag` start [default: the first by name]
+    #[arg(long)]
+    model: Option<String>,
+    /// The modes to compare, separated by commas
+    #[arg(long, value_delimiter = ',', default_value = "plain-rag,defaults")]
+    modes: Vec<Mode>,
 }
 
 #[derive(clap::Args)]
@@ -95,6 +109,7 @@ pub(super) struct RoutingArgs {
 pub(super) async fn run(command: Command) -> anyhow::Result<()> {
     match command {
         Command::Retrieval(args) => score_retrieval(args).await,
+        Command::Evidence(args) => score_evidence(args).await,
         Command::Answers(args) => score_answers(args).await,
         Command::Conversations(set) => score_conversations(set).await,
         Command::Routing(args) => score_routing(args).await,
@@ -102,7 +117,7 @@ pub(super) async fn run(command: Command) -> anyhow::Result<()> {
 }
 
 async fn score_conversations(set: SetArgs) -> anyhow::Result<()> {
-    let dataset = set.select()?;
+    let dataset = set.select(Question::has_gold)?;
     let engine = prepare(&mut set.store.load()?, &dataset).await?;
     let rows = conversations::rows(&engine.retriever, &dataset).await?;
     if set.json {
@@ -118,7 +133,7 @@ async fn score_conversations(set: SetArgs) -> anyhow::Result<()> {
 }
 
 async fn score_routing(RoutingArgs { set, parts }: RoutingArgs) -> anyhow::Result<()> {
-    let (dataset, mut config) = (set.select()?, set.store.load()?);
+    let (dataset, mut config) = (set.select(Question::has_gold)?, set.store.load()?);
     config.data_dir.push(format!("{}-in-{parts}", dataset.knowledge));
     let outcome = routing::compare(&Engine::open(&config).await?, &dataset, parts.into()).await?;
     if set.json {
@@ -133,7 +148,7 @@ async fn score_routing(RoutingArgs { set, parts }: RoutingArgs) -> anyhow::Resul
 async fn score_retrieval(RetrievalArgs { set, unrelated }: RetrievalArgs) -> anyhow::Result<()> {
     let unrelated = unrelated.as_deref().map(read_questions).transpose()?;
     let mut config = set.store.load()?;
-    let dataset = set.select()?;
+    let dataset = set.select(Question::has_gold)?;
     let engine = prepare(&mut config, &dataset).await?;
     let stages = retrieval::stages(&engine.retriever, config.search, &dataset).await?;
     let gate = match &unrelated {
@@ -164,13 +179,49 @@ async fn score_retrieval(RetrievalArgs { set, unrelated }: RetrievalArgs) -> any
     Ok(())
 }
 
+async fn score_evidence(EvidenceArgs { set, model, modes }: EvidenceArgs) -> anyhow::Result<()> {
+    let written = set.store.read()?;
+    let profile = match &model {
+        Some(model) => resolve_profile(&written, Some(model))?.1,
+        None => written.profiles.into_values().next().unwrap_or_default(),
+    };
+    let (mut config, dataset) = (set.store.load()?, set.select(|_| true)?);
+    evidence::stand_in(&mut config).await?;
+    let engine = prepare(&mut config, &dataset).await?;
+    let mut rows = Vec::new();
+    for mode in modes {
+        rows.push(evidence::measure(mode, &profile, &config, &engine, &dataset).await?);
+    }
+    let questions = dataset.questions.len();
+    if set.json {
+        return Ok(say(format_args!("{:#}", json!({"questions": questions, "modes": rows})))?);
+    }
+    say(format_args!(
+        "{questions} questions\nmode        any gold  all gold  all phrases   stale   empty  passages  characters"
+    ))?;
+    for evidence::Row { mode, any_gold, all_gold, all_phrases, stale, empty, passages, characters, .. } in rows {
+        let [any_gold, all_gold, all_phrases, stale, empty] =
+            [any_gold, all_gold, all_phrases, stale, empty].map(percent);
+        say(format_args!(
+            "{:<12}{any_gold:>8}{all_gold:>10}{all_phrases:>13}{stale:>8}{empty:>8}{passages:>10.1}{characters:>12.0}",
+            mode.name()
+        ))?;
+    }
+    Ok(())
+}
+
+fn percent(share: Option<f64>) -> String {
+    share.map_or_else(|| "-".into(), |share| format!("{:.1}", share * 100.0))
+}
+
 async fn score_answers(args: AnswersArgs) -> anyhow::Result<()> {
     let mut config = args.set.store.load_with(&args.upstream)?;
     let (_, profile) = resolve_profile(&config, args.model.as_deref())?;
-    let dataset = args.set.select()?;
+    let dataset =
+        args.set.select(|question| question.has_evidence() || question.has_answer() || question.is_unanswerable())?;
     ensure!(
-        dataset.questions.iter().all(|q| !q.answers.is_empty()),
-        "every line of queries.jsonl needs an `answers` list"
+        dataset.questions.iter().any(|question| question.has_answer() || question.is_unanswerable()),
+        "no question has `answers`, `parts` or `answer_patterns`, or is unanswerable"
     );
     let engine = prepare(&mut config, &dataset).await?;
     let modes = if args.modes.is_empty() { Mode::value_variants().into() } else { args.modes };
@@ -188,29 +239,36 @@ async fn score_answers(args: AnswersArgs) -> anyhow::Result<()> {
         baseline.name()
     ))?;
     say(format_args!(
-        "{:<16}{:<17}{:<17}{:<17}{:<17}passages  legs  tokens  pause ms",
-        "mode", "EM", "F1", "contained", "all gold"
+        "{:<16}{:<17}{:<17}{:<17}{:<17}{:<17}parts  declined  passages  legs  tokens  pause ms",
+        "mode", "EM", "F1", "contained", "all gold", "right"
     ))?;
-    for Row { mode, em, f1, contained, all_gold, passages, legs, tokens, pause_ms, degraded } in rows {
-        let cells = [em, f1, contained, all_gold].map(|score| {
+    for Row { mode, em, f1, contained, all_gold, right, parts, declined, passages, legs, tokens, pause_ms, degraded } in
+        rows
+    {
+        let cells = [em, f1, contained, all_gold, right].map(|score| {
             let [low, high] = score.versus_baseline.map(|bound| bound * 100.0);
             let interval = if mode == baseline { String::new() } else { format!("[{low:+.0}, {high:+.0}]") };
             format!("{:<5.1}{interval:<12}", score.mean * 100.0)
         });
         let degraded = if degraded > 0 { format!("  ({degraded} degraded)") } else { String::new() };
         say(format_args!(
-            "{:<16}{}{passages:>8.1}{legs:>6.2}{tokens:>8.0}{pause_ms:>10.0}{degraded}",
+            "{:<16}{}{:>5}{:>10}{passages:>10.1}{legs:>6.2}{tokens:>8.0}{pause_ms:>10.0}{degraded}",
             mode.name(),
-            cells.concat()
+            cells.concat(),
+            percent(parts),
+            percent(declined)
         ))?;
     }
     Ok(())
 }
 
 impl SetArgs {
-    fn select(&self) -> anyhow::Result<Dataset> {
+    /// Of the questions that are `usable` for a measure, those that the flags ask for.
+    fn select(&self, usable: fn(&Question) -> bool) -> anyhow::Result<Dataset> {
         let mut dataset = Dataset::read(&self.dir)?;
         let questions = &mut dataset.questions;
+        questions.retain(usable);
+        ensure!(!questions.is_empty(), "no question in {} has the labels that this measure needs", self.dir.display());
         questions.retain(|question| self.hops.is_none_or(|hops| question.gold.len() == hops));
         if let Some(seed) = self.shuffle {
             fastrand::Rng::with_seed(seed).shuffle(questions);

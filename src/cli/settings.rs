@@ -48,6 +48,9 @@ pub(super) struct UpstreamArgs {
     /// How an answer is continued after a search [default: auto]
     #[arg(long, env = "RAGSPLICE_CONTINUATION")]
     continuation: Option<Continuation>,
+    /// The model's context window [default: for Ollama, what it reports or else 4096; for others, no limit]
+    #[arg(long, env = "RAGSPLICE_CONTEXT_TOKENS", value_name = "N")]
+    context_tokens: Option<usize>,
 }
 
 impl StoreArgs {
@@ -89,8 +92,11 @@ impl UpstreamArgs {
     pub(super) fn apply(&self, config: &mut Config) -> anyhow::Result<()> {
         let name = config.upstream_of(&Profile::default()).unwrap_or(DEFAULT_NAME).to_owned();
         let key = secret("--upstream-key", &self.upstream_key)?;
-        let has_flags =
-            self.upstream.is_some() || key.is_some() || self.dialect.is_some() || self.continuation.is_some();
+        let has_flags = self.upstream.is_some()
+            || key.is_some()
+            || self.dialect.is_some()
+            || self.continuation.is_some()
+            || self.context_tokens.is_some();
         if has_flags && !config.upstreams.is_empty() && !config.upstreams.contains_key(&name) {
             bail!(
                 "the upstream flags cannot tell which upstream they are for; name one {DEFAULT_NAME:?}, or set them in the file"
@@ -106,6 +112,7 @@ impl UpstreamArgs {
             upstream.api_key = key.or(upstream.api_key.take());
             upstream.dialect = self.dialect.or(upstream.dialect);
             upstream.continuation = self.continuation.unwrap_or(upstream.continuation);
+            upstream.context_tokens = self.context_tokens.or(upstream.context_tokens);
         }
         if config.profiles.is_empty() {
             let optional_knowledge = vec![Profile::ANY_KNOWLEDGE.into()];

@@ -59,6 +59,8 @@ impl Config {
         for (name, upstream) in &self.upstreams {
             check.url(&format!("upstreams.{name}.url"), Some(&upstream.url));
             check.that(upstream.timeout_ms.0 > 0, &format!("upstreams.{name}.timeout_ms"), "use a number above 0");
+            let key = format!("upstreams.{name}.context_tokens");
+            upstream.context_tokens.inspect(|&tokens| check.range(&key, tokens, 256, 100_000_000));
         }
         check.url("public_url", self.public_url.as_ref());
         check.url("writer", self.writer.as_ref());
@@ -101,7 +103,7 @@ impl Config {
         check.range("limits.tag_bytes", limits.tag_bytes, 32, 65_536);
         check.range("search.keyword_weight", search.keyword_weight, 0.0, 1.0);
         check.range("search.vector_weight", search.vector_weight, 0.0, 1.0);
-        check.range("search.min_relevance", search.min_relevance, 0.0, 1.0);
+        check.range("search.min_relevance", search.gate(), 0.0, 1.0);
     }
 
     fn check_profile(&self, table: &str, profile: &Profile, check: &mut Check) {
@@ -128,7 +130,8 @@ impl Config {
         check.that(mid_stream, &key("triggers"), Trigger::NOT_MID_STREAM);
         check.range(&key("max_refinements"), profile.max_refinements, 0, Profile::MAX_REFINEMENTS);
         check.range(&key("max_splices"), profile.max_splices, 0, Profile::MAX_SPLICES);
-        check.range(&key("top_k"), profile.top_k, 1, Profile::MAX_PASSAGES);
+        profile.top_k.inspect(|&count| check.range(&key("top_k"), count, 1, Profile::MAX_PASSAGES));
+        profile.evidence_tokens.inspect(|&tokens| check.range(&key("evidence_tokens"), tokens, 64, 1_000_000));
         check.range(&key("splice_top_k"), profile.splice_top_k, 1, Profile::MAX_PASSAGES);
         check.range(&key("max_passages"), profile.max_passages, 1, Profile::MAX_PASSAGES);
         check.range(&key("passage_tokens"), profile.passage_tokens, 16, 8192);

@@ -1,6 +1,7 @@
 //! Typed settings. `config/ragsplice.toml` documents every key.
 
 mod check;
+mod exclude;
 mod keys;
 mod load;
 mod profile;
@@ -17,6 +18,7 @@ use std::{
 };
 
 pub(crate) use check::check_knowledge_name;
+pub(crate) use exclude::Exclude;
 pub(crate) use keys::{Key, Names};
 pub(crate) use profile::{CitationStyle, Confidence, Measure, ModelAt, Profile, Trigger, Upfront};
 pub(crate) use search::{Embedding, Fusion, Qdrant, Rerank, Search, Source, SourceKind};
@@ -97,6 +99,7 @@ impl Default for Config {
 pub(crate) struct Knowledge {
     /// Files and folders that `serve` ingests and watches.
     pub paths: Vec<PathBuf>,
+    pub exclude: Exclude,
     /// What it holds, for the router.
     pub description: String,
 }

@@ -28,7 +28,9 @@ pub(crate) struct Profile {
     pub triggers: Option<Vec<Trigger>>,
     pub citations: CitationStyle,
     pub max_splices: usize,
-    pub top_k: usize,
+    /// The budget of the up-front passages. Left out, it is the default one unless `top_k` is set.
+    pub evidence_tokens: Option<usize>,
+    pub top_k: Option<usize>,
     pub splice_top_k: usize,
     pub max_passages: usize,
     pub passage_tokens: usize,
@@ -57,6 +59,16 @@ impl Profile {
     /// Markers have at most two digits.
     pub(crate) const MAX_PASSAGES: usize = 99;
     pub(crate) const ANY_KNOWLEDGE: &str = "*";
+    /// Leaves over half of Ollama's window of 4,096 tokens to the conversation, later searches and the answer.
+    const EVIDENCE_TOKENS: usize = 1900;
+
+    /// The most passages, and the most tokens, that the up-front search may bring.
+    pub(crate) fn evidence(&self) -> (usize, Option<usize>) {
+        let tokens = self.evidence_tokens.or(self.top_k.is_none().then_some(Self::EVIDENCE_TOKENS));
+        // Later searches need numbers too, but a low cap goes to the first one.
+        let spare = (self.max_splices * self.splice_top_k).min(self.max_passages.saturating_sub(4) / 2);
+        (self.top_k.unwrap_or(self.max_passages - spare), tokens)
+    }
 
     pub(crate) fn allows(&self, knowledge: &str) -> bool {
         let mut allowed = self.knowledge.iter().chain(&self.optional_knowledge);
@@ -84,9 +96,10 @@ impl Default for Profile {
             triggers: None,
             citations: CitationStyle::Markers,
             max_splices: 4,
-            top_k: 4,
+            evidence_tokens: None,
+            top_k: None,
             splice_top_k: 2,
-            max_passages: 16,
+            max_passages: 32,
             passage_tokens: 600,
             instruction: None,
             confidence: Confidence::default(),
@@ -217,12 +230,13 @@ pub(crate) struct Keywords {
 const QUESTION_CUES: &str = "specifically|explain|exactly|according to|in detail|details|cite|source|sources|policy|\
     document|documents|documentation|look up|how many|how much|how long|具体|解释|详细|根据|说明|来源|文档|规定|政策|多少";
 
-const ANSWER_CUES: &str = "not mentioned|no mention|not mention|doesn't mention|don't mention|not specified|\
+const ANSWER_CUES: &str = "not cover|not covered|don't cover|doesn't cover|\
+    not mentioned|no mention|not mention|doesn't mention|don't mention|not specified|\
     not specify|not stated|not provided|not provide|doesn't provide|don't provide|not given|not contain|not available|\
     not explicitly|no information|not enough information|don't know|do not know|don't have|do not have|not sure|\
     not certain|not known|unknown|unclear|not clear|cannot find|can't find|couldn't find|could not find|\
     cannot determine|cannot be determined|unable to|I believe|I think|as far as I know|my knowledge|\
-    未提及|没有提到|没有提及|未提到|未说明|未提供|没有提供|没有相关|不知道|不清楚|不确定|无法确定|无法找到|找不到|据我所知";
+    没有涉及|未涉及|未提及|没有提到|没有提及|未提到|未说明|未提供|没有提供|没有相关|不知道|不清楚|不确定|无法确定|无法找到|找不到|据我所知";
 
 impl Default for Keywords {
     fn default() -> Self {

@@ -11,10 +11,20 @@ pub(crate) struct Search {
     pub fusion: Fusion,
     pub keyword_weight: f32,
     pub vector_weight: f32,
-    pub min_relevance: f32,
+    /// Left out, the up-front search has no gate, and the others have the default one.
+    pub min_relevance: Option<f32>,
     pub follow_mentions: bool,
     pub timeout_ms: Millis,
     pub cache_bytes: u64,
+}
+
+impl Search {
+    const DEFAULT_GATE: f32 = 0.4;
+
+    /// The relevance that a passage needs to be worth a new leg.
+    pub(crate) fn gate(&self) -> f32 {
+        self.min_relevance.unwrap_or(Self::DEFAULT_GATE)
+    }
 }
 
 impl Default for Search {
@@ -23,7 +33,7 @@ impl Default for Search {
             fusion: Fusion::Weighted,
             keyword_weight: 0.5,
             vector_weight: 0.5,
-            min_relevance: 0.4,
+            min_relevance: None,
             follow_mentions: true,
             timeout_ms: Millis(5000),
             cache_bytes: 32 << 20,

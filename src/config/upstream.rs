@@ -15,6 +15,8 @@ pub(crate) struct Upstream {
     pub dialect: Option<DialectName>,
     #[serde(default)]
     pub continuation: Continuation,
+    /// The window of its models, which no leg exceeds.
+    pub context_tokens: Option<usize>,
     /// The longest silence, before the response or within it.
     #[serde(default = "Upstream::default_timeout")]
     pub timeout_ms: Millis,
@@ -27,6 +29,7 @@ impl Upstream {
             api_key: None,
             dialect: None,
             continuation: Continuation::Auto,
+            context_tokens: None,
             timeout_ms: Self::default_timeout(),
         }
     }

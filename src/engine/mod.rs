@@ -17,7 +17,7 @@ pub(crate) use replica::{Replica, prepare_replica};
 use upkeep::embed;
 
 use crate::{
-    config::Config,
+    config::{Config, Knowledge, Search},
     feedback::Feedback,
     health::{Breaker, lock},
     index::{Record, Store, StoreError},
@@ -37,6 +37,7 @@ pub(crate) struct Engine {
     pub sharing: Option<Arc<Sharing>>,
     pub replica: Option<Arc<Replica>>,
     pub http: reqwest::Client,
+    knowledge: Arc<BTreeMap<String, Knowledge>>,
     /// Set once the configured documents can be found by keyword.
     ready: Arc<AtomicBool>,
     problems: Arc<Mutex<Vec<Problem>>>,
@@ -67,9 +68,15 @@ impl Engine {
             sharing,
             replica,
             http,
+            knowledge: Arc::new(config.knowledge.clone()),
             ready: Arc::default(),
             problems: Arc::default(),
         })
+    }
+
+    /// The same store, models and upstreams, searched under other settings.
+    pub(crate) fn searching_with(&self, settings: Search) -> Self {
+        Self { retriever: Arc::new(self.retriever.with_settings(settings)), ..self.clone() }
     }
 
     /// One for each configured dependency.
@@ -110,10 +117,11 @@ impl Engine {
 
     /// Syncs a file or folder once. It can be found by keyword when this returns.
     pub(crate) async fn ingest(&self, knowledge: &str, path: &Path) -> Result<Report, StoreError> {
+        let exclude = self.knowledge.get(knowledge).map(|base| base.exclude.clone()).unwrap_or_default();
         let (knowledge, path) = (knowledge.to_owned(), path.to_owned());
         let sync = move |store: &Store| {
             let meter = Meter::new("reading", "files");
-            ingest::sync(store, &knowledge, &path, &|done, total, documents| {
+            ingest::sync(store, &knowledge, &path, &exclude, &|done, total, documents| {
                 meter.note(format!("({documents} documents stored)"));
                 meter.set(done as u64, total as u64);
             })

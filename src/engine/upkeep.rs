@@ -50,8 +50,10 @@ impl Engine {
 
     /// On a thread that shutdown does not wait for: a sync can be cut anywhere without harm.
     fn watch(&self, config: &Config, stop: CancellationToken) {
-        let paths =
-            config.knowledge.iter().flat_map(|(name, base)| base.paths.iter().map(|path| (name.clone(), path.clone())));
+        let paths = config
+            .knowledge
+            .iter()
+            .flat_map(|(name, base)| base.paths.iter().map(|path| (name.clone(), path.clone(), base.exclude.clone())));
         let (engine, paths) = (self.clone(), paths.collect());
         std::thread::spawn(move || {
             let mut watcher = Watcher::new(Arc::clone(engine.store()), paths);

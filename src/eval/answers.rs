@@ -13,13 +13,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::{Dataset, Mode, Question, modes::passage_budget, start_proxy};
+use super::{Dataset, Mode, Question, local_proxy::start_mode, modes::passage_budget};
 use crate::{
     client::Client,
     config::{Config, Profile},
     engine::Engine,
     health::lock,
     meter::Meter,
+    query::{Intent, Lookup, Purpose},
     retrieval::Query,
     text::hex,
     wire::{ApiError, Degraded, Retrieval, message, milliseconds},
@@ -57,14 +58,13 @@ struct Entry {
 
 /// The outcomes of each mode, in the order of the questions. The tool mode is left out if the model refuses tools.
 pub(crate) async fn run(
-    mut config: Config,
+    config: Config,
     engine: Engine,
     base: Profile,
     dataset: &Dataset,
     run: &Run,
 ) -> anyhow::Result<Vec<(Mode, Vec<Outcome>)>> {
     let base = Profile { knowledge: vec![dataset.knowledge.clone()], ..base };
-    config.profiles = run.modes.iter().map(|mode| (mode.name(), mode.profile(&base))).collect();
     let shared = format!(
         "{:?}",
         (
@@ -77,11 +77,15 @@ pub(crate) async fn run(
         )
     );
     let key = |mode: Mode, question: &Question| {
-        let own = format!("{:?}", (mode, mode.profile(&base), &run.system, run.max_tokens, &question.text));
+        let own = format!("{:?}", (mode, mode.profile(&base), &run.system, run.max_tokens, question.messages()));
         hex(&Sha256::digest(shared.clone() + &own)[..12])
     };
     let journal = Journal::open(&config.data_dir.join("answers.jsonl"))?;
-    let asker = Asker { client: start_proxy(config, engine.clone()).await?, engine, base: &base, run };
+    let mut clients = HashMap::new();
+    for &mode in &run.modes {
+        clients.insert(mode, start_mode(mode, &base, &config, &engine).await?);
+    }
+    let asker = Asker { clients, engine, base: &base, run };
     let mut modes = run.modes.clone();
     if modes.contains(&Mode::Tool) && !asker.takes_tools().await? {
         tracing::warn!("the model refuses tools, so the tool mode is left out");
@@ -116,7 +120,7 @@ pub(crate) async fn run(
 }
 
 struct Asker<'a> {
-    client: Client,
+    clients: HashMap<Mode, Client>,
     engine: Engine,
     base: &'a Profile,
     run: &'a Run,
@@ -127,7 +131,7 @@ impl Asker<'_> {
         if mode == Mode::Tool {
             return self.answer_with_tool(question).await;
         }
-        let answer = self.client.ask(self.request(mode, &question.text), |_| ()).await?;
+        let answer = self.clients[&mode].ask(self.request(mode, question), |_| ()).await?;
         let report = answer.report;
         Ok(Outcome {
             text: answer.text,
@@ -140,10 +144,10 @@ impl Asker<'_> {
         })
     }
 
-    fn request(&self, mode: Mode, question: &str) -> Value {
+    fn request(&self, mode: Mode, question: &Question) -> Value {
         let system =
             Some(&self.run.system).filter(|system| !system.is_empty()).map(|system| message::new("system", system));
-        let messages: Vec<_> = system.into_iter().chain([message::new("user", question)]).collect();
+        let messages: Vec<_> = system.into_iter().chain(question.messages()).collect();
         let mut request =
             json!({"model": mode.name(), "messages": messages, "temperature": 0, "max_tokens": self.run.max_tokens});
         if mode == Mode::Tool {
@@ -157,7 +161,7 @@ impl Asker<'_> {
     }
 
     async fn takes_tools(&self) -> anyhow::Result<bool> {
-        match self.client.complete(&self.request(Mode::Tool, "Hello.")).await {
+        match self.clients[&Mode::Tool].complete(&self.request(Mode::Tool, &Question::plain("Hello.".into()))).await {
             Err(error) if error.downcast_ref().is_some_and(|error: &ApiError| error.mentions(&["tool"])) => Ok(false),
             other => other.map(|_| true),
         }
@@ -165,10 +169,10 @@ impl Asker<'_> {
 
     /// The usual agent loop, over the same pipeline and within the same passage budget.
     async fn answer_with_tool(&self, question: &Question) -> anyhow::Result<Outcome> {
-        let mut request = self.request(Mode::Tool, &question.text);
+        let mut request = self.request(Mode::Tool, question);
         let mut outcome = Outcome::default();
         loop {
-            let reply = self.client.complete(&request).await?;
+            let reply = self.clients[&Mode::Tool].complete(&request).await?;
             let said = &reply["choices"][0]["message"];
             outcome.legs += 1;
             outcome.tokens += reply["usage"]["total_tokens"].as_u64().unwrap_or(0);
@@ -193,8 +197,11 @@ impl Asker<'_> {
 
     async fn search(&self, text: &str, outcome: &mut Outcome) -> String {
         let started = Instant::now();
-        let limit = self.base.top_k.min(passage_budget(self.base).saturating_sub(outcome.documents.len()));
-        let found = self.engine.retriever.search(Query::for_prompt(text.into(), self.base, limit)).await;
+        let (most, tokens) = self.base.evidence();
+        let limit = most.min(passage_budget(self.base).saturating_sub(outcome.documents.len()));
+        let purpose = Purpose::Evidence { intent: Intent::Answer, tokens };
+        let lookup = Lookup { text: text.into(), limit, purpose, ..Lookup::default() };
+        let found = self.engine.retriever.search(Query::for_prompt(lookup, self.base)).await;
         outcome.pause_ms += milliseconds(started.elapsed());
         outcome.documents.extend(found.sources.iter().map(|source| source.document.clone()));
         let passages: Vec<_> =

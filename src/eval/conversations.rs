@@ -13,8 +13,8 @@ use super::{
 };
 use crate::{
     meter::Meter,
+    query::{self, Lookup},
     retrieval::{Query, Retriever},
-    splice::Memory,
     text::{fold, title_key, words},
     wire::message,
 };
@@ -73,9 +73,12 @@ pub(crate) async fn rows(retriever: &Retriever, dataset: &Dataset) -> anyhow::Re
 }
 
 async fn recalls_of(case: &Case<'_>, retriever: &Retriever, dataset: &Dataset) -> anyhow::Result<Vec<f64>> {
-    let memory = Memory::of(&case.history, None);
+    let messages = [&case.history[..], &[message::new("user", &case.asked)]].concat();
+    let question = query::Question::of(&messages, true, None);
+    let ((_, text, subqueries), context) = (question.queries(&messages), question.context(question.text(), false));
     let alone = |text: &str| Query::ungated(text, vec![dataset.knowledge.clone()], 2 * DEPTH);
-    let remembering = Query { context: memory.context(&case.asked), ..alone(&memory.complete(&case.asked)) };
+    let remembering =
+        Query { lookup: Lookup { text, subqueries, context, limit: 2 * DEPTH, ..Lookup::default() }, ..alone("") };
     let mut recalls = Vec::new();
     for query in [alone(&case.original.text), alone(&case.asked), remembering] {
         recalls.push(recall(&documents(&run(retriever, query).await?), &case.original.gold, DEPTH));

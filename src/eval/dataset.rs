@@ -1,4 +1,4 @@
-//! Reads `queries.jsonl` and the relevance labels of a BEIR-layout set.
+//! Reads an evaluation set: a BEIR corpus with its labels, or a folder of documents with questions.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -6,58 +6,53 @@ use std::{
 };
 
 use anyhow::{Context, ensure};
-use serde::Deserialize;
-use serde_json::Value;
 use sha2::{Digest, Sha256};
 
+use super::Question;
 use crate::text::hex;
 
 #[derive(Debug)]
 pub(crate) struct Dataset {
+    /// `corpus.jsonl`, or the folder of documents.
     pub corpus: PathBuf,
-    /// Named after the corpus file's path, so that sets can share a store.
+    /// Named after the corpus's path, so that sets can share a store.
     pub knowledge: String,
-    /// Those that have labels, in file order.
+    /// In file order. Of a BEIR set, those that have labels or are marked as unanswerable.
     pub questions: Vec<Question>,
-}
-
-#[derive(Debug, Clone, Default, Deserialize)]
-pub(crate) struct Question {
-    #[serde(rename = "_id", default, deserialize_with = "string_or_number")]
-    pub id: String,
-    pub text: String,
-    #[serde(default)]
-    pub answers: Vec<String>,
-    /// The relevant documents and their grades.
-    #[serde(skip)]
-    pub gold: BTreeMap<String, f64>,
 }
 
 impl Dataset {
     pub(crate) fn read(dir: &Path) -> anyhow::Result<Self> {
-        let corpus = dir.join("corpus.jsonl");
-        let corpus = corpus.canonicalize().with_context(|| corpus.display().to_string())?;
-        let labels = ["qrels.tsv", "qrels/test.tsv"].map(|name| dir.join(name)).into_iter().find(|path| path.exists());
-        let mut gold =
-            read_labels(&labels.with_context(|| format!("{} has no qrels.tsv or qrels/test.tsv", dir.display()))?)?;
-        let mut questions = read_questions(&dir.join("queries.jsonl"))?;
-        questions.iter_mut().for_each(|question| question.gold = gold.remove(&question.id).unwrap_or_default());
-        if !gold.is_empty() {
-            tracing::warn!(count = gold.len(), "some labelled queries are not in queries.jsonl");
-        }
-        questions.retain(|question| !question.gold.is_empty());
-        ensure!(!questions.is_empty(), "no query in {} has a relevant document", dir.display());
+        let is_folder = !dir.join("corpus.jsonl").exists() && dir.join("documents").is_dir();
+        let corpus = dir.join(if is_folder { "documents" } else { "corpus.jsonl" });
+        let hint = || format!("{} has neither corpus.jsonl nor a `documents` folder", dir.display());
+        let corpus = corpus.canonicalize().with_context(hint)?;
+        let questions = if is_folder { read_questions(&dir.join("questions.jsonl"))? } else { read_labelled(dir)? };
         let knowledge = format!("eval-{}", hex(&Sha256::digest(corpus.as_os_str().as_encoded_bytes())[..4]));
         Ok(Self { corpus, knowledge, questions })
     }
 }
 
-/// Reads JSON lines with a `text` field, or, from any file not named `.jsonl`, one question a line.
+fn read_labelled(dir: &Path) -> anyhow::Result<Vec<Question>> {
+    let labels = ["qrels.tsv", "qrels/test.tsv"].map(|name| dir.join(name)).into_iter().find(|path| path.exists());
+    let mut gold =
+        read_labels(&labels.with_context(|| format!("{} has no qrels.tsv or qrels/test.tsv", dir.display()))?)?;
+    let mut questions = read_questions(&dir.join("queries.jsonl"))?;
+    questions.iter_mut().for_each(|question| question.gold = gold.remove(&question.id).unwrap_or_default());
+    if !gold.is_empty() {
+        tracing::warn!(count = gold.len(), "some labelled queries are not in queries.jsonl");
+    }
+    ensure!(questions.iter().any(Question::has_gold), "no query in {} has a relevant document", dir.display());
+    questions.retain(|question| question.has_gold() || question.is_unanswerable());
+    Ok(questions)
+}
+
+/// Reads JSON lines with `text` or `messages`, or, from any file not named `.jsonl`, one question a line.
 pub(crate) fn read_questions(file: &Path) -> anyhow::Result<Vec<Question>> {
     let is_json = file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("jsonl"));
     let parse = |(number, line): (usize, String)| match is_json {
-        true => serde_json::from_str(&line).with_context(|| format!("{}:{number}", file.display())),
-        false => Ok(Question { text: line, ..Question::default() }),
+        true => Question::parse(&line).with_context(|| format!("{}:{number}", file.display())),
+        false => Ok(Question::plain(line)),
     };
     let lines = lines(file)?;
     ensure!(!lines.is_empty(), "{} has no questions", file.display());
@@ -94,11 +89,4 @@ fn lines(file: &Path) -> anyhow::Result<Vec<(usize, String)>> {
     let text = text.replace("\r\n", "\n");
     let numbered = (1..).zip(text.split(['\n', '\r'])).map(|(number, line)| (number, line.trim().to_owned()));
     Ok(numbered.filter(|(_, line)| !line.is_empty()).collect())
-}
-
-fn string_or_number<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
-    Ok(match Value::deserialize(deserializer)? {
-        Value::String(id) => id,
-        other => other.to_string(),
-    })
 }

@@ -6,9 +6,10 @@ use axum::Router;
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
+use super::Mode;
 use crate::{
     client::Client,
-    config::{Config, Limits},
+    config::{Config, Limits, Profile},
     engine::Engine,
     server,
 };
@@ -18,6 +19,12 @@ pub(crate) async fn serve_locally(router: Router) -> anyhow::Result<Url> {
     let (listener, address) = server::bind(([127, 0, 0, 1], 0).into())?;
     tokio::spawn(server::serve(listener, router, Limits::default(), CancellationToken::new()));
     Ok(format!("http://{address}/v1").parse()?)
+}
+
+/// A proxy whose only model has the mode's name and settings.
+pub(super) async fn start_mode(mode: Mode, base: &Profile, config: &Config, engine: &Engine) -> anyhow::Result<Client> {
+    let (profiles, search) = ([(mode.name(), mode.profile(base))].into(), mode.search(config.search));
+    start_proxy(Config { profiles, search, ..config.clone() }, engine.searching_with(search)).await
 }
 
 pub(crate) async fn start_proxy(mut config: Config, engine: Engine) -> anyhow::Result<Client> {

@@ -40,6 +40,12 @@ pub(super) fn mean(values: impl IntoIterator<Item = f64>) -> f64 {
     if count > 0.0 { sum / count } else { 0.0 }
 }
 
+/// `None` where a set has no question to which a measure applies.
+pub(super) fn mean_of_any(values: impl Iterator<Item = f64>) -> Option<f64> {
+    let mut values = values.peekable();
+    values.peek().is_some().then(|| mean(values))
+}
+
 pub(super) fn percentile(values: &mut [f64], share: f64) -> f64 {
     values.sort_by(f64::total_cmp);
     values.get((values.len().saturating_sub(1) as f64 * share).round() as usize).copied().unwrap_or(0.0)
@@ -58,7 +64,7 @@ fn tokens(text: &str) -> Vec<String> {
 }
 
 /// A marker's number must not pass for an answer.
-fn without_markers(text: &str) -> String {
+pub(super) fn without_markers(text: &str) -> String {
     let is_marker = |inside: &str| inside.split(',').all(|n| n.trim().parse::<u8>().is_ok());
     let parts = text.split('[').enumerate().map(|(index, part)| match part.split_once(']') {
         Some((inside, rest)) if index > 0 && is_marker(inside) => rest,

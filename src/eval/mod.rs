@@ -1,18 +1,21 @@
-//! Measures retrieval and answers on a set in BEIR layout.
+//! Measures retrieval and answers on a set of documents and questions.
 
 pub(crate) mod answers;
 pub(crate) mod conversations;
 mod dataset;
+pub(crate) mod evidence;
 mod local_proxy;
 mod metrics;
 mod modes;
+mod question;
 pub(crate) mod retrieval;
 pub(crate) mod routing;
 mod summary;
 
-pub(crate) use dataset::{Dataset, Question, read_questions};
+pub(crate) use dataset::{Dataset, read_questions};
 pub(crate) use local_proxy::{serve_locally, start_proxy};
 pub(crate) use modes::Mode;
+pub(crate) use question::Question;
 pub(crate) use summary::{Row, summarise};
 
 use crate::engine::Engine;
@@ -20,8 +23,10 @@ use crate::engine::Engine;
 /// Ingests a set's corpus into a knowledge base of its own and loads the models. A second run finds it done.
 pub(crate) async fn prepare(engine: &Engine, dataset: &Dataset) -> anyhow::Result<()> {
     let report = engine.ingest(&dataset.knowledge, &dataset.corpus).await?;
-    if let Some((file, cause)) = report.skipped.first().or(report.warnings.first()) {
-        anyhow::bail!("{}: {cause}", file.display());
+    for (file, cause) in report.skipped.iter().chain(&report.warnings) {
+        // A folder is measured as it would be served, with whatever can be read of it.
+        anyhow::ensure!(dataset.corpus.is_dir(), "{}: {cause}", file.display());
+        tracing::warn!(?file, cause, "not read whole");
     }
     let mut unknown = 0;
     for document in dataset.questions.iter().flat_map(|question| question.gold.keys()) {

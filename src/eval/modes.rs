@@ -1,15 +1,17 @@
-//! The ways of answering that `eval answers` compares. Each is the user's profile with a few settings changed.
+//! The ways of answering that `eval answers` compares. All but `defaults` start from the user's settings.
 
 use serde::{Deserialize, Serialize};
 
-use crate::config::{Profile, Trigger, Upfront};
+use crate::config::{Profile, Search, Trigger, Upfront};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Mode {
     /// No retrieval
     Plain,
-    /// One search before the answer, for `top_k` passages
+    /// The shipped search and budget, with no gate, mentions or triggers
+    PlainRag,
+    /// The profile's up-front search alone
     OneShot,
     /// One search for as many passages as the mid-stream modes may collect
     OneShotBudget,
@@ -25,8 +27,10 @@ pub(crate) enum Mode {
     Keyword,
     /// The three triggers that need no logprobs
     NoLogprobs,
-    /// The profile as it is
+    /// The shipped defaults, with the profile's model
     Defaults,
+    /// The profile as it is
+    Profile,
     /// The profile with self-refinement: its own `max_refinements`, or else 1
     Refine,
 }
@@ -40,23 +44,37 @@ impl Mode {
         let with =
             |triggers: &[Trigger]| Profile { triggers: Some(triggers.into()), max_refinements: 0, ..base.clone() };
         let one_shot = |top_k| Profile { upfront: Upfront::Always, top_k, ..with(&[]) };
+        let Profile { upstream, model, knowledge, .. } = base.clone();
+        let shipped = Profile { upstream, model, knowledge, ..Profile::default() };
         match self {
             Self::Plain | Self::Tool => Profile { enabled: false, ..base.clone() },
+            Self::PlainRag => Profile { triggers: Some(Vec::new()), ..shipped },
             Self::OneShot => one_shot(base.top_k),
-            Self::OneShotBudget => one_shot(passage_budget(base)),
+            Self::OneShotBudget => Profile { evidence_tokens: None, ..one_shot(Some(passage_budget(base))) },
             Self::Tag => with(&[Trigger::Tag]),
             Self::Confidence => with(&[Trigger::Confidence]),
             Self::Ungrounded => with(&[Trigger::Ungrounded]),
             Self::Keyword => with(&[Trigger::Keyword]),
             Self::NoLogprobs => with(&[Trigger::Tag, Trigger::Ungrounded, Trigger::Keyword]),
-            Self::Defaults => base.clone(),
+            Self::Defaults => shipped,
+            Self::Profile => base.clone(),
             Self::Refine => Profile { max_refinements: base.max_refinements.max(1), ..base.clone() },
+        }
+    }
+
+    /// The time-out stays the user's in every mode, since it is about the machine.
+    pub(super) fn search(self, own: Search) -> Search {
+        let shipped = Search { timeout_ms: own.timeout_ms, ..Search::default() };
+        match self {
+            Self::PlainRag => Search { min_relevance: Some(0.0), follow_mentions: false, ..shipped },
+            Self::Defaults => shipped,
+            _ => own,
         }
     }
 }
 
 /// The most passages that a turn of this profile can put in its prompt.
 pub(super) fn passage_budget(profile: &Profile) -> usize {
-    let upfront = if profile.upfront == Upfront::Never { 0 } else { profile.top_k };
+    let upfront = if profile.upfront == Upfront::Never { 0 } else { profile.evidence().0 };
     (upfront + profile.max_splices * profile.splice_top_k).clamp(1, profile.max_passages)
 }

@@ -12,28 +12,25 @@ use tantivy::{
     Index, IndexReader, IndexWriter, ReloadPolicy, TantivyDocument, Term,
     collector::TopDocs,
     query::{BooleanQuery, BoostQuery, ConstScoreQuery, Query, TermQuery, TermSetQuery},
-    schema::{FAST, Field, INDEXED, IndexRecordOption, STRING, Schema, TextFieldIndexing, TextOptions},
+    schema::{FAST, INDEXED, IndexRecordOption, STRING, Schema, TextFieldIndexing, TextOptions},
 };
 
 use super::{
-    Record, StoreError, lock_file,
-    shelves::{Shelf, Statistics},
+    Language, Record, StoreError, StoredPassage,
+    analysis::{QueryTerm, name_terms, passage_terms},
+    lock_file,
+    shelves::{DOCUMENT, ID, KNOWLEDGE, LANGUAGE, Shelf, Statistics, TEXT, TITLE, WORDS},
     vector::Scope,
+    vocabulary::{Vocabulary, spelt_words},
 };
 use crate::health::lock;
 
 /// Part of the folder's name: a change to the schema or the analysis starts a new index.
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 const WRITER_BYTES: usize = 64 << 20;
 const PASSAGES_PER_READ: usize = 512;
 /// On top of the title's words in the text field.
 const TITLE_BOOST: f32 = 0.3;
-
-const ID: Field = Field::from_field_id(0);
-const DOCUMENT: Field = Field::from_field_id(1);
-pub(super) const KNOWLEDGE: Field = Field::from_field_id(2);
-const TITLE: Field = Field::from_field_id(3);
-const TEXT: Field = Field::from_field_id(4);
 
 pub(crate) struct KeywordIndex {
     dir: PathBuf,
@@ -89,14 +86,7 @@ impl KeywordIndex {
             let mut writer: IndexWriter = index.writer_with_num_threads(1, WRITER_BYTES)?;
             while let Some(change) = record.changes_after(position, PASSAGES_PER_READ)?.filter(|_| position < head) {
                 for stored in &change.added {
-                    let mut document = TantivyDocument::new();
-                    document.add_u64(ID, stored.id);
-                    document.add_u64(DOCUMENT, stored.document);
-                    document.add_text(KNOWLEDGE, &stored.knowledge);
-                    let shelf = Shelf::of(&stored.knowledge);
-                    document.add_text(TITLE, shelf.terms_of(&stored.title));
-                    document.add_text(TEXT, shelf.terms_of(&stored.indexed_text()));
-                    writer.add_document(document)?;
+                    writer.add_document(entry(stored))?;
                 }
                 for &id in &change.removed {
                     writer.delete_term(Term::from_field_u64(ID, id));
@@ -113,14 +103,20 @@ impl KeywordIndex {
         Ok(())
     }
 
-    pub(crate) fn search(&self, terms: &[String], scope: &Scope, limit: usize) -> Result<KeywordMatches, StoreError> {
+    pub(crate) fn search(
+        &self,
+        terms: &[QueryTerm],
+        scope: &Scope,
+        limit: usize,
+    ) -> Result<KeywordMatches, StoreError> {
         let searcher = self.reader().searcher();
         let mut statistics = Statistics::of(&searcher, &scope.knowledge)?;
         let shelves: Vec<_> = scope.knowledge.iter().map(|name| Shelf::of(name)).collect();
         let (mut any_term, mut counts) = (Vec::new(), TermCounts { total: statistics.total, frequencies: Vec::new() });
         for term in terms {
             for (field, boost) in [(TEXT, 1.0), (TITLE, TITLE_BOOST)] {
-                let (present, frequency) = statistics.look_up(shelves.iter().map(|shelf| shelf.term(field, term)))?;
+                let forms = shelves.iter().flat_map(|shelf| term.forms.iter().map(move |form| shelf.term(field, form)));
+                let (present, frequency) = statistics.look_up(forms)?;
                 counts.frequencies.extend((field == TEXT).then_some(frequency));
                 let matching = present.into_iter().map(|term| TermQuery::new(term, IndexRecordOption::WithFreqs));
                 any_term
@@ -143,11 +139,17 @@ impl KeywordIndex {
     }
 
     /// How common each term is in a knowledge base. It reads the dictionary only, so it costs no search.
-    pub(crate) fn counts(&self, terms: &[String], knowledge: &str) -> Result<TermCounts, StoreError> {
+    pub(crate) fn counts(&self, terms: &[QueryTerm], knowledge: &str) -> Result<TermCounts, StoreError> {
         let (searcher, shelf) = (self.reader().searcher(), Shelf::of(knowledge));
-        let frequencies = terms.iter().map(|term| searcher.doc_freq(&shelf.term(TEXT, term)));
+        let frequencies = terms.iter().map(|term| {
+            term.forms.iter().map(|form| searcher.doc_freq(&shelf.term(TEXT, form))).sum::<tantivy::Result<u64>>()
+        });
         let total = Statistics::of(&searcher, &[knowledge.into()])?.total;
         Ok(TermCounts { frequencies: frequencies.collect::<Result<_, _>>()?, total })
+    }
+
+    pub(crate) fn vocabulary(&self, knowledge: &[String]) -> Result<Vocabulary, StoreError> {
+        Vocabulary::of(self.reader().searcher(), knowledge)
     }
 
     fn reader(&self) -> IndexReader {
@@ -163,6 +165,30 @@ impl std::fmt::Debug for KeywordIndex {
 
 pub(super) fn folder(data_dir: &Path) -> PathBuf {
     data_dir.join(format!("keyword-{VERSION}"))
+}
+
+fn entry(stored: &StoredPassage) -> TantivyDocument {
+    let (shelf, text) = (Shelf::of(&stored.knowledge), stored.indexed_text());
+    let detected = Language::of(&text);
+    let language = detected.unwrap_or(Language::ENGLISH);
+    let (mut title_terms, mut terms) = (passage_terms(&stored.title, language), passage_terms(&text, language));
+    // A file is often named after its title, whose words must not count twice for that.
+    for term in name_terms(&stored.name, language) {
+        for known in [&mut title_terms, &mut terms] {
+            if !known.contains(&term) {
+                known.push(term.clone());
+            }
+        }
+    }
+    let mut document = TantivyDocument::new();
+    document.add_u64(ID, stored.id);
+    document.add_u64(DOCUMENT, stored.document);
+    document.add_text(KNOWLEDGE, &stored.knowledge);
+    document.add_text(TITLE, shelf.join(&title_terms));
+    document.add_text(TEXT, shelf.join(&terms));
+    document.add_text(WORDS, shelf.join(&Vec::from_iter(spelt_words(&text))));
+    document.add_text(LANGUAGE, shelf.join(&Vec::from_iter(detected.map(|language| language.code().into()))));
+    document
 }
 
 fn open_or_recreate(dir: &Path, record: &Record) -> Result<(Index, IndexReader, u64), StoreError> {
@@ -202,5 +228,9 @@ fn schema() -> Schema {
     schema.add_text_field("knowledge", STRING);
     schema.add_text_field("title", terms.clone());
     schema.add_text_field("text", terms);
+    let presence = TextFieldIndexing::default().set_tokenizer("whitespace").set_fieldnorms(false);
+    let presence = TextOptions::default().set_indexing_options(presence);
+    schema.add_text_field("words", presence.clone());
+    schema.add_text_field("language", presence);
     schema.build()
 }

@@ -3,10 +3,12 @@
 pub(crate) mod analysis;
 mod document;
 mod keyword;
+mod language;
 pub(crate) mod presence;
 mod record;
 mod shelves;
 pub(crate) mod vector;
+mod vocabulary;
 
 use std::{
     fs::File,
@@ -20,6 +22,7 @@ use std::{
 
 pub(crate) use document::{Attributes, Document, Passage};
 pub(crate) use keyword::{KeywordIndex, KeywordMatches, TermCounts};
+pub(crate) use language::Language;
 pub(crate) use record::{
     Attachment, Change, Cursor, Edit, Failure, Hits, Knowledge, Missing, Origin, Page, Record, Stamp, StoredDocument,
     StoredPassage, Titles, Upload,

@@ -8,8 +8,17 @@ use std::collections::HashMap;
 use sha2::{Digest, Sha256};
 use tantivy::{Searcher, Term, query::Bm25StatisticsProvider, schema::Field};
 
-use super::{analysis::passage_terms, keyword::KNOWLEDGE};
 use crate::text::hex;
+
+// The fields of the keyword index, in the order of its schema.
+pub(super) const ID: Field = Field::from_field_id(0);
+pub(super) const DOCUMENT: Field = Field::from_field_id(1);
+pub(super) const KNOWLEDGE: Field = Field::from_field_id(2);
+pub(super) const TITLE: Field = Field::from_field_id(3);
+pub(super) const TEXT: Field = Field::from_field_id(4);
+/// Words as they are spelt, for correcting queries.
+pub(super) const WORDS: Field = Field::from_field_id(5);
+pub(super) const LANGUAGE: Field = Field::from_field_id(6);
 
 /// The prefix of one knowledge base's terms.
 pub(super) struct Shelf(String);
@@ -23,9 +32,21 @@ impl Shelf {
         Term::from_field_text(field, &[&self.0, term].concat())
     }
 
-    /// The terms of `text`, separated by spaces.
-    pub(super) fn terms_of(&self, text: &str) -> String {
-        passage_terms(text).iter().flat_map(|term| [&self.0, term, " "]).collect()
+    /// The value of a field with these terms.
+    pub(super) fn join(&self, terms: &[String]) -> String {
+        terms.iter().flat_map(|term| [&self.0, term, " "]).collect()
+    }
+
+    /// The bounds, in the dictionary, of the terms that begin with `start`.
+    pub(super) fn range(&self, start: &str) -> (Vec<u8>, Vec<u8>) {
+        let from = [self.0.as_bytes(), start.as_bytes()].concat();
+        let to = [&from[..], &[u8::MAX]].concat();
+        (from, to)
+    }
+
+    /// A term of the dictionary, without the prefix.
+    pub(super) fn word(&self, term: &[u8]) -> String {
+        String::from_utf8_lossy(&term[self.0.len()..]).into()
     }
 }
 
@@ -43,7 +64,7 @@ impl<'a> Statistics<'a> {
         Ok(Self { searcher, total: sizes.sum::<tantivy::Result<_>>()?, frequencies: HashMap::new() })
     }
 
-    /// Of one word's terms on each shelf, those that occur, and the number of passages that have any of them.
+    /// Of one word's terms, in each form and on each shelf, those that occur, and the number of passages that have any of them.
     pub(super) fn look_up(&mut self, terms: impl Iterator<Item = Term>) -> tantivy::Result<(Vec<Term>, u64)> {
         let (mut present, mut frequency) = (Vec::new(), 0);
         for term in terms {

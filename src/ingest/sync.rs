@@ -14,6 +14,7 @@ use super::{
     walk::{FoundFile, anchor, fingerprint, walk, was_deleted},
 };
 use crate::{
+    config::Exclude,
     index::{Edit, Origin, Stamp, Store, StoreError, presence::looks_deleted},
     text::hex,
 };
@@ -41,15 +42,17 @@ pub(crate) fn sync(
     store: &Store,
     knowledge: &str,
     root: &Path,
+    exclude: &Exclude,
     progress: &dyn Fn(usize, usize, usize),
 ) -> Result<Report, StoreError> {
-    sync_remembering(store, knowledge, root, &mut Failures::new(), progress)
+    sync_remembering(store, knowledge, root, exclude, &mut Failures::new(), progress)
 }
 
 pub(super) fn sync_remembering(
     store: &Store,
     knowledge: &str,
     given: &Path,
+    exclude: &Exclude,
     failures: &mut Failures,
     progress: &dyn Fn(usize, usize, usize),
 ) -> Result<Report, StoreError> {
@@ -63,7 +66,7 @@ pub(super) fn sync_remembering(
     let _turn = store.take_ingest_turn()?;
     store.record.create_knowledge(knowledge)?;
     note_root(store, knowledge, given, &root.to_string_lossy())?;
-    let (files, skipped) = walk(&root, &store.dir().canonicalize().unwrap_or_default());
+    let (files, skipped) = walk(&root, &store.dir().canonicalize().unwrap_or_default(), exclude);
     let origins = store.record.origins(knowledge, &root.to_string_lossy())?.into_iter();
     let mut known: HashMap<_, _> = origins.map(|(origin, stamp)| (origin.location.clone(), (origin, stamp))).collect();
 
@@ -97,7 +100,8 @@ pub(super) fn sync_remembering(
     }
     for (location, (origin, stamp)) in known {
         let path = Path::new(&location);
-        if path.starts_with(&root) && was_deleted(path, &stamp.anchor, &root_metadata) {
+        let is_gone = |within| exclude.covers(within) || was_deleted(path, &stamp.anchor, &root_metadata);
+        if path.strip_prefix(&root).is_ok_and(is_gone) {
             batch.push(Edit::Remove(origin))?;
         }
     }

@@ -9,7 +9,10 @@ use std::{
 use walkdir::{DirEntry, WalkDir};
 
 use super::read::is_supported;
-use crate::index::presence::{folder_left_behind, looks_deleted};
+use crate::{
+    config::Exclude,
+    index::presence::{folder_left_behind, looks_deleted},
+};
 
 /// A file changed this recently could change again without its times showing it.
 const CLOCK_GRANULARITY: Duration = Duration::from_secs(2);
@@ -23,11 +26,13 @@ pub(super) struct FoundFile {
 }
 
 /// The readable files under `root` in name order, and a complaint about each part that cannot be listed.
-/// Hidden entries and everything under `data_dir` are passed over.
-pub(super) fn walk(root: &Path, data_dir: &Path) -> (Vec<FoundFile>, Vec<(PathBuf, String)>) {
+/// Hidden and excluded entries, and everything under `data_dir`, are passed over.
+pub(super) fn walk(root: &Path, data_dir: &Path, exclude: &Exclude) -> (Vec<FoundFile>, Vec<(PathBuf, String)>) {
     let (mut files, mut problems) = (Vec::new(), Vec::new());
     let wanted = |entry: &DirEntry| {
-        entry.depth() == 0 || !(is_scratch(entry) || is_beir_answer_key(entry) || entry.path() == data_dir)
+        let is_excluded = || entry.path().strip_prefix(root).is_ok_and(|within| exclude.covers(within));
+        entry.depth() == 0
+            || !(is_scratch(entry) || is_beir_answer_key(entry) || entry.path() == data_dir || is_excluded())
     };
     for entry in WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter().filter_entry(wanted) {
         match entry.and_then(|entry| Ok((entry.metadata()?, entry))) {

@@ -12,7 +12,10 @@ use std::{
 use notify::{RecommendedWatcher, RecursiveMode, Watcher as _};
 
 use super::sync::{Failures, Report, sync_remembering};
-use crate::index::{Store, StoreError};
+use crate::{
+    config::Exclude,
+    index::{Store, StoreError},
+};
 
 /// Lets an editor finish saving.
 const SETTLE: Duration = Duration::from_millis(300);
@@ -46,6 +49,7 @@ pub(crate) struct Problem {
 struct Root {
     knowledge: String,
     path: PathBuf,
+    exclude: Exclude,
     failures: Failures,
     /// What the last sync complained of, so that each problem is logged once.
     complaints: Vec<(PathBuf, String)>,
@@ -53,7 +57,7 @@ struct Root {
 
 impl Watcher {
     /// Starts listening for changes to each knowledge base's paths.
-    pub(crate) fn new(store: Arc<Store>, paths: Vec<(String, PathBuf)>) -> Self {
+    pub(crate) fn new(store: Arc<Store>, paths: Vec<(String, PathBuf, Exclude)>) -> Self {
         let (alarm, wake) = sync_channel(1);
         let (ring, data_dir) = (alarm.clone(), store.dir().canonicalize().unwrap_or_default());
         let mut events = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
@@ -62,7 +66,7 @@ impl Watcher {
                 let _ = ring.try_send(());
             }
         });
-        for (_, path) in &paths {
+        for (_, path, _) in &paths {
             let path = path.canonicalize().unwrap_or_else(|_| path.clone());
             let watching = events.as_mut().map_err(|error| error.to_string());
             if let Err(cause) =
@@ -71,7 +75,13 @@ impl Watcher {
                 tracing::warn!(?path, cause, "no change events; looking at it on a timer only");
             }
         }
-        let root = |(knowledge, path)| Root { knowledge, path, failures: Failures::new(), complaints: Vec::new() };
+        let root = |(knowledge, path, exclude)| Root {
+            knowledge,
+            path,
+            exclude,
+            failures: Failures::new(),
+            complaints: Vec::new(),
+        };
         let roots = paths.into_iter().map(root).collect();
         Self { store, roots, wake, _alarm: alarm, _events: events.ok(), rescan: MIN_RESCAN }
     }
@@ -80,7 +90,14 @@ impl Watcher {
     pub(crate) fn sync(&mut self) -> Result<(), StoreError> {
         let (started, mut idle) = (Instant::now(), true);
         for root in &mut self.roots {
-            let report = sync_remembering(&self.store, &root.knowledge, &root.path, &mut root.failures, &|_, _, _| ())?;
+            let report = sync_remembering(
+                &self.store,
+                &root.knowledge,
+                &root.path,
+                &root.exclude,
+                &mut root.failures,
+                &|_, _, _| (),
+            )?;
             idle &= report.written + report.removed == 0 && report.skipped.len() == root.complaints.len();
             root.log(report);
         }

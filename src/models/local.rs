@@ -1,6 +1,6 @@
 //! The embedder and the reranker that run in this process.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
 use futures::future::BoxFuture;
@@ -28,6 +28,7 @@ pub(super) struct LocalEmbedder {
     prefixes: Prefixes,
     scale: Scale,
     scripts: Scripts,
+    words: HashSet<Box<str>>,
     queue: Queue,
 }
 
@@ -42,7 +43,10 @@ impl LocalEmbedder {
         let (output, prefixes, weights) = (pooling(folder)?, prefixes(folder)?, folder.weights()?);
         let (tokenizer, bert) = rayon::join(|| folder.tokenizer(), || Bert::load(folder, &weights));
         let (tokenizer, bert) = (tokenizer?, bert?);
-        let scripts = Scripts::of_vocabulary(tokenizer.get_vocab(false).into_keys());
+        let vocabulary = tokenizer.get_vocab(false);
+        // SentencePiece marks the start of a word; WordPiece marks the rest, with `##`.
+        let words = vocabulary.keys().map(|token| token.trim_start_matches('▁').into()).collect();
+        let scripts = Scripts::of_vocabulary(vocabulary.into_keys());
         let (dimensions, is_mean) = (bert.width, matches!(output, Output::Mean));
         let max_tokens = folder.json_or_default::<Sequence>(folder::SEQUENCE)?.max_seq_length;
         let encoder = Encoder::new(tokenizer, bert, output, max_tokens)?;
@@ -52,7 +56,7 @@ impl LocalEmbedder {
         let digest = Sha256::digest([weights.digest(), folder.read(folder::TOKENIZER)?, settings.into()].concat());
         let digest: String = digest.iter().take(8).map(|byte| format!("{byte:02x}")).collect();
         let id = format!("{}@{digest}", folder.name());
-        Ok(Self { id, dimensions, prefixes, scale: Scale::default(), scripts, queue: Queue::start(encoder)? })
+        Ok(Self { id, dimensions, prefixes, scale: Scale::default(), scripts, words, queue: Queue::start(encoder)? })
     }
 }
 
@@ -67,6 +71,10 @@ impl Embedder for LocalEmbedder {
 
     fn reads(&self, text: &str) -> bool {
         self.scripts.reads(text)
+    }
+
+    fn knows(&self, word: &str) -> bool {
+        self.words.contains(word)
     }
 
     fn relevance(&self, cosine: f32) -> f32 {

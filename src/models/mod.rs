@@ -42,6 +42,11 @@ pub(crate) trait Embedder: Send + Sync {
     /// False when the text is in a script that the model's vocabulary does not cover, so its vector means little.
     fn reads(&self, text: &str) -> bool;
 
+    /// Whether the model's vocabulary has this lower-case word whole, which makes it no typing slip.
+    fn knows(&self, _word: &str) -> bool {
+        false
+    }
+
     /// Maps a cosine to a scale that all models share, on which unrelated texts score about 0 to 0.15.
     fn relevance(&self, cosine: f32) -> f32;
 

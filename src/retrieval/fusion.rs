@@ -1,44 +1,104 @@
 //! Joins the keyword and vector results into one ranking.
 
-use super::{outside, relevance::Weights, vectors::Nearest};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+use super::{edition::Edition, outside, relevance::Weights, vectors::Nearest};
 use crate::{
     config::{Fusion, Search},
     index::{KeywordMatches, Record, StoreError, StoredPassage},
-    wire::Signals,
+    wire::{Signals, Source},
 };
 
+/// How many candidates go on to the later stages, beyond the number asked for.
+pub(super) const SPARE_CANDIDATES: usize = 16;
 const RRF_K: f32 = 60.0;
 /// The best keyword matches go on whatever their fused rank, since one may have the query's exact code.
 const ALWAYS_KEPT: usize = 3;
 /// The rank that a passage gains by having every word of the conversation's context.
 const CONTEXT_WEIGHT: f32 = 0.2;
+/// The say of absolute relevance in a rank. Fitted on E-Manual, SciFact and paraphrased questions about the handbook set.
+const RELEVANCE_WEIGHT: f32 = 0.4;
 
-#[derive(Debug)]
+const PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.');
+
+#[derive(Debug, Clone)]
 pub(super) struct Candidate {
     pub stored: StoredPassage,
     /// Orders the candidates of one search, and means nothing outside it.
     pub rank: f32,
     pub relevance: f32,
     pub signals: Signals,
+    pub edition: Edition,
+    /// Whether it owes its rank to another passage: one that mentions its document, or its own old edition.
+    pub is_indirect: bool,
+}
+
+/// Measures any passage against one query.
+pub(super) struct Scorer {
+    pub weights: Weights,
+    pub nearest: Option<Nearest>,
+}
+
+impl Candidate {
+    pub(super) fn new(stored: StoredPassage, rank: f32, relevance: f32) -> Self {
+        Self { stored, rank, relevance, signals: Signals::default(), edition: Edition::default(), is_indirect: false }
+    }
+
+    /// False for a record from an outside source.
+    pub(super) fn is_stored(&self) -> bool {
+        self.stored.document != outside::NO_DOCUMENT
+    }
+
+    /// The passage as a search returns it.
+    pub(super) fn source(&self, record: &Record) -> Result<Source, StoreError> {
+        let StoredPassage { id, document, knowledge, name, title, uri, passage, .. } = self.stored.clone();
+        let route = || format!("/documents/{}", utf8_percent_encode(&format!("{knowledge}/{name}"), PATH));
+        let (file_id, filename) = record.file_of(document)?.unzip();
+        Ok(Source {
+            uri: uri.unwrap_or_else(route),
+            knowledge,
+            document: name,
+            title,
+            headings: passage.headings,
+            page: passage.page,
+            text: passage.text,
+            score: (f64::from(self.relevance) * 1e3).round() / 1e3,
+            date: self.edition.date.clone(),
+            status: self.edition.status.clone(),
+            file_id,
+            filename,
+            passage: id,
+            covers: id..id + 1,
+        })
+    }
+}
+
+impl Scorer {
+    pub(super) fn relevance(&self, record: &Record, stored: &StoredPassage) -> Result<f32, StoreError> {
+        let similarity = self.similarities(record, &[stored.id])?.pop().flatten();
+        Ok(self.weights.relevance(&stored.title, self.weights.overlap_of(stored), similarity))
+    }
+
+    /// Each passage's cosine with the query, where both have a vector.
+    fn similarities(&self, record: &Record, ids: &[u64]) -> Result<Vec<Option<f32>>, StoreError> {
+        self.nearest.as_ref().map_or_else(|| Ok(vec![None; ids.len()]), |nearest| nearest.similarities(record, ids))
+    }
 }
 
 /// The best `keep` of both lists, best first. Passages that the record no longer has drop out here.
 pub(super) fn fuse(
     record: &Record,
     settings: &Search,
-    weights: &Weights,
+    scorer: &Scorer,
     matches: &KeywordMatches,
-    nearest: Option<Nearest>,
     keep: usize,
 ) -> Result<Vec<Candidate>, StoreError> {
+    let Scorer { weights, nearest } = scorer;
     let by_vector = nearest.iter().flat_map(|nearest| &nearest.neighbours).map(|neighbour| neighbour.passage);
     let is_new = |id: &u64| matches.passages.iter().all(|(matched, _)| matched != id);
     let ids: Vec<_> = matches.passages.iter().map(|&(id, _)| id).chain(by_vector.filter(is_new)).collect();
     // The keyword matches get a cosine too, so both signals exist for every candidate.
-    let similarities = match &nearest {
-        Some(nearest) => nearest.similarities(record, &ids)?,
-        None => vec![None; ids.len()],
-    };
+    let similarities = scorer.similarities(record, &ids)?;
     let scores: Vec<_> = (0..ids.len()).map(|index| matches.passages.get(index).map(|&(_, score)| score)).collect();
     let keyword = normalise(&scores, settings.fusion, Some(0.0));
     let vector = normalise(&similarities, settings.fusion, None);
@@ -56,16 +116,27 @@ pub(super) fn fuse(
     let mut candidates = Vec::new();
     for (&index, stored) in order.iter().zip(record.passages(order.iter().map(|&index| ids[index]))?) {
         if let Some(stored) = stored {
-            let overlap = weights.overlap(&stored.indexed_text());
+            let overlap = weights.overlap_of(&stored);
             // To an embedding model, ERR-4012 and ERR-4013 are the same thing.
             let rank = rank(index) + if overlap.has_codes { 1.0 } else { 0.0 } + overlap.context * CONTEXT_WEIGHT;
             let relevance = weights.relevance(&stored.title, overlap, similarities[index]);
             let signals = Signals { keyword: scores[index], vector: similarities[index], rerank: None };
-            candidates.push(Candidate { stored, rank, relevance, signals });
+            candidates.push(Candidate { signals, ..Candidate::new(stored, rank, relevance) });
         }
+    }
+    if settings.fusion == Fusion::Weighted && settings.keyword_weight > 0.0 && settings.vector_weight > 0.0 {
+        weigh_relevance(&mut candidates);
     }
     sort(&mut candidates);
     Ok(candidates)
+}
+
+/// Normalising crowns the best keyword match even if it has one word of a paraphrase. Its relevance shows that.
+fn weigh_relevance(candidates: &mut [Candidate]) {
+    let best = best_relevance(candidates).max(0.01);
+    for candidate in candidates {
+        candidate.rank += RELEVANCE_WEIGHT * (candidate.relevance / best - candidate.rank.min(1.0));
+    }
 }
 
 /// Adds each outside source's records, in their own order, ranked as stored passages of their relevance would be.
@@ -78,14 +149,18 @@ pub(super) fn merge_outside(
     for list in lists {
         let mut rank = f32::MAX;
         for (stored, score) in list {
-            let lexical = weights.relevance(&stored.title, weights.overlap(&stored.indexed_text()), None);
+            let lexical = weights.relevance(&stored.title, weights.overlap_of(&stored), None);
             // Each server scores on a scale of its own, so its word alone counts for half.
             let relevance = score.map_or(lexical, |score| lexical.max(score.midpoint(lexical)));
             rank = rank.min(relevance * scale);
-            candidates.push(Candidate { stored, rank, relevance, signals: Signals::default() });
+            candidates.push(Candidate::new(stored, rank, relevance));
         }
     }
     sort(candidates);
+}
+
+pub(super) fn best_relevance(candidates: &[Candidate]) -> f32 {
+    candidates.iter().map(|candidate| candidate.relevance).fold(0.0, f32::max)
 }
 
 pub(super) fn sort(candidates: &mut [Candidate]) {

@@ -2,18 +2,18 @@
 
 use std::ops::Range;
 
-use super::{
-    fusion::{Candidate, sort},
-    outside::NO_DOCUMENT,
-    relevance::Weights,
-};
+use super::fusion::{Candidate, Scorer, sort};
 use crate::{
     index::{Record, StoreError, StoredPassage, Titles},
     text::{Word, fold, is_stop_word, title_key, words},
-    wire::Signals,
 };
 
 const PARENTS: usize = 3;
+/// What a poor match mentions is no better.
+const MIN_PARENT_RELEVANCE: f32 = 0.3;
+/// A good match has this share of the parent's relevance, and this much in itself. Fitted on 200 questions of 2Wiki.
+const NEARLY_AS_RELEVANT: f32 = 0.75;
+const GOOD: f32 = 0.45;
 const MENTIONS_PER_PARENT: usize = 8;
 /// A title that more documents share names none of them.
 const NAMESAKES: usize = 3;
@@ -22,31 +22,35 @@ const PASSAGES_PER_DOCUMENT: u32 = 64;
 const INHERITED: f32 = 0.75;
 const EARNED: f32 = 0.24;
 
+/// A mention barely matches the query, so it takes its rank from its parent, but stays below every good match:
+/// one that is relevant in itself, nearly as relevant as the parent, and more relevant than the mention.
 pub(super) fn follow(
     record: &Record,
     candidates: &mut Vec<Candidate>,
-    weights: &Weights,
+    scorer: &Scorer,
     allowed: Option<&[u64]>,
 ) -> Result<(), StoreError> {
     let mut mentioned = Vec::new();
-    for parent in candidates.iter().take(PARENTS).filter(|parent| parent.stored.document != NO_DOCUMENT) {
+    for parent in
+        candidates.iter().take(PARENTS).filter(|parent| parent.is_stored() && parent.relevance >= MIN_PARENT_RELEVANCE)
+    {
         let documents = mentions(record, &parent.stored)?.into_iter();
         for document in documents.filter(|id| allowed.is_none_or(|ids| ids.contains(id))).take(MENTIONS_PER_PARENT) {
             let passages = record.passages_of(document, PASSAGES_PER_DOCUMENT)?.into_iter();
-            let scored = passages.map(|passage| (weights.overlap(&passage.indexed_text()).share, passage));
-            if let Some((share, stored)) = scored.reduce(|best, next| if next.0 > best.0 { next } else { best }) {
-                // It barely matches the query, so it inherits its parent's verdict.
-                let rank = parent.rank * (INHERITED + EARNED * share);
-                mentioned.push(Candidate { stored, rank, relevance: parent.relevance, signals: Signals::default() });
-            }
+            let scored = passages.map(|passage| (scorer.weights.overlap_of(&passage), passage));
+            let best = scored.reduce(|best, next| if next.0.share > best.0.share { next } else { best });
+            let Some((overlap, stored)) = best else { continue };
+            let relevance = scorer.relevance(record, &stored)?;
+            let least = (parent.relevance * NEARLY_AS_RELEVANT).max(GOOD).max(relevance.next_up());
+            let better = candidates.iter().filter(|other| other.relevance >= least).map(|other| other.rank.next_down());
+            let rank = better.fold(parent.rank * (INHERITED + EARNED * overlap.share), f32::min);
+            mentioned.push(Candidate { is_indirect: true, ..Candidate::new(stored, rank, relevance) });
         }
     }
     for mention in mentioned {
         match candidates.iter_mut().find(|candidate| candidate.stored.id == mention.stored.id) {
-            Some(known) => {
-                known.rank = known.rank.max(mention.rank);
-                known.relevance = known.relevance.max(mention.relevance);
-            }
+            Some(known) if known.rank < mention.rank => (known.rank, known.is_indirect) = (mention.rank, true),
+            Some(_) => {}
             None => candidates.push(mention),
         }
     }
@@ -61,8 +65,7 @@ fn mentions(record: &Record, parent: &StoredPassage) -> Result<Vec<u64>, StoreEr
     for link in &parent.passage.links {
         found.extend(linked(record, parent, link)?);
     }
-    let words: Vec<_> = words(&parent.passage.text).collect();
-    let possible = record.with_titles(|titles| possible_titles(titles, knowledge, &words))?;
+    let possible = record.with_titles(|titles| possible_titles(titles, knowledge, &parent.passage.text))?;
     let mut taken_until = 0;
     for (span, key) in possible {
         if span.start >= taken_until {
@@ -97,7 +100,8 @@ fn linked(record: &Record, parent: &StoredPassage, link: &str) -> Result<Vec<u64
 }
 
 /// The runs of words that may be titles, with their keys: from left to right, and the longest first.
-fn possible_titles(titles: &Titles, knowledge: &str, words: &[Word]) -> Vec<(Range<usize>, String)> {
+fn possible_titles(titles: &Titles, knowledge: &str, text: &str) -> Vec<(Range<usize>, String)> {
+    let words: Vec<_> = words(text).collect();
     let (mut possible, mut key) = (Vec::new(), String::new());
     for start in 0..words.len() {
         let (run, first) = (&words[start..], possible.len());
@@ -111,7 +115,7 @@ fn possible_titles(titles: &Titles, knowledge: &str, words: &[Word]) -> Vec<(Ran
             }
             // One ordinary word, or two Han characters, would match by accident.
             let distinctive = match index {
-                0 => word.is_capitalised() && !opens_with_stop_word,
+                0 => word.is_capitalised() && !opens_with_stop_word && !opens_sentence(text, &words, start),
                 1 => !word.is_unspaced() || run.len() > 2 && run[2].start > word.end(),
                 _ => true,
             };
@@ -121,6 +125,12 @@ fn possible_titles(titles: &Titles, knowledge: &str, words: &[Word]) -> Vec<(Ran
         }
     }
     possible
+}
+
+/// Whether a word would have a capital anyway: it opens a sentence, a line, a list item or a table's cell.
+fn opens_sentence(text: &str, words: &[Word], index: usize) -> bool {
+    let between = |before: usize| &text[words[before].end()..words[index].start];
+    index.checked_sub(1).is_none_or(|before| between(before).contains(['.', '!', '?', ':', ';', '|', '\n']))
 }
 
 fn titled(record: &Record, knowledge: &str, key: &str) -> Result<Vec<u64>, StoreError> {

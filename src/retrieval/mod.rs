@@ -1,18 +1,27 @@
 //! Searches, behind a cache: in this process first, then in Redis.
 
+mod abridge;
+mod catalogue;
+mod choice;
 mod conditions;
+mod duplicates;
+mod edition;
+mod editions;
 mod filter;
 mod fusion;
 mod mentions;
 mod outside;
+mod packing;
 mod pipeline;
+mod ranking;
+mod reading;
 mod relevance;
 mod rerank;
 mod router;
+mod subqueries;
 #[cfg(test)]
 mod tests;
 mod vectors;
-mod widen;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -34,10 +43,11 @@ use crate::{
     health::lock,
     index::{Store, StoreError},
     metrics::{METRICS, Stage},
+    query::{Lookup, Purpose},
     sharing::Sharing,
     splice::Found,
     text::clip,
-    wire::{Considered, Degraded, Source},
+    wire::{Assessment, Considered, Degraded, Source},
 };
 
 const MAX_QUERY_BYTES: usize = 2000;
@@ -47,16 +57,13 @@ const SHARED_LIFE: Duration = Duration::from_secs(600);
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Query {
-    pub text: String,
-    /// Words from earlier in the conversation. A passage that has them ranks a little higher.
-    pub context: String,
+    pub lookup: Lookup,
     /// Knowledge bases and outside sources.
     pub knowledge: Vec<String>,
     /// Whether the router may choose among them.
     pub route: bool,
     /// Narrows the search to these stored documents.
     pub documents: Option<Vec<u64>>,
-    pub limit: usize,
     /// The gate, in thousandths so that it can be part of a cache key. `None` is the configured one.
     pub min_relevance: Option<u16>,
     /// The size to which a match is widened or cut. `None` leaves it as it is stored.
@@ -64,20 +71,31 @@ pub(crate) struct Query {
 }
 
 impl Query {
-    /// The best `limit` passages that pass the gate, sized for the profile's prompts.
-    pub(crate) fn for_prompt(text: String, profile: &config::Profile, limit: usize) -> Self {
+    /// Over a profile's knowledge, with passages sized for its prompts.
+    pub(crate) fn for_prompt(lookup: Lookup, profile: &config::Profile) -> Self {
         let (knowledge, passage_tokens) = (profile.knowledge.clone(), Some(profile.passage_tokens));
-        Self { text, knowledge, route: profile.route, limit, passage_tokens, ..Self::default() }
+        Self { lookup, knowledge, route: profile.route, passage_tokens, ..Self::default() }
     }
 
     /// The best `limit` passages as they are stored, however weak.
     pub(crate) fn ungated(text: &str, knowledge: Vec<String>, limit: usize) -> Self {
-        Self { text: text.into(), knowledge, limit, min_relevance: Some(0), ..Self::default() }
+        let lookup = Lookup { text: text.into(), limit, ..Lookup::default() };
+        Self { lookup, knowledge, min_relevance: Some(0), ..Self::default() }
     }
 
     /// With the caller's own threshold, from 0 to 1, as its gate.
     pub(crate) fn gated_at(self, threshold: f64) -> Self {
         Self { min_relevance: Some((threshold * 1000.0).ceil() as u16), ..self }
+    }
+
+    /// The budget of tokens, if there is one.
+    fn tokens(&self) -> Option<usize> {
+        if let Purpose::Evidence { tokens, .. } = self.lookup.purpose { tokens } else { None }
+    }
+
+    /// The ids of the stored passages to pass over.
+    fn known(&self) -> &[Range<u64>] {
+        if let Purpose::More { known, .. } = &self.lookup.purpose { known } else { &[] }
     }
 }
 
@@ -106,6 +124,7 @@ struct Results {
     sources: Vec<Source>,
     /// The ids of `sources`, which their JSON leaves out.
     ids: Vec<(u64, Range<u64>)>,
+    assessment: Assessment,
     searched: Vec<String>,
     candidates: Arc<[Considered]>,
     /// A result that lacks a part is never cached.
@@ -121,8 +140,9 @@ impl Retriever {
     ) -> Self {
         let weigh = |(.., query): &Key, results: &Arc<Results>| {
             let passages: usize = results.sources.iter().map(|source| source.text.len() + 512).sum();
-            let asked =
-                query.text.len() + query.context.len() + query.documents.as_ref().map_or(0, |ids| ids.len() * 8);
+            let Lookup { text, context, subqueries, .. } = &query.lookup;
+            let texts: usize = subqueries.iter().map(|subquery| subquery.text.len()).sum();
+            let asked = texts + text.len() + context.len() + query.documents.as_ref().map_or(0, |ids| ids.len() * 8);
             u32::try_from(256 * (1 + results.candidates.len()) + asked + passages).unwrap_or(u32::MAX)
         };
         let cache = Cache::builder().max_capacity(settings.cache_bytes).weigher(weigh).build();
@@ -143,6 +163,11 @@ impl Retriever {
         Self { sharing: sharing.map(|sharing| (sharing, likeness)), ..self }
     }
 
+    /// The same store and models under other settings, without outside sources or a shared cache.
+    pub(crate) fn with_settings(&self, settings: config::Search) -> Self {
+        Self::new(Arc::clone(&self.store), self.vectors.clone(), self.reranking.clone(), settings)
+    }
+
     pub(crate) fn asks_outside(&self, knowledge: &[String]) -> bool {
         knowledge.iter().any(|name| self.outside.contains_key(name))
     }
@@ -150,7 +175,7 @@ impl Retriever {
     /// Never fails: a part that does is left out and named in `degraded`. Identical searches share one run.
     pub(crate) async fn search(&self, mut query: Query) -> Found {
         let started = Instant::now();
-        query.text = clip(&query.text, MAX_QUERY_BYTES).into();
+        query.lookup.text = clip(&query.lookup.text, MAX_QUERY_BYTES).into();
         let now = || SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
         let period = if self.asks_outside(&query.knowledge) { now() / OUTSIDE_SECONDS } else { 0 };
         let key = (self.version(), period, query);
@@ -168,6 +193,7 @@ impl Retriever {
         };
         Found {
             sources: results.sources.iter().zip(&results.ids).map(with_ids).collect(),
+            assessment: results.assessment.clone(),
             searched: results.searched.clone(),
             candidates: Arc::clone(&results.candidates),
             degraded: results.degraded.iter().copied().chain(unshared.then_some(Degraded::Cache)).collect(),

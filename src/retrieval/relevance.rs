@@ -4,8 +4,8 @@
 
 use crate::{
     index::{
-        TermCounts,
-        analysis::{is_code, is_paired, passage_terms_like, query_terms},
+        Language, StoredPassage, TermCounts,
+        analysis::{QueryTerm, is_paired, name_terms, passage_terms_like, query_terms},
     },
     text::{is_stop_word, title_key},
 };
@@ -27,9 +27,11 @@ const UNBACKED_LUCK: f32 = 1.25;
 /// The query's terms, each with its IDF.
 #[derive(Debug)]
 pub(super) struct Weights {
-    terms: Vec<(String, f32)>,
+    terms: Vec<(QueryTerm, f32)>,
     /// Terms from earlier in the conversation.
-    context: Vec<String>,
+    context: Vec<QueryTerm>,
+    /// Those of the documents.
+    languages: Vec<Language>,
     /// The IDF that some passage of a corpus this size matches by chance.
     chance: f32,
     /// What the nearest of this many passages gains by chance alone.
@@ -45,19 +47,28 @@ pub(super) struct Overlap {
     pub evidence: f32,
     /// Whether the query has codes, and the text has them all.
     pub has_codes: bool,
+    /// Whether the query has the name of the text's file.
+    pub has_file_name: bool,
     /// The share of the conversation's terms.
     pub context: f32,
 }
 
 impl Weights {
-    pub(super) fn new(terms: Vec<String>, counts: &TermCounts, context: Vec<String>) -> Self {
+    pub(super) fn new(
+        terms: Vec<QueryTerm>,
+        counts: &TermCounts,
+        context: Vec<QueryTerm>,
+        languages: &[Language],
+    ) -> Self {
         let total = counts.total as f32 + MIN_CORPUS;
-        let weigh = |(term, &frequency): (String, &u64)| {
+        let weigh = |(term, &frequency): (QueryTerm, &u64)| {
             let idf = (total / (frequency as f32 + 1.0)).ln();
             // Pairs overlap, so each is half a word; one with a function word, or that no passage has, spans two.
-            let scale = match (term.starts_with(is_paired), frequency) {
+            let scale = match (term.text().starts_with(is_paired), frequency) {
+                // Most words with a full stop inside, such as "node.js", name no file.
+                (false, 0) if term.is_file_name() => 0.0,
                 (false, _) => 1.0,
-                (true, _) if term.chars().any(|c| is_stop_word(&c.to_string())) => 0.05,
+                (true, _) if term.text().chars().any(|c| is_stop_word(&c.to_string())) => 0.05,
                 (true, 0) => 0.25,
                 (true, _) => 0.5,
             };
@@ -65,21 +76,63 @@ impl Weights {
         };
         let size = (counts.total as f32).ln();
         let (chance, luck) = (size.max(MIN_CHANCE), LUCK_PER_NAT * (size - LUCKLESS_NATS).max(0.0));
-        Self { terms: terms.into_iter().zip(&counts.frequencies).map(weigh).collect(), context, chance, luck }
+        let terms = terms.into_iter().zip(&counts.frequencies).map(weigh).filter(|&(_, idf)| idf > 0.0).collect();
+        Self { terms, context, languages: languages.into(), chance, luck }
     }
 
     pub(super) fn overlap(&self, text: &str) -> Overlap {
-        let present = passage_terms_like(text, self.terms.iter().map(|(term, _)| term).chain(&self.context));
+        self.overlap_under("", text)
+    }
+
+    pub(super) fn overlap_of(&self, stored: &StoredPassage) -> Overlap {
+        self.overlap_under(&stored.name, &stored.indexed_text())
+    }
+
+    /// The overlap of a text from the document `name`.
+    pub(super) fn overlap_under(&self, name: &str, text: &str) -> Overlap {
+        let present = self.terms_of(name, text);
+        let found = || self.terms.iter().filter(|(term, _)| term.is_in(&present));
         let all: f32 = self.terms.iter().map(|(_, idf)| idf).sum();
-        let matched: f32 = self.terms.iter().filter(|(term, _)| present.contains(term)).map(|(_, idf)| idf).sum();
-        let mut codes = self.terms.iter().filter(|(term, _)| is_code(term)).peekable();
+        let matched: f32 = found().map(|(_, idf)| idf).sum();
+        let mut codes = self.terms.iter().filter(|(term, _)| term.is_code()).peekable();
+        let has_file_name = found().any(|(term, _)| term.is_file_name());
+        let has_exactly = |(code, _): &(QueryTerm, f32)| present.iter().any(|term| term == code.text());
         Overlap {
             share: if all > 0.0 { matched / all } else { 0.0 },
             evidence: matched / self.chance,
-            has_codes: codes.peek().is_some() && codes.all(|(code, _)| present.contains(code)),
-            context: self.context.iter().filter(|term| present.contains(term)).count() as f32
+            has_codes: has_file_name || (codes.peek().is_some() && codes.all(has_exactly)),
+            has_file_name,
+            context: self.context.iter().filter(|term| term.is_in(&present)).count() as f32
                 / self.context.len().max(1) as f32,
         }
+    }
+
+    /// How many terms the query has.
+    pub(super) fn len(&self) -> usize {
+        self.terms.len()
+    }
+
+    /// Whether the query has every word of `label`.
+    pub(super) fn has_all_of(&self, label: &str) -> bool {
+        let terms = query_terms(label, &self.languages, self.terms.len() + 1);
+        terms.iter().all(|term| self.terms.iter().any(|(own, _)| own.is_in(&term.forms)))
+    }
+
+    /// How many of the query's terms `text` has.
+    pub(super) fn count_in(&self, text: &str) -> usize {
+        let present = self.terms_of("", text);
+        self.terms.iter().filter(|(term, _)| term.is_in(&present)).count()
+    }
+
+    fn terms_of(&self, name: &str, text: &str) -> Vec<String> {
+        // Telling the language takes longer than the rest, and matters only where a term has several stems.
+        let is_mixed = self.languages.iter().any(|language| language.for_latin_words() != Language::ENGLISH);
+        let language = is_mixed.then(|| Language::of(text)).flatten().filter(|own| self.languages.contains(own));
+        let language = language.unwrap_or(Language::ENGLISH);
+        let mut terms =
+            passage_terms_like(text, language, self.terms.iter().map(|(term, _)| term).chain(&self.context));
+        terms.extend(name_terms(name, language));
+        terms
     }
 
     /// From 0 to 1. `similarity` is the cosine on the scale that all embedding models share.
@@ -94,8 +147,9 @@ impl Weights {
 
     /// Whether the query has every word of a title, and those are too many and too rare to be there by chance.
     fn names(&self, title: &str) -> bool {
-        let idf = |term: &String| self.terms.iter().find(|(own, _)| own == term).map(|&(_, idf)| idf);
-        let idfs: Option<Vec<_>> = query_terms(&title_key(title), self.terms.len() + 1).iter().map(idf).collect();
+        let idf = |term: &QueryTerm| self.terms.iter().find(|(own, _)| own.is_in(&term.forms)).map(|&(_, idf)| idf);
+        let idfs: Option<Vec<_>> =
+            query_terms(&title_key(title), &self.languages, self.terms.len() + 1).iter().map(idf).collect();
         idfs.is_some_and(|idfs| idfs.len() > 1 && idfs.iter().sum::<f32>() >= self.chance)
     }
 }
@@ -106,9 +160,9 @@ mod tests {
     use crate::config::Search;
 
     fn passes(passages: u64, text: &str, cosine: f32) -> bool {
-        let terms = query_terms("ferry timetable", 2);
-        let weights = Weights::new(terms, &TermCounts { total: passages, frequencies: vec![1, 1] }, Vec::new());
-        weights.relevance("", weights.overlap(text), Some(cosine)) >= Search::default().min_relevance
+        let terms = query_terms("ferry timetable", &[], 2);
+        let weights = Weights::new(terms, &TermCounts { total: passages, frequencies: vec![1, 1] }, Vec::new(), &[]);
+        weights.relevance("", weights.overlap(text), Some(cosine)) >= Search::default().gate()
     }
 
     #[test]

@@ -2,9 +2,9 @@
 
 use futures::future::join_all;
 
-use super::pipeline::Run;
+use super::ranking::Ranker;
 use crate::{
-    index::{Store, StoreError, TermCounts, analysis::passage_terms},
+    index::{Language, Store, StoreError, TermCounts, analysis::passage_terms},
     metrics::Stage,
 };
 
@@ -24,7 +24,7 @@ struct Place {
     counts: Option<TermCounts>,
 }
 
-impl Run<'_> {
+impl Ranker<'_> {
     pub(super) async fn route(&self) -> Result<Vec<String>, StoreError> {
         let _stage = Stage::start("route");
         let places = self.places().await?;
@@ -66,8 +66,8 @@ impl Run<'_> {
         if description.is_empty() {
             return false;
         }
-        let words = passage_terms(description);
-        let shared = self.terms.iter().zip(weights).filter(|(term, _)| words.contains(term)).map(|(_, weight)| weight);
+        let words = passage_terms(description, Language::ENGLISH);
+        let shared = self.terms.iter().zip(weights).filter(|(term, _)| term.is_in(&words)).map(|(_, weight)| weight);
         if shared.sum::<f32>() >= DESCRIPTION_FITS {
             return true;
         }

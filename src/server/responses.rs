@@ -94,7 +94,7 @@ impl Narrowing {
 
     fn apply(self, profile: &mut Profile, query: &mut Query) {
         if let Some(top_k) = self.top_k {
-            (profile.top_k, profile.splice_top_k) = (top_k, profile.splice_top_k.min(top_k));
+            (profile.top_k, profile.splice_top_k) = (Some(top_k), profile.splice_top_k.min(top_k));
         }
         // Clients send 0 to mean that they have no threshold of their own.
         if let Some(threshold) = self.threshold.filter(|&threshold| threshold > 0.0) {

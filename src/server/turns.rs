@@ -11,6 +11,7 @@ use super::{App, dify, keys::Grant, observer::Observer, throttle::Seat};
 use crate::{
     config::{ANY_MODEL, Measure, ModelAt, Profile},
     inspector::Trace,
+    query::Lookup,
     retrieval::Query,
     splice::Plan,
     turn::{self, Services, Steps},
@@ -78,7 +79,7 @@ impl Call {
             self.require_knowledge(name.clone()).await?;
         }
         plan.profile.confidence.threshold = Some(engine.feedback.threshold(name, &target.model, &profile.confidence));
-        let mut query = Query::for_prompt(String::new(), &plan.profile, 0);
+        let mut query = Query::for_prompt(Lookup::default(), &plan.profile);
         adjust(&mut plan.profile, &mut query);
 
         let helper = |at: &Option<ModelAt>| {

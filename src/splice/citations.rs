@@ -11,11 +11,10 @@ use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use super::piece::{Mark, Piece};
 use crate::{
     config::Trigger,
-    text::{Word, clip, fold, is_stop_word, sentences, single_line, words},
+    text::{SOURCE_LIST_HEADING, Word, clip, fold, is_stop_word, sentences, single_line, words},
     wire::{Citation, Source},
 };
 
-const LIST_HEADING: &str = "\n\n**Sources**\n";
 const MAX_COMPARED_BYTES: usize = 32 << 10;
 /// A sentence rests on a passage if they share a name or number, three plain words, or four pairs of Han characters.
 const SUPPORT: u32 = 12;
@@ -42,7 +41,10 @@ impl Citations {
     pub(super) fn admit(&mut self, found: Vec<Source>, trigger: Trigger, max: usize) -> Vec<usize> {
         let first = self.len() + 1;
         for source in found {
-            let known = |had: &Source| had.covers.contains(&source.passage) || had.text == source.text;
+            let known = |had: &Source| {
+                let is_copy = had.text == source.text && had.title == source.title && had.headings == source.headings;
+                had.covers.contains(&source.passage) || is_copy
+            };
             if self.len() < max && !self.sources.iter().any(known) {
                 self.sources.push(source);
             }
@@ -109,24 +111,13 @@ impl Citations {
                 false => write!(list, "\n- [{n}] [{title}]({link}){page}"),
             };
         }
-        if list.is_empty() { list } else { format!("{LIST_HEADING}{list}") }
+        if list.is_empty() { list } else { format!("{SOURCE_LIST_HEADING}{list}") }
     }
 
     pub(super) fn report(&self, used: impl Fn(usize) -> bool) -> Vec<Citation> {
         let citation =
             |n| Citation { n, source: self.source(n).clone(), used: used(n), trigger: Some(self.triggers[n - 1]) };
         (1..=self.len()).map(citation).collect()
-    }
-}
-
-/// An earlier answer without the list that the proxy added to it.
-pub(super) fn without_list(answer: &str) -> &str {
-    let is_entry = |line: &str| {
-        line.strip_prefix("- [").and_then(|rest| rest.split_once("] ")).is_some_and(|(n, _)| n.parse::<u8>().is_ok())
-    };
-    match answer.rsplit_once(LIST_HEADING) {
-        Some((text, list)) if list.trim().lines().all(is_entry) => text,
-        _ => answer,
     }
 }
 

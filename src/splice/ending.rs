@@ -12,7 +12,7 @@ impl Splicer {
         let (mut lists, mut endings) = (Vec::new(), Vec::new());
         for (index, choice) in self.choices.iter_mut().enumerate() {
             let said = &choice.answer.said;
-            let uses = self.citations.uses(said, self.conversation.question());
+            let uses = self.citations.uses(said, self.conversation.question.text());
             let list = self.citations.list(|n| uses.iter().any(|(used, _)| *used == n));
             if self.plan.profile.citations == CitationStyle::List && !choice.calls_tool && !list.is_empty() {
                 lists.push(Output::Delta {

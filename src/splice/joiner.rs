@@ -1,7 +1,10 @@
 //! Holds trailing whitespace, so that wherever text is cut out, the two sides can be joined cleanly.
 
 use super::piece::{Mark, Piece};
-use crate::text::{is_unspaced, is_wide_punctuation};
+use crate::text::{is_listed, is_unspaced, is_wide_punctuation};
+
+/// What goes on a word after an apostrophe. Anything else there opens a quotation.
+const CLITICS: &str = "s t d m re ve ll";
 
 #[derive(Debug, Default)]
 pub(super) struct Joiner {
@@ -72,8 +75,13 @@ impl Joiner {
         let gap = self.gap.take_all();
         let closes_span =
             std::mem::take(&mut self.within_leg) && gap.is_empty() && matches!(next, '*' | '_' | '"' | '\'');
+        let is_suffix = gap.is_empty()
+            && self.last.is_some_and(char::is_alphanumeric)
+            && after_apostrophe(&piece.text).is_some_and(|(letters, _)| is_listed(CLITICS, letters));
         out.append(match self.before_cut.take() {
             Some(before) if closes_span && !before.contains('\n') => Piece::default(),
+            // The new text goes on with the last word, whatever space stood before the cut: "it" and "'s".
+            Some(before) if is_suffix && !before.contains('\n') => Piece::default(),
             Some(before) => Piece::plain(joint(self.last, wider(before, gap.text), next)),
             None => gap,
         });
@@ -88,6 +96,13 @@ impl Joiner {
 fn wider(before: String, after: String) -> String {
     let breaks = |gap: &str| gap.matches('\n').count();
     if breaks(&after) > breaks(&before) || before.is_empty() { after } else { before }
+}
+
+/// The letters after an opening apostrophe, and whether they may still grow.
+pub(super) fn after_apostrophe(text: &str) -> Option<(&str, bool)> {
+    let rest = text.strip_prefix(['\'', '’'])?;
+    let end = rest.find(|c: char| !c.is_alphabetic());
+    Some((&rest[..end.unwrap_or(rest.len())], end.is_none()))
 }
 
 fn joint(last: Option<char>, gap: String, next: char) -> String {

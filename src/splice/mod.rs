@@ -10,7 +10,6 @@ mod ending;
 mod flow;
 mod joiner;
 mod ladder;
-mod memory;
 mod piece;
 mod plan;
 mod prompt;
@@ -30,9 +29,8 @@ use std::{
 use answer::Answer;
 use citations::Citations;
 use ladder::Ladder;
-pub(crate) use memory::Memory;
 use piece::Piece;
-pub(crate) use plan::{Plan, Revision};
+pub(crate) use plan::{Plan, Revision, Window};
 use prompt::Conversation;
 pub(crate) use prompt::{Review, summary_prompt};
 pub(crate) use restate::Overlap;
@@ -44,7 +42,8 @@ pub(crate) use stops::breaks_tags;
 
 use crate::{
     config::Trigger,
-    wire::{Delta, Ending, Extras, Output, Report, Token},
+    query::Lookup,
+    wire::{ApiError, Degraded, Delta, Ending, Extras, Output, Report, Token},
 };
 
 /// How long a closed tag in an unusual spelling waits to see whether it is a link.
@@ -56,16 +55,10 @@ const MAX_UNPLACED_TOKENS: usize = 16;
 pub(crate) enum Event {
     Send(Output),
     /// Replaces any search under way. Answer with [`Splicer::handle_found`].
-    Search {
-        query: String,
-        limit: usize,
-    },
+    Search(Lookup),
     CancelSearch,
     /// A search that will probably be asked for soon.
-    Prefetch {
-        query: String,
-        limit: usize,
-    },
+    Prefetch(Lookup),
     /// Answer with [`Splicer::handle_scores`].
     Score {
         before: String,
@@ -184,15 +177,42 @@ impl Splicer {
         true
     }
 
+    /// Makes the coming leg fit the window. False if the answer has filled it, and so ends here.
+    pub(crate) fn fit(&mut self, now: Instant) -> Result<bool, ApiError> {
+        let Some((window, room)) = self.plan.window.zip(self.plan.room(self.tokens_left())) else { return Ok(true) };
+        let answer = &self.choices[0].answer;
+        let fitted = self.conversation.fit(room, &answer.said.text, self.plan.prefills(), &self.citations);
+        let has_begun = answer.has_begun();
+        self.citations.withdraw(fitted.unread);
+        self.reset_scanners();
+        self.report.degraded.extend(fitted.is_degraded.then_some(Degraded::Context));
+        match fitted.overflow.map(|tokens| tokens + self.plan.tool_tokens).filter(|&tokens| tokens >= window.tokens) {
+            Some(_) if has_begun => {
+                self.finish_early("length");
+                self.send(now, 0, Extras::default());
+                Ok(false)
+            }
+            Some(tokens) if window.is_certain => {
+                let message = format!(
+                    "without its earlier messages the request still has about {tokens} tokens, and the model's \
+                     context length is {}; shorten it, or give the model a larger window and set `context_tokens`",
+                    window.tokens
+                );
+                Err(ApiError { code: "context_length_exceeded".into(), ..ApiError::invalid(Some("messages"), message) })
+            }
+            _ => Ok(true),
+        }
+    }
+
+    /// Another model takes over the turn.
+    pub(crate) fn set_window(&mut self, window: Option<Window>) {
+        self.plan.window = window;
+    }
+
     /// Changes how the coming leg continues the answer: the upstream has refused a prefill, or another takes over.
     pub(crate) fn continue_by(&mut self, overlap: Overlap) {
         self.plan.overlap = overlap;
         self.choices[0].answer.expect(overlap);
-    }
-
-    /// Words that should raise a passage in the search for `query`.
-    pub(crate) fn search_context(&self, query: &str) -> String {
-        self.conversation.context(query)
     }
 
     pub(crate) fn deadline(&self) -> Option<Instant> {

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::{Overlap, Review, doubt::Grounds};
+use super::{Overlap, Review};
 use crate::{
     config::{CitationStyle, Limits, Profile, Trigger, Upfront},
+    query::{Question, is_housekeeping},
+    text::estimate_tokens,
     wire::{ApiError, ChatRequest, Citation},
 };
 
@@ -19,11 +21,22 @@ pub(crate) struct Plan {
     pub client_logprobs: Option<u64>,
     /// What the head of a later leg may repeat, which follows from how the upstream continues.
     pub overlap: Overlap,
+    pub window: Option<Window>,
+    /// What the request's tools take of the window.
+    pub tool_tokens: usize,
     /// The outside scorer's interval in tokens, if there is one.
     pub score_every: Option<usize>,
     /// A model's account of the earlier turns.
     pub summary: Option<String>,
     pub revision: Option<Box<Revision>>,
+}
+
+/// A model's context window.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Window {
+    pub tokens: usize,
+    /// False if it is only the usual size for this kind of upstream.
+    pub is_certain: bool,
 }
 
 /// What a second or later draft starts from.
@@ -38,7 +51,8 @@ impl Plan {
     pub(crate) fn new(profile: &Profile, request: &ChatRequest, limits: Limits) -> Result<Self, ApiError> {
         let options = &request.options;
         let mut profile = Profile {
-            enabled: options.enabled.unwrap_or(profile.enabled) && !request.is_ping(),
+            enabled: options.enabled.unwrap_or_else(|| profile.enabled && !is_housekeeping(&request.messages))
+                && !request.is_ping(),
             upfront: options.upfront.unwrap_or(profile.upfront),
             triggers: options.triggers.clone().or_else(|| profile.triggers.clone()),
             citations: options.citations.unwrap_or(profile.citations),
@@ -71,6 +85,8 @@ impl Plan {
             max_tokens: request.max_tokens,
             client_logprobs: request.logprobs,
             overlap: Overlap::Any,
+            window: None,
+            tool_tokens: request.rest.get("tools").map_or(0, |tools| estimate_tokens(&tools.to_string())),
             score_every: None,
             summary: None,
             revision: None,
@@ -98,13 +114,18 @@ impl Plan {
         self.profile.citations != CitationStyle::None
     }
 
-    pub(super) fn searches_up_front(&self, question: &str) -> bool {
+    /// What the window leaves for the messages, if it is known. Up to a quarter is kept for the answer.
+    pub(super) fn room(&self, tokens_left: Option<u64>) -> Option<usize> {
+        let window = self.window?.tokens;
+        let answer = tokens_left.map_or(window / 8, |left| usize::try_from(left).unwrap_or(usize::MAX).min(window / 4));
+        Some(window.saturating_sub(answer + self.tool_tokens))
+    }
+
+    pub(super) fn searches_up_front(&self, question: &Question) -> bool {
         match self.profile.upfront {
+            _ if !question.needs_search() => false,
             Upfront::Always => true,
-            Upfront::Keyword => {
-                let asked = Grounds::of(question);
-                self.profile.keywords.question.iter().any(|cue| asked.contains(cue))
-            }
+            Upfront::Keyword => self.profile.keywords.question.iter().any(|cue| question.has(cue)),
             Upfront::Never => false,
         }
     }

@@ -2,7 +2,10 @@
 
 use std::ops::Range;
 
-use super::piece::{Mark, Piece};
+use super::{
+    joiner::after_apostrophe,
+    piece::{Mark, Piece},
+};
 use crate::text::{ends_sentence, fold, is_unspaced, words};
 
 /// A model that was given a prefill may echo all of it. Shorter matches than this are taken as its own words.
@@ -47,6 +50,10 @@ impl Restatement {
     pub(super) fn push(&mut self, piece: Piece, ended: bool, cap: usize) -> Option<Piece> {
         self.head.append(piece);
         let ended = ended || self.head.len() > cap;
+        // The joiner needs the letters after an apostrophe, to tell whether a word goes on.
+        if !ended && after_apostrophe(&self.head.text).is_some_and(|(letters, is_open)| is_open && letters.len() <= 2) {
+            return None;
+        }
         // Comparing a long head again at every token would take quadratic time.
         if !ended && self.compared > LONG_HEAD_BYTES && self.head.len() < self.compared + self.compared / 16 {
             return None;

@@ -8,12 +8,14 @@ use std::{
 
 use super::{
     Event, LegCount, Phase, Revision, Splicer,
-    doubt::{Doubt, Grounds},
-    prompt::Round,
+    doubt::Doubt,
+    prompt::{Round, is_placeholder},
 };
 use crate::{
     config::Trigger,
-    wire::{Citation, Considered, Degraded, Extras, Output, Progress, Retrieval, Source, milliseconds},
+    query::{Intent, Lookup, Purpose},
+    text::FoldedText,
+    wire::{Assessment, Citation, Considered, Degraded, Extras, Output, Progress, Retrieval, Source, milliseconds},
 };
 
 /// False alarms cost no leg, so they need a cap of their own.
@@ -23,6 +25,7 @@ const MAX_SEARCHES: usize = 64;
 #[derive(Debug, Default)]
 pub(crate) struct Found {
     pub sources: Vec<Source>,
+    pub assessment: Assessment,
     /// The knowledge bases and sources that were searched.
     pub searched: Vec<String>,
     pub candidates: Arc<[Considered]>,
@@ -35,7 +38,7 @@ pub(super) struct Searches {
     pending: Option<(Trigger, String)>,
     /// The queries to try next, if the pending one finds nothing new.
     fallbacks: VecDeque<String>,
-    asked: Vec<Grounds>,
+    asked: Vec<FoldedText>,
     /// The query of the tag that the model is waiting on.
     tag: String,
     prefetched: String,
@@ -57,9 +60,8 @@ impl Splicer {
         self.searches.exhausted = self.plan.profile.max_splices == 0;
         if let Some(revision) = self.plan.revision.take() {
             self.revise(*revision);
-        } else if !self.conversation.question().is_empty() && self.plan.searches_up_front(self.conversation.question())
-        {
-            self.search(Trigger::Upfront, self.conversation.query());
+        } else if self.plan.searches_up_front(&self.conversation.question) {
+            self.search_up_front();
         } else {
             self.open();
         }
@@ -70,8 +72,9 @@ impl Splicer {
         self.cancel_search();
         self.events.push_back(Event::EndLeg);
         self.phase = Phase::BetweenLegs;
+        let question = &self.conversation.question;
         let query =
-            if query.is_empty() { self.conversation.query() } else { self.conversation.memory().complete(&query) };
+            if query.is_empty() || is_placeholder(&query) { question.query() } else { question.complete(&query) };
         self.searches.tag.clone_from(&query);
         if !self.search(Trigger::Tag, query.clone()) {
             self.take_result(Trigger::Tag, query, Found::default());
@@ -96,10 +99,13 @@ impl Splicer {
             return;
         }
         let (answer, setting) = self.stages(0);
-        let likely = answer.scanner.open_query().or_else(|| answer.judge.likely_query(&answer.context(&setting)));
-        if let Some(query) = likely.filter(|query| !query.is_empty() && *query != self.searches.prefetched) {
+        let doubted = || answer.judge.likely_query(&answer.context(&setting)).map(|query| (query, true));
+        let likely = answer.scanner.open_query().map(|query| (query, false)).or_else(doubted);
+        if let Some((query, is_doubt)) =
+            likely.filter(|(query, _)| !query.is_empty() && *query != self.searches.prefetched)
+        {
             self.searches.prefetched.clone_from(&query);
-            self.events.push_back(Event::Prefetch { query, limit: self.plan.profile.splice_top_k });
+            self.events.push_back(Event::Prefetch(self.lookup_more(query, is_doubt)));
         }
     }
 
@@ -110,8 +116,8 @@ impl Splicer {
             let trigger = trigger.unwrap_or(Trigger::Upfront);
             passages.extend(self.citations.admit(vec![source], trigger, self.plan.profile.max_passages));
         }
-        self.conversation.add_round(Round { answer_len: 0, tag: None, passages, is_last: false });
-        let query = if review.query.is_empty() { self.conversation.query() } else { review.query };
+        self.conversation.add_round(Round { passages, ..Round::default() });
+        let query = if review.query.is_empty() { self.conversation.question.query() } else { review.query };
         self.search(Trigger::Critique, query);
     }
 
@@ -130,23 +136,55 @@ impl Splicer {
 
     /// Starts a search, unless the same one has been made.
     fn search(&mut self, trigger: Trigger, query: String) -> bool {
-        let words = Grounds::of(&query);
+        let words = FoldedText::of(&query);
         if self.searches.asked.contains(&words) {
             return false;
         }
         self.searches.asked.push(words);
-        let profile = &self.plan.profile;
-        let limit = if trigger == Trigger::Upfront { profile.top_k } else { profile.splice_top_k };
-        self.events.push_back(Event::Search { query: query.clone(), limit });
+        let is_doubt = !matches!(trigger, Trigger::Tag | Trigger::Critique);
+        self.events.push_back(Event::Search(self.lookup_more(query.clone(), is_doubt)));
         self.searches.pending = Some((trigger, query));
         true
+    }
+
+    fn search_up_front(&mut self) {
+        let question = &self.conversation.question;
+        let ((intent, text, subqueries), (limit, tokens)) = (self.conversation.queries(), self.evidence_budget());
+        let purpose = Purpose::Evidence { intent, tokens };
+        let (query, context) = (question.query(), question.context(question.text(), false));
+        self.searches.asked.push(FoldedText::of(&query));
+        self.searches.pending = Some((Trigger::Upfront, query));
+        self.events.push_back(Event::Search(Lookup { text, subqueries, context, limit, purpose }));
+    }
+
+    /// A doubt is worth a leg only for a passage that matches better than all in the prompt. A tag has cost one already.
+    fn lookup_more(&self, text: String, is_doubt: bool) -> Lookup {
+        let sources = || (1..=self.citations.len()).map(|n| self.citations.source(n));
+        let context = self.conversation.question.context(&text, self.conversation.has_passages());
+        // The model's translation of the question stands in for the up-front query, and gets what is left of its budget.
+        let (limit, purpose) = if !is_doubt && self.conversation.language_to_ask_for().is_some() {
+            let (limit, tokens) = self.evidence_budget();
+            let tokens = tokens.map(|tokens| tokens.saturating_sub(sources().map(Source::tokens).sum()));
+            (limit, Purpose::Evidence { intent: Intent::Answer, tokens })
+        } else {
+            let known = sources().map(|source| source.covers.clone()).collect();
+            (self.plan.profile.splice_top_k, Purpose::More { known, must_beat_known: is_doubt })
+        };
+        Lookup { text, subqueries: Vec::new(), context, limit, purpose }
+    }
+
+    /// The most passages and tokens of evidence, within the window.
+    fn evidence_budget(&self) -> (usize, Option<usize>) {
+        let (limit, tokens) = self.plan.profile.evidence();
+        let room = self.plan.room(self.tokens_left()).map(|room| self.conversation.room_for_evidence(room));
+        (limit, tokens.map(|tokens| tokens.min(room.unwrap_or(tokens))))
     }
 
     /// A model that has read no passage often puts a wrong guess in its tag, where the question has none.
     fn search_question(&mut self) -> bool {
         !self.conversation.has_passages()
-            && !self.conversation.question().is_empty()
-            && self.search(Trigger::Tag, self.conversation.query())
+            && self.conversation.question.needs_search()
+            && self.search(Trigger::Tag, self.conversation.question.query())
     }
 
     fn take_result(&mut self, trigger: Trigger, query: String, found: Found) {
@@ -168,7 +206,8 @@ impl Splicer {
         })));
         match trigger {
             Trigger::Upfront | Trigger::Critique => {
-                self.conversation.add_round(Round { answer_len: 0, tag: None, passages, is_last: false });
+                let assessment = (trigger == Trigger::Upfront && !failed).then_some(found.assessment);
+                self.conversation.add_round(Round { passages, assessment, ..Round::default() });
                 self.open();
             }
             Trigger::Tag => {
@@ -205,7 +244,13 @@ impl Splicer {
         if self.tokens_left() == Some(0) {
             return self.finish_early("length");
         }
-        self.conversation.add_round(Round { answer_len, tag, passages, is_last: self.searches.exhausted });
+        self.conversation.add_round(Round {
+            answer_len,
+            tag,
+            passages,
+            assessment: None,
+            is_last: self.searches.exhausted,
+        });
         // A model that has written nothing but tags may write one more, and dropping it would leave no answer.
         if self.searches.exhausted && answer_len == 0 {
             self.conversation.forget_tag();

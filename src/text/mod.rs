@@ -1,12 +1,21 @@
 //! Words and sentences, for the triggers and the search alike.
 
+mod folded;
 mod sentences;
 mod stop_words;
+mod terms;
+mod tokens;
 mod words;
 
+pub(crate) use folded::FoldedText;
 pub(crate) use sentences::{ends_sentence, sentence_end, sentences};
 pub(crate) use stop_words::is_stop_word;
+pub(crate) use terms::{Kind, Term, of_kind, terms};
+pub(crate) use tokens::{estimate_tokens, most_tokens};
 pub(crate) use words::{Word, fold, words};
+
+/// Opens the list of sources that the proxy may add to an answer.
+pub(crate) const SOURCE_LIST_HEADING: &str = "\n\n**Sources**\n";
 
 /// Whether `c` belongs to a script that puts no spaces between words: Chinese or Japanese.
 pub(crate) fn is_unspaced(c: char) -> bool {
@@ -27,16 +36,15 @@ pub(crate) fn is_wide_punctuation(c: char) -> bool {
     matches!(c, '\u{3001}'..='\u{303F}' | '\u{FF01}'..='\u{FF65}') && !c.is_alphanumeric()
 }
 
-/// A token count for text whose tokenizer is unknown: four ASCII characters, or one other, to a token.
-pub(crate) fn estimate_tokens(text: &str) -> usize {
-    let ascii = text.bytes().filter(u8::is_ascii).count();
-    ascii.div_ceil(4) + (text.chars().count() - ascii)
-}
-
 /// A title as a mention would spell it: folded words, without a trailing aside such as "(film)".
 pub(crate) fn title_key(title: &str) -> String {
     let aside = title.rfind(['(', '（']).filter(|&at| at > 0 && title.ends_with([')', '）']));
     words(&title[..aside.unwrap_or(title.len())]).map(|word| fold(word.text) + " ").collect()
+}
+
+/// Whether `word` is in a list of words separated by spaces.
+pub(crate) fn is_listed(list: &str, word: &str) -> bool {
+    list.split_whitespace().any(|listed| listed == word)
 }
 
 /// Joins all runs of whitespace into single spaces.
@@ -47,6 +55,17 @@ pub(crate) fn single_line(text: &str) -> String {
 /// An answer from the end of its inline reasoning on.
 pub(crate) fn without_thoughts(answer: &str) -> &str {
     answer.rsplit_once("</think>").map_or(answer, |(_, after)| after)
+}
+
+/// An earlier answer without the list of sources that the proxy added to it.
+pub(crate) fn without_source_list(answer: &str) -> &str {
+    let is_entry = |line: &str| {
+        line.strip_prefix("- [").and_then(|rest| rest.split_once("] ")).is_some_and(|(n, _)| n.parse::<u8>().is_ok())
+    };
+    match answer.rsplit_once(SOURCE_LIST_HEADING) {
+        Some((text, list)) if list.trim().lines().all(is_entry) => text,
+        _ => answer,
+    }
 }
 
 /// The longest prefix of at most `max` bytes.

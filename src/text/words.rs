@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
 
 use super::is_unspaced;
 
@@ -40,7 +40,7 @@ pub(crate) fn words(text: &str) -> impl Iterator<Item = Word<'_>> {
             let inside_number = matches!(c, '.' | ',')
                 && last.is_ascii_digit()
                 && text[at + 1..].starts_with(|next: char| next.is_ascii_digit());
-            if !(inside_number || is_accent(c) || (c.is_alphanumeric() && !is_unspaced(c))) {
+            if !(inside_number || (c.is_alphanumeric() && !is_unspaced(c)) || (!c.is_ascii() && is_combining_mark(c))) {
                 break;
             }
             (last, end) = (c, at + c.len_utf8());

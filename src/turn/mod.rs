@@ -22,6 +22,7 @@ use tracing::Instrument;
 use crate::{
     health::lock,
     inspector::{Recording, Trace},
+    query::Lookup,
     retrieval::{Query, Retriever},
     splice::{Event, Found, Plan, Splicer},
     upstream::{Scorer, Target},
@@ -39,7 +40,7 @@ pub(crate) struct Services {
     /// Reviews the drafts of a refined answer, in place of the model that wrote them.
     pub judge: Option<Target>,
     pub retriever: Arc<Retriever>,
-    /// Every search is this one, with its own text and limit.
+    /// Every search is this one, with its own lookup.
     pub query: Query,
     pub scorer: Option<Arc<Scorer>>,
     /// The address under which the client reaches the proxy.
@@ -67,7 +68,7 @@ struct Turn {
     legs: Legs,
     services: Services,
     search: Option<BoxFuture<'static, Found>>,
-    prefetch: Option<(String, BoxFuture<'static, Found>)>,
+    prefetch: Option<(Lookup, BoxFuture<'static, Found>)>,
     score: Option<BoxFuture<'static, Option<Vec<Token>>>>,
     envelope: Object,
     shows_progress: bool,
@@ -93,6 +94,10 @@ impl Turn {
         if plan.watches_stream() {
             plan.overlap = services.target.overlap().await;
             plan.score_every = services.scorer.as_ref().map(|scorer| scorer.settings.every_tokens);
+        }
+        if plan.profile.enabled {
+            // After the probe, which has had Ollama load the model.
+            plan.window = services.target.window().await;
         }
         let core = Splicer::new(plan, std::mem::take(&mut request.messages));
         Box::new(Self {
@@ -136,14 +141,14 @@ impl Turn {
         match event {
             Event::Send(Output::Progress(_)) if !self.shows_progress => {}
             Event::Send(output) => self.outputs.push_back(Ok(output)),
-            Event::Search { query, limit } => {
-                let prefetched = self.prefetch.take().filter(|(prefetched, _)| *prefetched == query);
-                self.search = Some(prefetched.map_or_else(|| self.searching(query, limit), |(_, running)| running));
+            Event::Search(lookup) => {
+                let prefetched = self.prefetch.take().filter(|(prefetched, _)| *prefetched == lookup);
+                self.search = Some(prefetched.map_or_else(|| self.searching(lookup), |(_, running)| running));
             }
             Event::CancelSearch => self.search = None,
             // Another server should not be asked again at each word of a tag.
-            Event::Prefetch { .. } if self.services.retriever.asks_outside(&self.services.query.knowledge) => {}
-            Event::Prefetch { query, limit } => self.prefetch = Some((query.clone(), self.searching(query, limit))),
+            Event::Prefetch(_) if self.services.retriever.asks_outside(&self.services.query.knowledge) => {}
+            Event::Prefetch(lookup) => self.prefetch = Some((lookup.clone(), self.searching(lookup))),
             Event::Score { before, block } => {
                 let (scorer, prompt) = (self.services.scorer.clone(), self.core.prompt());
                 let alternatives = self.core.plan().profile.confidence.measure.alternatives();
@@ -200,7 +205,11 @@ impl Turn {
             },
             Read::Failed(error) => error,
         };
-        self.core.handle_failure(now);
+        self.fail(error);
+    }
+
+    fn fail(&mut self, error: ApiError) {
+        self.core.handle_failure(Instant::now().into_std());
         while let Some(event) = self.core.poll_event() {
             if let Event::Send(text @ Output::Delta { .. }) = event {
                 self.outputs.push_back(Ok(text));
@@ -219,6 +228,9 @@ impl Turn {
             tracing::warn!(turn = self.id, status = error.status.as_u16(), to = fallback.upstream.name, "failing over");
             if self.core.plan().watches_stream() {
                 self.core.continue_by(fallback.overlap().await);
+            }
+            if self.core.plan().profile.enabled {
+                self.core.set_window(fallback.window().await);
             }
             self.requests.turn_to(fallback);
             self.failed_over = true;
@@ -251,6 +263,11 @@ impl Turn {
     }
 
     fn open_leg(&mut self, delay: Duration) {
+        match self.core.fit(Instant::now().into_std()) {
+            Ok(true) => {}
+            Ok(false) => return,
+            Err(error) => return self.fail(error),
+        }
         let body = self.requests.build(&mut self.core);
         let target = &self.requests.target;
         self.record(|trace| trace.open_leg(target));
@@ -262,8 +279,8 @@ impl Turn {
         self.legs.open(body, self.core.plan().choices, delay, opening);
     }
 
-    fn searching(&self, text: String, limit: usize) -> BoxFuture<'static, Found> {
-        let query = Query { context: self.core.search_context(&text), text, limit, ..self.services.query.clone() };
+    fn searching(&self, lookup: Lookup) -> BoxFuture<'static, Found> {
+        let query = Query { lookup, ..self.services.query.clone() };
         let (retriever, base_url) = (Arc::clone(&self.services.retriever), self.services.base_url.clone());
         let span = tracing::warn_span!("search", turn = self.id);
         Box::pin(async move {

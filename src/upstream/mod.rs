@@ -5,6 +5,7 @@ mod leg;
 mod probe;
 mod scorer;
 mod target;
+mod window;
 pub(crate) mod writer;
 
 use std::{sync::Arc, time::Duration};
@@ -38,6 +39,8 @@ const MAX_MODEL_LIST_BYTES: usize = 16 << 20;
 const MAX_REMEMBERED: u64 = 4096;
 /// After this long, a model gets another chance at what it refused.
 const MEMORY: Duration = Duration::from_secs(600);
+/// Short, since a model that is loaded again may get another window.
+const WINDOW_MEMORY: Duration = Duration::from_secs(30);
 
 #[derive(Debug)]
 pub(crate) struct Upstream {
@@ -51,6 +54,8 @@ pub(crate) struct Upstream {
     http: reqwest::Client,
     lacks: Cache<(String, Feature), ()>,
     probed_prefill: Cache<String, bool>,
+    /// What the server has said of each model's window.
+    windows: Cache<String, Option<usize>>,
 }
 
 /// Something that the proxy adds to a request, and can do without.
@@ -91,6 +96,7 @@ impl Upstream {
             http: http.build()?,
             lacks: Cache::builder().max_capacity(MAX_REMEMBERED).time_to_live(MEMORY).build(),
             probed_prefill: Cache::builder().max_capacity(MAX_REMEMBERED).time_to_live(MEMORY * 6).build(),
+            windows: Cache::builder().max_capacity(MAX_REMEMBERED).time_to_live(WINDOW_MEMORY).build(),
         })
     }
 

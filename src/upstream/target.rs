@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{Caller, Upstream};
 use crate::{
-    splice::Overlap,
+    splice::{Overlap, Window},
     text::{estimate_tokens, without_thoughts},
     wire::{ApiError, Object, Usage, message},
 };
@@ -25,6 +25,10 @@ pub(crate) struct Target {
 impl Target {
     pub(crate) async fn overlap(&self) -> Overlap {
         self.upstream.overlap(&self.model, &self.caller).await
+    }
+
+    pub(crate) async fn window(&self) -> Option<Window> {
+        self.upstream.window(&self.model, &self.caller).await
     }
 
     /// A short answer for the proxy's own use, without any `<think>` block. What it cost is added to `usage`.

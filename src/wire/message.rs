@@ -10,6 +10,11 @@ pub(crate) fn role(message: &Value) -> &str {
     message["role"].as_str().unwrap_or_default()
 }
 
+/// The position of the question.
+pub(crate) fn last_user(messages: &[Value]) -> Option<usize> {
+    messages.iter().rposition(|candidate| role(candidate) == "user")
+}
+
 /// The text of a message, without its images and files.
 pub(crate) fn text(message: &Value) -> String {
     texts(message).collect::<Vec<_>>().join("\n")

@@ -19,7 +19,8 @@ pub(crate) use completion::CompletionWriter;
 pub(crate) use error::ApiError;
 pub(crate) use plain::ChunkReader;
 pub(crate) use report::{
-    Citation, Considered, Degraded, Ending, Output, Progress, Report, Retrieval, Signals, Source, Summary, milliseconds,
+    Assessment, Citation, Considered, Coverage, Degraded, Ending, Output, Progress, Report, Retrieval, Signals, Source,
+    Summary, milliseconds,
 };
 pub(crate) use request::{ChatRequest, UsageWish};
 pub(crate) use responses::{FileSearch, ResponsesRequest, ResponsesWriter};

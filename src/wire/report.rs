@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Extras, Object, Usage};
-use crate::config::Trigger;
+use crate::{config::Trigger, text::estimate_tokens};
 
 /// One step of a turn, as its client sees it.
 #[derive(Debug)]
@@ -79,6 +79,12 @@ pub(crate) struct Source {
     pub page: Option<u32>,
     pub text: String,
     pub score: f64,
+    /// From the document's attributes, as they have it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub date: Option<String>,
+    /// From its attributes or its folder, such as `superseded`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub status: Option<String>,
     /// The upload that the document came from.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub file_id: Option<String>,
@@ -93,6 +99,19 @@ pub(crate) struct Source {
 }
 
 impl Source {
+    /// About what it costs in a prompt.
+    pub(crate) fn tokens(&self) -> usize {
+        self.label_tokens() + estimate_tokens(&self.text)
+    }
+
+    /// About what its label costs in a prompt.
+    pub(crate) fn label_tokens(&self) -> usize {
+        const MARKUP_TOKENS: usize = 16;
+        let parts =
+            [&self.document, &self.title].into_iter().chain(&self.headings).chain(&self.date).chain(&self.status);
+        MARKUP_TOKENS + parts.map(|part| estimate_tokens(part)).sum::<usize>()
+    }
+
     /// The id and name of its file. One on disk has no id, and its path is not the client's business.
     pub(crate) fn file(&self) -> (&str, &str) {
         (self.file_id.as_ref().unwrap_or(&self.document), self.filename.as_ref().unwrap_or(&self.document))
@@ -104,6 +123,29 @@ impl Source {
             self.uri.insert_str(0, base_url.trim_end_matches('/'));
         }
     }
+}
+
+/// What the model should know about a search's passages as a whole.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Assessment {
+    /// Whether none of them seems to be about the question.
+    pub is_weak: bool,
+    /// The language of most documents, if the question is in another.
+    pub language: Option<String>,
+    pub coverage: Coverage,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Coverage {
+    /// The best matches for an ordinary question.
+    #[default]
+    Matches,
+    /// All of the document, section or catalogue that was asked for.
+    Whole,
+    /// All of a table's matching rows.
+    Rows,
+    /// Some of what was asked for whole.
+    Part,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -153,6 +195,8 @@ pub(crate) enum Degraded {
     Retrieval,
     Upstream,
     Judge,
+    /// The model's window had no room for the oldest messages, for any passage, or for the question itself.
+    Context,
 }
 
 impl Degraded {
@@ -167,6 +211,7 @@ impl Degraded {
             Self::Retrieval => "retrieval",
             Self::Upstream => "upstream",
             Self::Judge => "judge",
+            Self::Context => "context",
         }
     }
 }

@@ -63,7 +63,7 @@ fn an_ingest_killed_anywhere_leaves_whole_documents_and_indexes_that_agree() {
             "round {round} lost an edit"
         );
         assert_eq!(revisions(&site, services::PARAPHRASE), by_keyword, "the vector index, in round {round}");
-        let keyword_index = tantivy::Index::open_in_dir(site.path("data/keyword-2")).unwrap();
+        let keyword_index = tantivy::Index::open_in_dir(site.path("data/keyword-3")).unwrap();
         assert_eq!(keyword_index.reader().unwrap().searcher().num_docs(), (FILES * SECTIONS) as u64);
         acknowledged = by_keyword;
     }

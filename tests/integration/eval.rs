@@ -79,6 +79,48 @@ fn eval_answers_scores_each_mode_through_the_proxy() {
     assert_eq!(rows, expected);
 }
 
+/// Ordinary documents, with a follow-up, a question that the search misses, and one that nothing answers.
+fn write_folder_set(site: &Site) {
+    site.write("staff/documents/shed.md", "# Bicycle shed\n\nThe code is 5821.");
+    site.write("staff/documents/firm.md", "# Osprey Holdings\n\nIt dates from 1907.");
+    let history = [
+        json!({"role": "user", "content": "Where is the bicycle shed?"}),
+        json!({"role": "assistant", "content": "Outside."}),
+    ];
+    let questions = [
+        json!({"_id": "a", "history": history, "text": "how do I get in?", "must": ["CODE  is 5821"], "answer_patterns": ["58\\d+"]}),
+        json!({"_id": "b", "messages": [{"role": "user", "content": "firm age"}], "must": ["Founded"], "stale": ["1907"], "parts": [["1907"], {"answers": ["old"]}]}),
+        json!({"_id": "c", "kind": "unanswerable", "text": "Which volcano erupted?"}),
+    ];
+    site.write("staff/questions.jsonl", questions.map(|question| format!("{question}\n")).concat());
+}
+
+#[test]
+fn eval_evidence_reads_the_prompt_and_its_defaults_are_the_shipped_ones() {
+    let site = site_with_set();
+    site.configure("search.follow_mentions = false\nprofiles.m.top_k = 1");
+    let scores = site.json(&["eval", "evidence", "set", "--modes", "plain-rag,defaults,profile"]);
+    assert_eq!([0, 1, 2].map(|row| &scores["modes"][row]["all_gold"]), [0.5, 1.0, 0.5]);
+
+    write_folder_set(&site);
+    let row = &site.json(&["eval", "evidence", "staff"])["modes"][1];
+    assert_eq!(
+        json!([row["all_phrases"], row["stale"], row["missed"], row["any_gold"]]),
+        json!([0.5, 1.0, ["b"], null])
+    );
+    assert_mentions(&site.run(&["eval", "evidence", "staff"]), &["3 questions", "50.0"]);
+}
+
+#[test]
+fn eval_answers_scores_patterns_parts_and_unanswerable_questions() {
+    let (site, upstream) = site_with_reader();
+    write_folder_set(&site);
+    upstream.script(["Use 5821.", "From 1907.", "The documents do not cover it."].map(says));
+    let row = &site.json(&["eval", "answers", "staff", "--modes", "plain-rag"])["modes"][0];
+    assert_eq!([&row["right"]["mean"], &row["parts"], &row["declined"]], [0.5, 0.5, 1.0]);
+    assert_mentions(&upstream.requests()[0].prompt(), &["Outside."]);
+}
+
 #[test]
 fn eval_answers_resumes_from_its_journal_unless_a_setting_changed() {
     let (site, upstream) = site_with_reader();

@@ -47,10 +47,11 @@ fn the_query_of_a_tag_is_completed_too() {
 }
 
 #[test]
-fn a_change_of_subject_is_searched_as_it_stands() {
+fn a_change_of_subject_is_searched_as_it_stands_and_comes_first() {
     let question = "What does the canteen serve?";
     let answer = reply_to(&ferries(""), &[&FOLLOW_UP[..4], &[question]].concat());
-    assert_eq!([queries(&answer), answer.documents()], [[question], ["canteen.md"]]);
+    assert_eq!(queries(&answer), [question]);
+    assert_eq!(answer.documents(), ["canteen.md", "heron.md"], "the last answer's passage stays, behind the new one");
 }
 
 #[test]

@@ -17,7 +17,7 @@ fn unknown_request_fields_reach_every_leg_and_the_ragsplice_key_reaches_none() {
     rig.turn(fields.clone(), [says(FIRST_LEG), says(SECOND_LEG)]);
     for leg in rig.upstream.received::<2>() {
         ["seed", "temperature", "vendor"].iter().for_each(|name| assert_eq!(leg.body[name], fields[name]));
-        assert_eq!(leg.messages()[1]["name"], "visitor");
+        assert_eq!(leg.messages()[0]["name"], "visitor");
         assert_eq!((leg.path.as_str(), leg.body.get("ragsplice")), ("/v1/chat/completions", None));
     }
 }
@@ -42,7 +42,7 @@ fn image_parts_stay_in_place_and_the_text_part_is_searched() {
     let parts = [image, json!({"type": "text", "text": QUESTION})];
     rig.turn(json!({"messages": [{"role": "user", "content": parts}]}), [says(FIRST_LEG), says(SECOND_LEG)]);
     for leg in rig.upstream.received::<2>() {
-        let sent = leg.messages()[1]["content"].as_array().unwrap();
+        let sent = leg.messages()[0]["content"].as_array().unwrap();
         assert_eq!(sent[..2], parts);
         assert_mentions(sent[2]["text"].as_str().unwrap(), &["17 weeks"]);
     }
@@ -87,7 +87,7 @@ fn a_history_of_tool_calls_goes_upstream_unchanged() {
     ];
     let messages = json!([{"role": "user", "content": QUESTION}, exchange[0], exchange[1]]);
     rig.turn(json!({"messages": messages}), [says("Noon.")]);
-    assert_eq!(rig.upstream.requests()[0].messages()[2..], exchange);
+    assert_eq!(rig.upstream.requests()[0].messages()[1..], exchange);
 }
 
 #[test]

@@ -43,7 +43,7 @@ fn an_external_servers_relevant_records_are_fused_with_local_passages() {
 
     let [asked] = source.received();
     assert_eq!([&asked.path, &asked.headers["authorization"]], ["/v1/retrieval", "Bearer theirs"]);
-    let setting = json!({"top_k": 8, "score_threshold": 0.25});
+    let setting = json!({"top_k": 12, "score_threshold": 0.25});
     assert_eq!(asked.body, json!({"knowledge_id": "kb-1", "query": QUESTION, "retrieval_setting": setting}));
 }
 

@@ -24,12 +24,11 @@ fn an_instructed_leg_appends_to_the_prompt_and_the_client_gets_one_answer() {
         assert_eq!(answer.report["degraded"], json!([]));
 
         let [first, second] = rig.upstream.received();
-        assert_eq!(column(&second.body["messages"], "role"), ["system", "user", "assistant", "user"]);
-        assert_eq!(&second.messages()[..2], first.messages(), "the upstream's cache needs the same prefix");
-        assert_mentions(first.messages()[0]["content"].as_str().unwrap(), &["[RETRIEVE:"]);
-        assert_mentions(first.messages()[1]["content"].as_str().unwrap(), &[QUESTION, "lasts 17 weeks"]);
-        assert_eq!(second.messages()[2]["content"], FIRST_LEG);
-        assert_mentions(second.messages()[3]["content"].as_str().unwrap(), &["[2]", "code is 5821"]);
+        assert_eq!(column(&second.body["messages"], "role"), ["user", "assistant", "user"]);
+        assert_eq!(&second.messages()[..1], first.messages(), "the upstream's cache needs the same prefix");
+        assert_mentions(&first.prompt(), &[QUESTION, "lasts 17 weeks", "[RETRIEVE:"]);
+        assert_eq!(second.messages()[1]["content"], FIRST_LEG);
+        assert_mentions(second.messages()[2]["content"].as_str().unwrap(), &["id=\"2\"", "code is 5821"]);
     }
 }
 
@@ -40,9 +39,9 @@ fn a_prefill_leg_ends_in_the_sent_text_without_the_tag() {
         let legs = [says("The code is [RETRIEVE: bicycle shed code]"), says(" 5821 [2].")];
         assert_eq!(rig.turn(json!({"stream": stream}), legs).text, "The code is 5821 [2].");
         let [first, second] = rig.upstream.received();
-        assert_eq!(column(&second.body["messages"], "role"), ["system", "user", "assistant"]);
+        assert_eq!(column(&second.body["messages"], "role"), ["user", "assistant"]);
         assert!(second.prompt().starts_with(&first.prompt()));
-        assert_mentions(second.messages()[1]["content"].as_str().unwrap(), &["code is 5821"]);
+        assert_mentions(second.messages()[0]["content"].as_str().unwrap(), &["code is 5821"]);
         assert_eq!(second.last_message()["content"], "The code is");
     }
 }
@@ -192,8 +191,8 @@ fn the_upfront_option_decides_whether_the_first_prompt_has_passages() {
 #[test]
 fn an_unrelated_question_goes_upstream_without_passages() {
     let rig = Rig::new("");
-    assert_eq!(rig.look_up("Which volcano erupted last?").report["citations"], json!([]));
-    assert_eq!(rig.upstream.requests()[0].last_message()["content"], "Which volcano erupted last?");
+    assert_eq!(rig.look_up("Which volcano erupted?").report["citations"], json!([]));
+    assert!(!rig.upstream.requests()[0].prompt().contains("<document"));
 }
 
 #[test]

@@ -83,7 +83,7 @@ fn a_folder_that_goes_away_deletes_nothing_and_is_followed_when_it_returns() {
 
 #[test]
 fn ingest_search_and_remove_work_while_serve_runs() {
-    let (rig, _embedder) = rig_with_embedder("");
+    let (rig, _embedder) = rig_with_embedder("search.min_relevance = 0.4");
     assert_eq!(column(&rig.site.json(&["search", PARAPHRASE, "--gate"]), "document"), ["leave.md"]);
     rig.site.write("elsewhere/parking.md", "Visitor parking is free.");
     rig.site.run(&["ingest", "elsewhere"]);

@@ -120,11 +120,28 @@ impl Record {
         })
     }
 
-    /// The passages of `centre`'s section that lie within `reach` of it, in order.
-    pub(crate) fn section(&self, centre: &StoredPassage, reach: u64) -> Result<Vec<StoredPassage>, StoreError> {
-        let mut near = self.read(|db| between(db, centre.id.saturating_sub(reach)..=centre.id + reach))?;
-        near.retain(|other| other.document == centre.document && other.passage.section == centre.passage.section);
-        Ok(near)
+    /// The passages of `centre`'s document from `before` ahead of it to `after` behind it, in order.
+    pub(crate) fn neighbours(
+        &self,
+        centre: &StoredPassage,
+        before: u64,
+        after: u64,
+    ) -> Result<Vec<StoredPassage>, StoreError> {
+        let sql = format!("{PASSAGES} WHERE p.document = ? AND p.id BETWEEN ? AND ? ORDER BY p.id");
+        self.read(|db| rows(db, &sql, [centre.document, centre.id.saturating_sub(before), centre.id + after], passage))
+    }
+
+    /// The first `limit` passages of a document whose headings begin with `path`.
+    pub(crate) fn passages_under(
+        &self,
+        document: u64,
+        path: &[String],
+        limit: u32,
+    ) -> Result<Vec<StoredPassage>, StoreError> {
+        // Headings are stored as a JSON array, so the path without its closing bracket is a prefix of theirs.
+        let path = serde_json::json!(path).to_string();
+        let sql = format!("{PASSAGES} WHERE p.document = ? AND instr(p.headings, ?) = 1 ORDER BY p.id LIMIT ?");
+        self.read(|db| rows(db, &sql, params![document, &path[..path.len() - 1], limit], passage))
     }
 
     /// The first `limit` passages of a document.
@@ -143,6 +160,32 @@ impl Record {
     pub(crate) fn document(&self, knowledge: &str, name: &str) -> Result<Option<StoredDocument>, StoreError> {
         let sql = format!("{DOCUMENTS} WHERE d.knowledge = ? AND d.name = ?");
         Ok(self.read(|db| rows(db, &sql, [knowledge, name], document))?.pop())
+    }
+
+    pub(crate) fn attributes_of(&self, document: u64) -> Result<Attributes, StoreError> {
+        let sql = "SELECT json_patch(d.attributes, ifnull(a.attributes, '{}')) FROM documents d
+                   JOIN origins o ON o.id = d.origin
+                   LEFT JOIN attachments a ON a.file = o.location AND a.knowledge = d.knowledge WHERE d.id = ?";
+        Ok(self.read(|db| rows(db, sql, [document], |row| json(row, 0)))?.pop().unwrap_or_default())
+    }
+
+    /// The names and titles of the first `limit` documents by name, of those in `allowed`, and how many there are.
+    pub(crate) fn catalogue(
+        &self,
+        knowledge: &str,
+        allowed: Option<&[u64]>,
+        limit: usize,
+    ) -> Result<(Vec<(String, String)>, u64), StoreError> {
+        let from = "FROM documents WHERE knowledge = ?1 AND (?2 IS NULL OR id IN (SELECT value FROM json_each(?2)))";
+        let allowed = allowed.map(|ids| serde_json::json!(ids).to_string());
+        self.read(|db| {
+            let sql = format!("SELECT name, title {from} ORDER BY name LIMIT ?3");
+            let first = rows(db, &sql, params![knowledge, allowed, limit], |row| row.try_into())?;
+            Ok((
+                first,
+                db.query_row(&format!("SELECT count(*) {from}"), params![knowledge, allowed], |row| row.get(0))?,
+            ))
+        })
     }
 
     /// The first `limit` documents, by name.

@@ -146,13 +146,13 @@ fn a_corpus_gives_a_document_for_each_good_record() {
 }
 
 #[test]
-fn a_long_record_is_one_passage_or_even_parts() {
+fn a_long_record_is_cut_into_even_parts_like_any_other_text() {
     let lengths = |sentences| {
         let record = json!({"_id": 1, "text": "This has twenty-five too. ".repeat(sentences)}).to_string();
         texts("c.jsonl", &record).iter().map(String::len).collect::<Vec<_>>()
     };
-    assert_eq!(lengths(92), [2391]);
-    assert_eq!(lengths(100), [1299, 1299]);
+    assert_eq!(lengths(46), [1195]);
+    assert_eq!(lengths(50), [649, 649]);
 }
 
 #[test]

@@ -94,13 +94,14 @@ async fn check(library: &Library, model: &Model) {
 
     ids.sort_unstable();
     let scope = Scope { knowledge: vec![KNOWLEDGE.into()], documents: None };
-    let matches = store.keyword.search(&["everywher".into()], &scope, 1000).unwrap();
+    let matches =
+        store.keyword.search(&crate::index::analysis::query_terms("everywhere", &[], 1), &scope, 1000).unwrap();
     let mut by_keyword: Vec<_> = matches.passages.into_iter().map(|(id, _)| id).collect();
     by_keyword.sort_unstable();
     assert_eq!(by_keyword, ids, "the keyword index");
     assert_eq!(library.engine.retriever.vectors.as_ref().unwrap().indexed_passages().await, ids, "the vector index");
     // The same query each time, so a stale cache would show.
-    assert_eq!(library.search("everywhere", |query| query.limit = 400).await.sources.len(), ids.len());
+    assert_eq!(library.search("everywhere", |query| query.lookup.limit = 400).await.sources.len(), ids.len());
 }
 
 proptest! {

@@ -29,6 +29,12 @@ async fn both_fusions_find_a_synonym_that_keywords_miss() {
 }
 
 #[tokio::test]
+async fn a_paraphrase_beats_a_passage_that_has_one_of_its_words_by_chance() {
+    let found = Library::holding(&FILES, |_| ()).await.search("vacation office", |_| ()).await.sources;
+    assert_eq!([&found[0].document, &found[1].document], ["holiday.md", "e12.md"]);
+}
+
+#[tokio::test]
 async fn an_exact_code_beats_a_nearer_vector() {
     assert_eq!(Library::holding(&FILES, |_| ()).await.gated("err-4012 means").await[0], "e12.md");
 }
@@ -43,12 +49,31 @@ async fn the_gate_works_on_a_handful_of_documents_with_and_without_vectors() {
 }
 
 #[tokio::test]
-async fn a_named_or_linked_document_inherits_its_parents_verdict() {
+async fn a_named_or_linked_document_passes_the_gate_with_its_parent() {
     let mut found = Library::holding(&FILES, |_| ()).await.gated("Grey Harbour").await;
     found[1..].sort();
     assert_eq!(found, ["film.md", "director.md", "notes.md"]);
     let unfollowed = Library::holding(&FILES, |config| config.search.follow_mentions = false).await;
     assert_eq!(unfollowed.gated("Grey Harbour").await, ["film.md"]);
+}
+
+const REFUNDS: [(&str, &str); 5] = [
+    ("refund.md", "# Refunds\nA refund is paid in ten days. Security deposits are excluded. Ask at the Tarn Desk."),
+    ("card.md", "# Cards\nA refund is paid to the card that was used."),
+    ("cash.md", "# Cash\nAt the pier, each refund is paid in coins."),
+    ("security.md", "# Security\nRotate SSH keys."),
+    ("desk.md", "# Tarn Desk\nOpen on weekdays."),
+];
+
+#[tokio::test]
+async fn a_mention_follows_the_good_matches_with_its_own_score_and_a_first_word_is_no_title() {
+    let library = Library::holding(&REFUNDS, keyword_only).await;
+    let found = library.search("When is a refund paid?", |query| query.min_relevance = None).await.sources;
+    let [matches @ .., mention] = &found[..] else { panic!("nothing was found") };
+    assert!(matches.len() == 3 && matches.iter().all(|found| found.score > 0.5), "{found:?}");
+    assert_eq!((mention.document.as_str(), mention.score), ("desk.md", 0.0));
+    let strict = library.search("When is a refund paid?", |query| query.min_relevance = Some(300)).await;
+    assert_eq!(strict.sources.len(), 3, "a caller's threshold holds for a mention too");
 }
 
 #[tokio::test]

@@ -29,21 +29,33 @@ pub(in crate::retrieval) struct Nearest {
 }
 
 impl Vectors {
-    /// `None` while the model is loading, and for a query in a language that it cannot read.
-    pub(in crate::retrieval) async fn embed_query(
+    /// One call for all the texts. Each gets `None` while the model is loading, or if it cannot read the language.
+    pub(in crate::retrieval) async fn embed_queries(
         &self,
-        text: &str,
+        texts: &[String],
         time: Duration,
-    ) -> Result<Option<QueryVector>, Degraded> {
+    ) -> Result<Vec<Option<QueryVector>>, Degraded> {
+        let nothing = || Ok(vec![None; texts.len()]);
         let Some(loaded) = self.loaded.get() else {
-            return if self.load_failed.load(Ordering::Acquire) { Err(Degraded::Vector) } else { Ok(None) };
+            return if self.load_failed.load(Ordering::Acquire) { Err(Degraded::Vector) } else { nothing() };
         };
-        if !loaded.embedder.reads(text) {
-            return Ok(None);
+        let readable: Vec<_> = texts.iter().filter(|text| loaded.embedder.reads(text)).cloned().collect();
+        if readable.is_empty() {
+            return nothing();
         }
         let _stage = Stage::start("embed");
-        let vector = self.embed_now(loaded, text, time).await.ok_or(Degraded::Vector)?;
-        Ok(Some(QueryVector { vector, loaded: Arc::clone(loaded) }))
+        let embedding = self.model_breaker.call(time, loaded.embedder.embed(readable, Purpose::Query));
+        let mut vectors = embedding.await.ok_or(Degraded::Vector)?.into_iter();
+        let vector_of = |text: &String| {
+            let vector = loaded.embedder.reads(text).then(|| vectors.next())??;
+            Some(QueryVector { vector: vector.into(), loaded: Arc::clone(loaded) })
+        };
+        Ok(texts.iter().map(vector_of).collect())
+    }
+
+    /// Whether the embedding model has this lower-case word in its vocabulary.
+    pub(in crate::retrieval) fn knows(&self, word: &str) -> bool {
+        self.loaded.get().is_some_and(|loaded| loaded.embedder.knows(word))
     }
 
     pub(in crate::retrieval) async fn nearest(
@@ -66,13 +78,11 @@ impl Vectors {
         text: &str,
         time: Duration,
     ) -> Option<f32> {
-        let embedding = self.embed_now(&query.loaded, text, time);
+        let embedding = async {
+            let embedding = query.loaded.embedder.embed(vec![text.into()], Purpose::Query);
+            Some(self.model_breaker.call(time, embedding).await?.pop()?.into())
+        };
         Some(query.similarity(&self.descriptions.optionally_get_with_by_ref(text, embedding).await?))
-    }
-
-    async fn embed_now(&self, loaded: &Loaded, text: &str, time: Duration) -> Option<Arc<[f32]>> {
-        let embedding = loaded.embedder.embed(vec![text.into()], Purpose::Query);
-        Some(self.model_breaker.call(time, embedding).await?.pop()?.into())
     }
 }
 

@@ -25,6 +25,7 @@ use crate::{
 const DEADLINE: Duration = Duration::from_millis(4500);
 /// Every condition is tried on every document, so their size needs a cap.
 const MAX_BODY_BYTES: usize = 256 << 10;
+const DEFAULT_TOP_K: usize = 4;
 const MAX_TOP_K: usize = 100;
 const MAX_COMPARISONS: usize = 1000;
 const MAX_KNOWLEDGE: usize = 32;
@@ -81,7 +82,7 @@ async fn records(app: &App, headers: &HeaderMap, body: Body) -> Result<Vec<Value
         return Ok(Vec::new());
     }
     let Setting { top_k, score_threshold } = request.retrieval_setting.unwrap_or_default();
-    let (limit, threshold) = (top_k.unwrap_or(Profile::default().top_k), score_threshold.unwrap_or(0.0));
+    let (limit, threshold) = (top_k.unwrap_or(DEFAULT_TOP_K), score_threshold.unwrap_or(0.0));
     let names: BTreeSet<_> = ids.split(',').map(|name| name.trim().to_owned()).collect();
     for (holds, complaint) in [
         ((1..=MAX_TOP_K).contains(&limit), format!("`retrieval_setting.top_k` must be from 1 to {MAX_TOP_K}")),

@@ -1,22 +1,14 @@
 //! The `confidence`, `ungrounded` and `keyword` triggers: holds a sentence and judges it.
 
 mod confidence;
-mod grounds;
-mod leads;
-mod names;
-mod query;
-mod roles;
-mod terms;
 
 pub(super) use confidence::LogprobWatch;
-pub(super) use grounds::Grounds;
-use terms::Term;
-pub(super) use terms::{Kind, of_kind, terms};
 
 use super::{citations::Citations, piece::Piece, prompt::Conversation};
 use crate::{
     config::{Confidence, Trigger},
-    text::{ends_sentence, sentence_end, words},
+    query::doubt::{Doubted, queries},
+    text::{FoldedText, Kind, Term, ends_sentence, is_unspaced, is_wide_punctuation, sentence_end, terms, words},
 };
 
 /// The triggers that are switched on and able to work right now.
@@ -205,7 +197,9 @@ impl Judge {
             None => complete.saturating_sub(usize::from(complete > 0 && terms[complete - 1].kind == Kind::Name)),
         };
         let before = &sentence[..terms.get(first_held).map_or(0, |term| term.range.start)];
-        // Opening punctuation stays with its word.
+        // A word is held whole, with its opening punctuation, so that no seam falls inside "it's" or "part-time".
+        let before =
+            before.trim_end_matches(|c: char| !c.is_whitespace() && !is_unspaced(c) && !is_wide_punctuation(c));
         before.trim_end_matches(|c: char| c.is_ascii_punctuation() || matches!(c, '“' | '《' | '（')).trim_end().len()
     }
 
@@ -229,13 +223,17 @@ impl Judge {
         }
         if !context.checks.cues.is_empty() {
             let prose: Vec<_> = words(sentence).filter(|word| prose(word.start)).map(|word| word.text).collect();
-            let said = Grounds::of(&prose.join(" "));
+            let said = FoldedText::of(&prose.join(" "));
             if context.conversation.cues(context.checks.cues).iter().any(|cue| said.includes(cue)) {
                 (trigger, lacks_fact) = (trigger.or(Some(Trigger::Keyword)), true);
                 kept.retain(|term| term.kind != Kind::Content);
             }
         }
-        let doubt = |trigger| Doubt { trigger, queries: query::for_sentence(sentence, &kept, lacks_fact, context) };
+        let doubt = |trigger| {
+            let passages: Vec<_> = context.conversation.sources(context.citations).collect();
+            let doubted = Doubted { sentence, kept: &kept, lacks_fact, answer: context.answer };
+            Doubt { trigger, queries: queries(&doubted, &context.conversation.question, &passages) }
+        };
         (trigger.map(doubt), weakest)
     }
 
@@ -249,7 +247,7 @@ impl Judge {
             let value = confidence::measure(&settings, &self.text.tokens, &term.range)?;
             let doubtful = settings.measure.is_worse(value, settings.threshold());
             // Doubt about a word of the question is doubt about wording.
-            (!context.conversation.question_grounds().contains(text)).then_some((doubtful, value))
+            (!context.conversation.question.has(text)).then_some((doubtful, value))
         });
         let trigger = if measured.is_some_and(|(doubtful, _)| doubtful) {
             Some(Trigger::Confidence)

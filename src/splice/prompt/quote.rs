@@ -3,7 +3,8 @@
 use crate::splice::scan::tag::{self, Match};
 
 /// Angle-bracket names that chat templates or the proxy give a meaning.
-const RESERVED_ELEMENTS: [&str; 14] = [
+const RESERVED_ELEMENTS: [&str; 15] = [
+    "document",
     "passages",
     "passage",
     "think",

@@ -38,7 +38,7 @@ impl Turn {
         while let Some(event) = self.core.poll_event() {
             match event {
                 Event::Send(output) => self.outcome.receive(output),
-                Event::Search { query, .. } => {
+                Event::Search(crate::query::Lookup { text: query, .. }) => {
                     let found = self.world.found(self.outcome.searches.len());
                     self.outcome.searches.push((self.outcome.text.clone(), query));
                     self.core.handle_found(self.now, found);

@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 use super::{Event, Found, Overlap, Plan, Splicer};
 use crate::{
     config::{Limits, Profile},
+    query::Lookup,
     wire::{ChatRequest, Chunk, Ending, Output, Progress, Report, Source, sse},
 };
 
@@ -103,7 +104,7 @@ impl World {
         loop {
             match (core.poll_event(), search) {
                 (Some(Event::Send(output)), _) => outcome.receive(output),
-                (Some(Event::Search { query, .. }), _) => {
+                (Some(Event::Search(Lookup { text: query, .. })), _) => {
                     search = Some((outcome.searches.len(), self.search_lag));
                     outcome.searches.push((outcome.text.clone(), query));
                 }
@@ -114,7 +115,7 @@ impl World {
                     outcome.prompts.push(core.messages().0);
                 }
                 (Some(Event::Finish), _) => break,
-                (Some(Event::Prefetch { .. } | Event::Score { .. }), _) => {}
+                (Some(Event::Prefetch(_) | Event::Score { .. }), _) => {}
                 (None, Some((index, lag))) if lag == 0 || chunks.is_empty() => {
                     search = None;
                     core.handle_found(now, self.found(index));

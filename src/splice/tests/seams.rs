@@ -18,6 +18,8 @@ fn a_seam_has_one_space_or_none_and_keeps_line_breaks() {
         ("", "\nTarn.", "Tarn."),
         ("It is water", "-powered.", "It is water-powered."),
         ("It is Tarn", "'s.", "It is Tarn's."),
+        ("I think it ", "'s old.", "I think it's old."),
+        ("It is called ", "'Tern'.", "It is called 'Tern'."),
     ] {
         assert_eq!(joined(before, after).run().text, whole);
     }

@@ -27,6 +27,16 @@ fn with_prefill_only_the_text_from_the_first_doubtful_word_is_held() {
 }
 
 #[test]
+fn a_doubt_inside_a_word_holds_the_whole_word() {
+    for draft in ["Ask the ¿yard's office.", "Ask the ship-¿yard office.", "Ask the d'¿Arcy office."] {
+        let outcome = watched("confidence", &[draft, " owner."]).prefilling().run();
+        assert_eq!((outcome.text.as_str(), outcome.last_message(1)), ("Ask the owner.", "Ask the"), "{draft}");
+    }
+    let outcome = watched("confidence", &["Well, it ¿seems old.", "'s new."]).prefilling().run();
+    assert_eq!(outcome.text, "Well, it's new.");
+}
+
+#[test]
 fn doubt_about_wording_or_code_starts_no_search() {
     let outcome = watched("confidence", &["¿The ¿ferry ¿is `¿x9` ¿and ¿so on."]).run();
     assert_eq!((outcome.text.as_str(), outcome.searches.len()), ("The ferry is `x9` and so on.", 0));
@@ -50,11 +60,11 @@ fn the_next_hop_is_looked_for_in_the_passage_the_answer_and_the_question() {
     };
     assert_eq!(
         queries("No, Bo Tarn left in ¿1875."),
-        "Port Zed; Vell Orrin; Bo Tarn; Was the director of Grey Harbour born in Port Zed? Bo Tarn left"
+        "Port Zed; Bo Tarn; Ann Quill; Was the director of Grey Harbour born in Port Zed? Bo Tarn left"
     );
-    assert_eq!(queries("It was in ¿1875."), "Port Zed; Vell Orrin; Ann Quill");
+    assert_eq!(queries("It was in ¿1875."), "Port Zed; Ann Quill; Bo Tarn");
     // Doubt about wording is no reason to look up a name that the passage merely mentions.
-    assert_eq!(queries("The director ¿gladly left home early."), "Port Zed; Vell Orrin; director left home early");
+    assert_eq!(queries("The director ¿gladly left home early."), "Port Zed; director left home early");
 }
 
 #[test]

@@ -26,6 +26,8 @@ struct State {
     fault: Option<Reply>,
     usual: Box<dyn Fn(&Request) -> Reply + Send>,
     requests: Vec<Request>,
+    /// What Ollama would say of its loaded models.
+    loaded: Value,
     stopped: bool,
 }
 
@@ -61,6 +63,7 @@ impl Mock {
             fault: None,
             usual: Box::new(usual),
             requests: Vec::new(),
+            loaded: Value::Null,
             stopped: false,
         };
         let mock = Self { address: listener.local_addr().unwrap(), state: Arc::new(Mutex::new(state)) };
@@ -89,6 +92,10 @@ impl Mock {
     /// Gives this reply in place of the usual one, until [`Mock::recover`].
     pub fn fail_with(&self, reply: Reply) {
         self.state.lock().unwrap().fault = Some(reply);
+    }
+
+    pub fn report_loaded(&self, models: Value) {
+        self.state.lock().unwrap().loaded = models;
     }
 
     pub fn recover(&self) {
@@ -163,7 +170,9 @@ impl Gate {
 fn answer(mut socket: TcpStream, state: &Mutex<State>) -> io::Result<()> {
     socket.set_nodelay(true)?;
     let request = read_request(&socket)?;
-    let reply = {
+    let reply = if request.path == "/api/ps" {
+        Reply::json(200, &serde_json::json!({"models": state.lock().unwrap().loaded}))
+    } else {
         let mut state = state.lock().unwrap();
         let reply = state.script.pop_front().or(state.fault.clone()).unwrap_or_else(|| (state.usual)(&request));
         state.requests.push(request);

@@ -73,6 +73,19 @@ pub fn column(items: &Value, field: &str) -> Vec<String> {
 }
 
 #[track_caller]
+pub fn assert_lacks(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(!text.contains(part), "{part:?} should not be in:\n{text}");
+    }
+}
+
+#[track_caller]
+pub fn assert_in_order(text: &str, parts: &[&str]) {
+    assert_mentions(text, parts);
+    assert!(parts.is_sorted_by_key(|part| text.find(part)), "{parts:?} are out of order in:\n{text}");
+}
+
+#[track_caller]
 pub fn assert_mentions(text: &str, parts: &[&str]) {
     for part in parts {
         assert!(text.contains(part), "{part:?} is missing from:\n{text}");

@@ -162,6 +162,21 @@ impl Rig {
         Self { proxy: site.serve(&[]), upstream, site }
     }
 
+    /// Over the usual documents and these.
+    #[track_caller]
+    pub fn holding(files: &[(&str, &str)], settings: &str) -> Self {
+        let site = Site::with_documents();
+        files.iter().for_each(|(name, text)| site.write(&format!("docs/{name}"), text));
+        Self::at(site, settings)
+    }
+
+    /// The last message of the first leg, when the messages alternate from the user's.
+    #[track_caller]
+    pub fn prompt_for(&self, said: &[&str]) -> String {
+        self.turn(conversation(said), [says("Noted.")]);
+        self.upstream.requests()[0].last_message()["content"].as_str().unwrap().into()
+    }
+
     /// The answer to a request with `fields`, when the upstream gives these replies.
     #[track_caller]
     pub fn turn(&self, fields: Value, replies: impl IntoIterator<Item = Reply>) -> Answer {

@@ -1,10 +1,7 @@
 //! The words by which a message leans on the conversation, in English and Chinese.
 
 use super::mentions;
-use crate::{
-    splice::doubt::{Grounds, Kind, terms},
-    text::{fold, words},
-};
+use crate::text::{FoldedText, Kind, fold, is_listed, terms, words};
 
 /// These cannot stand for a name in their own clause: "When did Ann Quill design it?"
 const PERSONAL: &str = "it he him she they them";
@@ -23,7 +20,7 @@ const CLAUSE_OPENERS: &str = "and but if when while because after before since u
 const ELLIPSES: [&str; 6] = ["and ", "what about ", "how about ", "also ", "what else", "还有"];
 const CONSTRAINTS: [&str; 13] =
     ["i am", "i m", "we are", "we re", "i use", "we use", "i work", "i live", "only", "我是", "我在", "我们用", "只"];
-const SMALL_TALK: &str = "please thanks thank tell know explain describe answer answers reply question questions ask \
+const FILLERS: &str = "please thanks thank tell know explain describe answer answers reply question questions ask \
     short brief briefly keep more detail details hello hi hey ok okay sure yes great good help want like need let \
     talk say give show use work live m re s t else 谢谢 请 好 你好 告诉 介绍";
 
@@ -53,7 +50,7 @@ pub(super) fn dependence(text: &str) -> Dependence {
 
 /// Whether a sentence says something of the user's own situation, and asks nothing.
 pub(super) fn states_constraint(sentence: &str) -> bool {
-    let said = Grounds::of(sentence);
+    let said = FoldedText::of(sentence);
     !sentence.contains(['?', '？']) && CONSTRAINTS.iter().any(|cue| said.contains(cue))
 }
 
@@ -63,8 +60,8 @@ pub(super) fn is_within_name(between: &str) -> bool {
         && words(between).all(|word| word.is_capitalised() || matches!(word.text, "of" | "the" | "s"))
 }
 
-pub(super) fn is_small_talk(word: &str) -> bool {
-    is_in(SMALL_TALK, &fold(word))
+pub(super) fn is_filler(word: &str) -> bool {
+    is_listed(FILLERS, &fold(word))
 }
 
 /// Whether `text` has a pronoun that nothing in it could stand for.
@@ -78,7 +75,7 @@ fn points_back(text: &str) -> bool {
     let all: Vec<_> = words(&text).map(|word| (word, fold(word.text))).collect();
     let opener = all
         .iter()
-        .find(|(word, folded)| word.start > noun && is_in(CLAUSE_OPENERS, folded))
+        .find(|(word, folded)| word.start > noun && is_listed(CLAUSE_OPENERS, folded))
         .map(|(word, _)| word.start);
     let comma = text[noun..].find([',', '，']).map(|at| noun + at);
     let first_clause_end = opener.into_iter().chain(comma).min().unwrap_or(text.len());
@@ -90,20 +87,17 @@ fn points_back(text: &str) -> bool {
         // "IT" is a department, and "Him" may be part of a title.
         if index > 0 && word.is_capitalised() {
             false
-        } else if is_in(PERSONAL, folded) {
-            let is_one_of_two =
-                matches!(before, "or" | "than" | "of") || after == "or" || (before == "and" && !is_in(VERBS, after));
-            (in_first_clause || is_one_of_two) && !(folded == "it" && is_in(AFTER_EMPTY_IT, after))
-        } else if is_in(POINTERS, folded) {
+        } else if is_listed(PERSONAL, folded) {
+            let is_one_of_two = matches!(before, "or" | "than" | "of")
+                || after == "or"
+                || (before == "and" && !is_listed(VERBS, after));
+            (in_first_clause || is_one_of_two) && !(folded == "it" && is_listed(AFTER_EMPTY_IT, after))
+        } else if is_listed(POINTERS, folded) {
             let stands_alone =
-                folded != "there" && (before.is_empty() || is_in(VERBS, before) || is_in(PREPOSITIONS, before));
+                folded != "there" && (before.is_empty() || is_listed(VERBS, before) || is_listed(PREPOSITIONS, before));
             in_first_clause && word.start < name && (after.is_empty() || stands_alone)
         } else {
-            in_first_clause && word.start < name && is_in(POSSESSIVE, folded)
+            in_first_clause && word.start < name && is_listed(POSSESSIVE, folded)
         }
     })
-}
-
-fn is_in(list: &str, word: &str) -> bool {
-    list.split_whitespace().any(|listed| listed == word)
 }

@@ -2,19 +2,18 @@
 
 use std::ops::Range;
 
-use super::grounds::as_digits;
-use crate::text::{Word, fold, is_stop_word, is_unspaced, words};
+use super::{Word, fold, folded::as_digits, is_stop_word, is_unspaced, words};
 
 const CHINESE_NUMERALS: &str = "〇零一二两三四五六七八九十百千万亿";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(in crate::splice) struct Term {
+pub(crate) struct Term {
     pub range: Range<usize>,
     pub kind: Kind,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(in crate::splice) enum Kind {
+pub(crate) enum Kind {
     /// A run of capitalised words, or a Latin word in Chinese text.
     Name,
     Number,
@@ -26,7 +25,7 @@ pub(in crate::splice) enum Kind {
 }
 
 /// All the words of `sentence`, grouped into terms. `is_marked` tells code and markers from prose.
-pub(in crate::splice) fn terms(sentence: &str, is_marked: impl Fn(usize) -> bool) -> Vec<Term> {
+pub(crate) fn terms(sentence: &str, is_marked: impl Fn(usize) -> bool) -> Vec<Term> {
     let is_heading = sentence.trim_start().starts_with('#');
     let mut terms: Vec<Term> = Vec::new();
     let mut previous: Option<Word> = None;
@@ -62,7 +61,7 @@ pub(in crate::splice) fn terms(sentence: &str, is_marked: impl Fn(usize) -> bool
     terms
 }
 
-pub(in crate::splice) fn of_kind(sentence: &str, kind: Kind) -> impl Iterator<Item = &str> {
+pub(crate) fn of_kind(sentence: &str, kind: Kind) -> impl Iterator<Item = &str> {
     terms(sentence, |_| false).into_iter().filter(move |term| term.kind == kind).map(|term| &sentence[term.range])
 }
 

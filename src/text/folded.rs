@@ -1,12 +1,12 @@
 //! Answers whether a text contains a word or phrase, whatever its case, width or punctuation.
 
-use crate::text::{fold, words};
+use super::{fold, words};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(in crate::splice) struct Grounds(String);
+pub(crate) struct FoldedText(String);
 
-impl Grounds {
-    pub(in crate::splice) fn of(text: &str) -> Self {
+impl FoldedText {
+    pub(crate) fn of(text: &str) -> Self {
         let mut folded = String::with_capacity(text.len() + 2);
         folded.push(' ');
         for word in words(text) {
@@ -16,11 +16,11 @@ impl Grounds {
         Self(folded)
     }
 
-    pub(in crate::splice) fn contains(&self, phrase: &str) -> bool {
+    pub(crate) fn contains(&self, phrase: &str) -> bool {
         self.includes(&Self::of(phrase))
     }
 
-    pub(in crate::splice) fn includes(&self, Self(phrase): &Self) -> bool {
+    pub(crate) fn includes(&self, Self(phrase): &Self) -> bool {
         phrase.len() > 1 && self.0.contains(phrase)
     }
 }

@@ -6,16 +6,12 @@ mod tests;
 
 use std::ops::Range;
 
-use cues::{Dependence, dependence, is_small_talk, is_within_name, states_constraint};
+use cues::{Dependence, dependence, is_filler, is_within_name, states_constraint};
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::{
-    citations::without_list,
-    doubt::{Grounds, Kind, terms},
-};
 use crate::{
-    text::{clip, fold, is_unspaced, sentences, without_thoughts},
+    text::{FoldedText, Kind, clip, fold, is_unspaced, sentences, terms, without_source_list, without_thoughts},
     wire::message,
 };
 
@@ -58,7 +54,7 @@ impl Memory {
             let text = message::text(said);
             match message::role(said) {
                 "user" => memory.hear_user(clip(&text, MAX_MESSAGE_BYTES)),
-                _ => memory.hear_model(without_list(without_thoughts(&text))),
+                _ => memory.hear_model(without_source_list(without_thoughts(&text))),
             }
         }
         // Its first sentence gives the present subject.
@@ -86,7 +82,7 @@ impl Memory {
 
     /// Words that should raise a passage in the searches for `question`. After a change of subject, only constraints.
     pub(crate) fn context(&self, question: &str) -> String {
-        let asked = Grounds::of(question);
+        let asked = FoldedText::of(question);
         let stays = dependence(question) != Dependence::None
             || self.entries.first().is_some_and(|(_, subject)| asked.contains(&subject.text));
         let topics = self.strongest(SCORES, question).filter(|_| stays).map(|entry| entry.text.as_str());
@@ -96,7 +92,7 @@ impl Memory {
 
     /// The entries that have `share` of the top weight, and that `query` lacks.
     fn strongest(&self, share: f32, query: &str) -> impl Iterator<Item = &Entry> {
-        let (least, asked) = (self.entries.first().map_or(0.0, |(_, top)| top.weight * share), Grounds::of(query));
+        let (least, asked) = (self.entries.first().map_or(0.0, |(_, top)| top.weight * share), FoldedText::of(query));
         self.entries.values().filter(move |entry| entry.weight >= least && !asked.contains(&entry.text))
     }
 
@@ -156,6 +152,6 @@ fn mentions(sentence: &str) -> Vec<(String, bool)> {
             None => found.push((term.range, is_name)),
         }
     }
-    found.retain(|(range, _)| !is_small_talk(&sentence[range.clone()]));
+    found.retain(|(range, _)| !is_filler(&sentence[range.clone()]));
     found.into_iter().map(|(range, is_name)| (sentence[range].into(), is_name)).collect()
 }

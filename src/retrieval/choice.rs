@@ -1,0 +1,163 @@
+//! Chooses among the ranked candidates: gate → editions → mentions → duplicates → packing, or reading a whole.
+
+use super::{
+    Query, duplicates, editions,
+    fusion::{Candidate, Scorer, best_relevance},
+    mentions,
+    packing::{Budget, Packer},
+    reading,
+};
+use crate::{
+    config::Search,
+    index::{Language, Record, StoreError},
+    metrics::Stage,
+    query::{Intent, Purpose, Role},
+    wire::{Assessment, Coverage, Source},
+};
+
+// These three were fitted with `eval evidence` on the sets in docs/evaluation.md.
+/// If the best relevance is below this, nothing seems to be about the request.
+const UNRELATED: f32 = 0.2;
+/// Without a match of this relevance, the search is weak.
+const GOOD: f32 = 0.3;
+/// A match with less than this share of the first one's rank is not worth its tokens.
+const RANK_FLOOR: f32 = 0.3;
+/// What a request gets when nothing seems to be about it: this part of the budget, and this many passages.
+const UNRELATED_PART: usize = 4;
+const UNRELATED_PASSAGES: usize = 2;
+/// A question in another language than most documents is understood if a passage has this share of its words.
+const FOREIGN_SHARE: f32 = 0.5;
+const MAX_FOLLOW_UP_TERMS: usize = 4;
+/// A match with this share of the best one's relevance is as good.
+const AS_GOOD: f32 = 0.9;
+
+#[derive(Debug, Default)]
+pub(super) struct Chosen {
+    pub sources: Vec<Source>,
+    pub assessment: Assessment,
+}
+
+pub(super) struct Chooser<'a> {
+    pub record: &'a Record,
+    pub settings: Search,
+    pub query: &'a Query,
+    pub scorer: &'a Scorer,
+    /// That of most of the documents.
+    pub language: Option<Language>,
+}
+
+impl Chooser<'_> {
+    /// Also gives the candidates back in their final order, those that the gate refused last.
+    pub(super) fn choose(&self, candidates: Vec<Candidate>) -> Result<(Chosen, Vec<Candidate>), StoreError> {
+        let Self { record, settings, query, scorer, .. } = *self;
+        let allowed = query.documents.as_deref();
+        let asked = query.min_relevance.map(|thousandths| f32::from(thousandths) / 1000.0);
+        let gate = asked.unwrap_or(match query.lookup.purpose {
+            Purpose::Evidence { .. } => settings.min_relevance.unwrap_or(0.0),
+            Purpose::Matches | Purpose::More { .. } => settings.gate(),
+        });
+        let (mut candidates, refused): (Vec<_>, Vec<_>) = candidates.into_iter().partition(|c| c.relevance >= gate);
+        if settings.follow_mentions {
+            let _stage = Stage::start("mentions");
+            mentions::follow(record, &mut candidates, scorer, allowed)?;
+        }
+        editions::order(record, &mut candidates, scorer, allowed)?;
+        // A mention or a successor passes the configured gate with its parent. A caller's threshold holds for every score.
+        candidates.retain(|candidate| asked.is_none_or(|least| candidate.relevance >= least));
+
+        let _stage = Stage::start("widen");
+        let budget =
+            Budget { passages: query.lookup.limit, tokens: query.tokens(), passage_tokens: query.passage_tokens };
+        let chosen = match query.lookup.purpose {
+            Purpose::Matches => self.pack(candidates.iter().collect(), budget)?,
+            Purpose::More { must_beat_known, .. } => self.pack(self.news(&candidates, must_beat_known), budget)?,
+            Purpose::Evidence { intent, .. } => self.evidence(&candidates, intent, budget)?,
+        };
+        candidates.extend(refused);
+        Ok((chosen, candidates))
+    }
+
+    fn pack(&self, candidates: Vec<&Candidate>, budget: Budget) -> Result<Chosen, StoreError> {
+        let sources = Packer::new(self.record, &self.scorer.weights, budget, self.query.known()).fill(&candidates)?;
+        Ok(Chosen { sources, assessment: Assessment::default() })
+    }
+
+    /// The candidates that tell the prompt something new.
+    fn news<'c>(&self, candidates: &'c [Candidate], must_beat_known: bool) -> Vec<&'c Candidate> {
+        let is_known = |c: &&Candidate| self.query.known().iter().any(|ids| ids.contains(&c.stored.id));
+        let (known, new): (Vec<_>, Vec<_>) = candidates.iter().partition(is_known);
+        let least = known.iter().filter(|_| must_beat_known).map(|known| known.relevance).fold(0.0, f32::max);
+        let current = new.into_iter().filter(|new| new.relevance >= least && !new.edition.is_replaced);
+        let mut distinct = duplicates::thin(known.into_iter().chain(current), &self.scorer.weights);
+        distinct.retain(|candidate| !is_known(candidate));
+        distinct
+    }
+
+    fn evidence(&self, candidates: &[Candidate], intent: Intent, mut budget: Budget) -> Result<Chosen, StoreError> {
+        let weights = &self.scorer.weights;
+        let mut assessment = self.assess(candidates);
+        if intent != Intent::Answer
+            && let Some((mut sources, coverage)) =
+                reading::read_named(self.record, candidates, weights, intent, budget)?
+        {
+            if intent == Intent::List {
+                sources.extend(self.further_items(candidates, &sources, budget)?);
+            }
+            return Ok(Chosen { sources, assessment: Assessment { coverage, ..Assessment::default() } });
+        }
+        assessment.coverage = if intent == Intent::Answer { Coverage::Matches } else { Coverage::Part };
+        // A gate that is set decides alone.
+        let is_gated = self.query.min_relevance.is_some() || self.settings.min_relevance.is_some();
+        let best = best_relevance(candidates);
+        let is_unrelated = best < UNRELATED && !self.leans_on_history();
+        if let Some(tokens) = budget.tokens.as_mut().filter(|_| !is_gated) {
+            if is_unrelated {
+                (*tokens, budget.passages) = (*tokens / UNRELATED_PART, budget.passages.min(UNRELATED_PASSAGES));
+            } else if assessment.is_weak && assessment.language.is_some() {
+                // The other half is for the query that the model will be asked to write.
+                *tokens /= 2;
+            }
+        }
+        let floor = candidates.first().map_or(0.0, |first| first.rank.min(1.0)) * RANK_FLOOR;
+        let worth_tokens =
+            candidates.iter().filter(|c| c.rank >= floor || c.edition.is_replaced || budget.tokens.is_none());
+        Ok(Chosen { assessment, ..self.pack(duplicates::thin(worth_tokens, weights), budget)? })
+    }
+
+    /// Other documents may have items of a list too, so their best matches get what is left of the budget.
+    fn further_items(
+        &self,
+        candidates: &[Candidate],
+        read: &[Source],
+        budget: Budget,
+    ) -> Result<Vec<Source>, StoreError> {
+        let spent: usize = read.iter().map(Source::tokens).sum();
+        let tokens = budget.tokens.map(|tokens| tokens.saturating_sub(spent));
+        let least = best_relevance(candidates) * AS_GOOD;
+        let is_elsewhere = |c: &&Candidate| read.iter().all(|source| source.document != c.stored.name);
+        let others = candidates.iter().filter(|c| c.relevance >= least && !c.edition.is_replaced).filter(is_elsewhere);
+        Ok(self.pack(others.collect(), Budget { passages: budget.passages - read.len(), tokens, ..budget })?.sources)
+    }
+
+    /// A few words after an exchange may match nothing by themselves, and still be about the documents.
+    fn leans_on_history(&self) -> bool {
+        let has_history = self.query.lookup.subqueries.iter().any(|subquery| subquery.role == Role::FollowUp);
+        has_history && self.scorer.weights.len() <= MAX_FOLLOW_UP_TERMS
+    }
+
+    fn assess(&self, candidates: &[Candidate]) -> Assessment {
+        let asked = Language::of(&self.query.lookup.text);
+        let foreign = self.language.filter(|&most| asked.is_some_and(|asked| asked != most));
+        // An embedder that does not know a language finds all its texts alike, so there only words count.
+        let shares_words =
+            |candidate: &Candidate| self.scorer.weights.overlap_of(&candidate.stored).share >= FOREIGN_SHARE;
+        let is_good = |candidate: &Candidate| {
+            candidate.relevance >= GOOD
+                && (foreign.is_none()
+                    || Language::of(&candidate.stored.passage.text) != asked
+                    || shares_words(candidate))
+        };
+        let is_weak = !candidates.iter().any(is_good) && !self.leans_on_history();
+        Assessment { is_weak, language: foreign.map(|most| most.name().into()), coverage: Coverage::Matches }
+    }
+}

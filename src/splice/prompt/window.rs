@@ -1,0 +1,92 @@
+//! Keeps a prompt within the model's context window. Ollama drops the start of a longer one without a word.
+
+use serde_json::Value;
+
+use super::{Conversation, round::passage};
+use crate::{
+    splice::citations::Citations,
+    text::{estimate_tokens, most_tokens},
+    wire::message,
+};
+
+/// What a chat template adds to each message, and to the whole.
+const MESSAGE_TOKENS: usize = 6;
+const TEMPLATE_TOKENS: usize = 64;
+/// For the notes after the up-front passages, and the question that follows them.
+const NOTE_TOKENS: usize = 256;
+/// Earlier messages give way to the passages until those have this part of the room.
+const PASSAGE_PART: usize = 3;
+
+/// What was given up to make a prompt fit.
+#[derive(Debug, Default)]
+pub(in crate::splice) struct Fitted {
+    /// How many of the latest search's passages.
+    pub unread: usize,
+    /// Whether earlier messages, or all the passages, had to go.
+    pub is_degraded: bool,
+    /// The likely size of what could not be given up, if that is still too much.
+    pub overflow: Option<usize>,
+}
+
+impl Conversation {
+    /// What the up-front passages may take of `room`.
+    pub(in crate::splice) fn room_for_evidence(&self, room: usize) -> usize {
+        let room = room.saturating_sub(size(&self.messages, most_tokens) + NOTE_TOKENS).max(room / PASSAGE_PART);
+        // A budget is in likely tokens, and the room is in the most that they could be.
+        room * 3 / 4
+    }
+
+    /// Gives up the weakest passages, the oldest exchanges, the other passages and the proxy's own notes, in that order.
+    pub(in crate::splice) fn fit(&mut self, room: usize, answer: &str, prefill: bool, citations: &Citations) -> Fitted {
+        let mut fitted = Fitted::default();
+        let mut excess = size(&self.leg(answer, prefill, citations), most_tokens).saturating_sub(room);
+        let cost = |n: usize| most_tokens(&passage(citations.source(n), Some(n))) - 1;
+        for (keep, spared) in [(room / PASSAGE_PART, 1), (0, 0)] {
+            let mut held: usize = self.passages().map(cost).sum();
+            while excess > 0
+                && held > keep
+                && self.passages().count() > spared
+                && let Some((n, is_unread)) = self.drop_passage()
+            {
+                (excess, held) = (excess.saturating_sub(cost(n)), held - cost(n));
+                fitted.unread += usize::from(is_unread);
+                fitted.is_degraded |= held == 0;
+            }
+            let freed = self.drop_history(excess);
+            excess = excess.saturating_sub(freed);
+            fitted.is_degraded |= freed > 0;
+        }
+        if excess > 0 {
+            fitted.is_degraded = true;
+            self.forget_tag();
+            self.rounds.iter_mut().for_each(|round| round.assessment = None);
+            fitted.overflow = Some(size(&self.leg(answer, prefill, citations), estimate_tokens));
+        }
+        fitted
+    }
+
+    /// Drops whole exchanges from the start, never a system message or the question. Gives the tokens freed.
+    fn drop_history(&mut self, wanted: usize) -> usize {
+        let is_system = |said: &Value| matches!(message::role(said), "system" | "developer");
+        let (mut freed, mut end) = (0, 0);
+        for said in &self.messages[..message::last_user(&self.messages).unwrap_or(0)] {
+            if freed >= wanted && (freed == 0 || message::role(said) == "user") {
+                break;
+            }
+            freed += if is_system(said) { 0 } else { message_size(said, most_tokens) };
+            end += 1;
+        }
+        let kept: Vec<_> = self.messages.drain(..end).filter(is_system).collect();
+        self.messages.splice(..0, kept);
+        freed
+    }
+}
+
+fn size(messages: &[Value], count: fn(&str) -> usize) -> usize {
+    TEMPLATE_TOKENS + messages.iter().map(|said| message_size(said, count)).sum::<usize>()
+}
+
+fn message_size(said: &Value, count: fn(&str) -> usize) -> usize {
+    let calls = said.get("tool_calls").map_or(0, |calls| count(&calls.to_string()));
+    MESSAGE_TOKENS + calls + message::texts(said).map(count).sum::<usize>()
+}
