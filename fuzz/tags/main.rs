@@ -4,7 +4,7 @@
 #![no_main]
 
 mod splice;
-#[expect(dead_code, unused_imports, reason = "the scanner needs one function of it")]
+#[expect(dead_code, unused_imports, reason = "the scanner needs only a part of it")]
 #[path = "../../src/text/mod.rs"]
 mod text;
 

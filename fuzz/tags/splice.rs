@@ -4,15 +4,15 @@
 #[path = "../../src/splice/piece.rs"]
 mod piece;
 #[expect(dead_code, reason = "other stages use the rest")]
-#[path = "../../src/splice/scan/mod.rs"]
+#[path = "../../src/splice/scan.rs"]
 mod scan;
 
 use std::rc::Rc;
 
 use piece::{Mark, Piece};
-use scan::{Item, Rules, Scanner, Tags, tag};
+use scan::{Item, Rules, Scanner, Tags};
 
-use crate::wire::Token;
+use crate::{text::tag, wire::Token};
 
 /// What the scanner took a character, or a whole tag, to be.
 #[derive(Debug, PartialEq)]

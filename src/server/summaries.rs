@@ -8,8 +8,8 @@ use tokio::sync::Semaphore;
 
 use super::keys::Grant;
 use crate::{
+    prompt::summary_prompt,
     sharing::{Sharing, Stash},
-    splice::summary_prompt,
     text::{clip, hex, single_line, without_thoughts},
     upstream::Target,
     wire::{ChatRequest, Usage, message},

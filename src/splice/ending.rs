@@ -1,39 +1,21 @@
-//! Closes a turn: which passages were used, the source list and the report.
+//! Closes one choice's answer: which passages it used, and where.
 
-use super::Splicer;
-use crate::{
-    config::CitationStyle,
-    wire::{Ending, Extras, Output, Report},
-};
+use super::{answer::Answer, piece::Mark, source_list};
+use crate::{grounding, prompt::Conversation, wire::Ending};
 
-impl Splicer {
-    /// The closing source lists, each choice's ending, and the core's share of the report.
-    pub(crate) fn conclude(&mut self) -> (Vec<Output>, Vec<Ending>, Report) {
-        let (mut lists, mut endings) = (Vec::new(), Vec::new());
-        for (index, choice) in self.choices.iter_mut().enumerate() {
-            let said = &choice.answer.said;
-            let uses = self.citations.uses(said, self.conversation.question.text());
-            let list = self.citations.list(|n| uses.iter().any(|(used, _)| *used == n));
-            if self.plan.profile.citations == CitationStyle::List && !choice.calls_tool && !list.is_empty() {
-                lists.push(Output::Delta {
-                    choice: index,
-                    text: list,
-                    logprobs: Vec::new(),
-                    extras: Extras::default(),
-                });
-            }
-            // Annotations count characters. `uses` is in order, so one pass converts them all.
-            let (mut bytes, mut chars) = (0, choice.answer.thought_chars);
-            let cited = uses.into_iter().map(|(n, span)| {
-                chars += said.text[bytes..span.start].chars().count();
-                bytes = span.start;
-                (n, chars..chars + said.text[span].chars().count())
-            });
-            endings.push(Ending { cited: cited.collect(), ..choice.ending.take().unwrap_or_default() });
-        }
-        let mut report = std::mem::take(&mut self.report);
-        report.citations = self.citations.report(|n| endings.iter().flat_map(|e| &e.cited).any(|(used, _)| *used == n));
-        report.degraded.extend(self.ladder.degraded(&self.plan));
-        (lists, endings, report)
-    }
+/// The answer's ending, and the list of its sources. An answer that calls a tool has no list.
+pub(super) fn close(answer: &mut Answer, conversation: &Conversation) -> (Ending, String) {
+    let (said, sources) = (&answer.said, conversation.numbering().sources());
+    let markers = said.marks.iter().filter(|(_, mark)| *mark == Mark::Marker).map(|(range, _)| range.clone());
+    let uses = grounding::uses(&said.text, &markers.collect::<Vec<_>>(), conversation.question.text(), sources);
+    let is_listed = |(n, _): &(usize, _)| !answer.calls_tool && uses.iter().any(|(used, _)| used == n);
+    let list = source_list::write((1..).zip(sources).filter(is_listed));
+    // Annotations count characters. `uses` is in order, so one pass converts them all.
+    let (mut bytes, mut chars) = (0, answer.thought_chars);
+    let cited = uses.into_iter().map(|(n, span)| {
+        chars += said.text[bytes..span.start].chars().count();
+        bytes = span.start;
+        (n, chars..chars + said.text[span].chars().count())
+    });
+    (Ending { cited: cited.collect(), ..answer.ending.take().unwrap_or_default() }, list)
 }

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::{Overlap, Review};
+use super::restate::Overlap;
 use crate::{
     config::{CitationStyle, Limits, Profile, Trigger, Upfront},
+    prompt::Review,
     query::{Question, is_housekeeping},
     text::estimate_tokens,
     wire::{ApiError, ChatRequest, Citation},
@@ -37,6 +38,25 @@ pub(crate) struct Window {
     pub tokens: usize,
     /// False if it is only the usual size for this kind of upstream.
     pub is_certain: bool,
+}
+
+/// A prompt that fills the window, with nothing left to give up.
+pub(super) struct Overflow {
+    window: Window,
+    tokens: usize,
+}
+
+impl Overflow {
+    /// The client's error. If the window is only a guess there is none, and the upstream decides.
+    pub(super) fn error(&self) -> Option<ApiError> {
+        let message = format!(
+            "without its earlier messages the request still has about {} tokens, and the model's \
+             context length is {}; shorten it, or give the model a larger window and set `context_tokens`",
+            self.tokens, self.window.tokens
+        );
+        let error = ApiError { code: "context_length_exceeded".into(), ..ApiError::invalid(Some("messages"), message) };
+        self.window.is_certain.then_some(error)
+    }
 }
 
 /// What a second or later draft starts from.
@@ -110,6 +130,11 @@ impl Plan {
         self.overlap != Overlap::Any
     }
 
+    /// Whether the triggers were asked for by name. By default, `confidence` is only used where it is to be had.
+    pub(super) fn names_triggers(&self) -> bool {
+        self.profile.triggers.is_some()
+    }
+
     pub(super) fn asks_for_markers(&self) -> bool {
         self.profile.citations != CitationStyle::None
     }
@@ -119,6 +144,12 @@ impl Plan {
         let window = self.window?.tokens;
         let answer = tokens_left.map_or(window / 8, |left| usize::try_from(left).unwrap_or(usize::MAX).min(window / 4));
         Some(window.saturating_sub(answer + self.tool_tokens))
+    }
+
+    /// By how much a prompt of `tokens` fills the window, if it does.
+    pub(super) fn overflow(&self, tokens: usize) -> Option<Overflow> {
+        let (window, tokens) = (self.window?, tokens + self.tool_tokens);
+        (tokens >= window.tokens).then_some(Overflow { window, tokens })
     }
 
     pub(super) fn searches_up_front(&self, question: &Question) -> bool {

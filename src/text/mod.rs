@@ -3,6 +3,7 @@
 mod folded;
 mod sentences;
 mod stop_words;
+pub(crate) mod tag;
 mod terms;
 mod tokens;
 mod words;

@@ -9,7 +9,8 @@ use futures::{StreamExt, stream};
 use super::{Services, Steps, draft};
 use crate::{
     health::lock,
-    splice::{Plan, Review, Revision},
+    prompt::Review,
+    splice::{Plan, Revision},
     text::without_thoughts,
     wire::{ApiError, ChatRequest, Citation, Degraded, Extras, Object, Output, Progress, Report, Summary, Usage},
 };

@@ -1,5 +1,6 @@
 //! Builds the messages of each leg. Legs only append, so the upstream's prefix cache keeps hitting.
 
+mod numbering;
 mod quote;
 mod review;
 mod round;
@@ -8,24 +9,19 @@ mod wording;
 
 use std::sync::OnceLock;
 
+pub(crate) use numbering::Numbering;
 use quote::quote;
 pub(crate) use review::{Review, summary_prompt};
 use round::Manner;
-pub(super) use round::Round;
+pub(crate) use round::Round;
 use serde_json::Value;
-pub(super) use wording::is_placeholder;
+pub(crate) use wording::is_placeholder;
 use wording::{TAG_INSTRUCTION, Wording, translation_request};
 
-use super::{
-    Plan,
-    citations::Citations,
-    joiner::Joiner,
-    piece::Piece,
-    scan::{Item, Rules, Scanner, Tags, tag},
-};
 use crate::{
+    config::Trigger,
     query::{Intent, Question, Subquery},
-    text::{FoldedText, without_source_list},
+    text::FoldedText,
     wire::{
         Coverage, Source,
         message::{self, last_user},
@@ -36,16 +32,16 @@ use crate::{
 const MAX_REPEATED_BYTES: usize = 500;
 
 #[derive(Debug, Default)]
-pub(super) struct Conversation {
+pub(crate) struct Conversation {
     messages: Vec<Value>,
     pub question: Question,
     lesson: Lesson,
     markers: bool,
+    numbering: Numbering,
     rounds: Vec<Round>,
     /// What a judge said of the last draft.
     review: Option<String>,
     grounds: OnceLock<FoldedText>,
-    cues: OnceLock<Vec<FoldedText>>,
 }
 
 /// How the model is taught the tag.
@@ -60,20 +56,21 @@ enum Lesson {
 }
 
 impl Conversation {
-    pub(super) fn new(mut messages: Vec<Value>, plan: &Plan) -> Self {
-        let (profile, markers) = (&plan.profile, plan.asks_for_markers());
-        let question = profile.enabled.then(|| Question::of(&messages, profile.memory, plan.summary.as_deref()));
-        if markers {
-            // Old numbers would be mistaken for this turn's.
-            let end = last_user(&messages).unwrap_or(0);
-            let earlier = messages[..end].iter_mut().filter(|said| message::role(said) == "assistant");
-            earlier.for_each(|answer| message::edit_text(answer, without_citations));
-        }
-        let review = plan.revision.as_ref().map(|revision| revision.review.note(&revision.draft));
-        Self { messages, question: question.unwrap_or_default(), markers, review, ..Self::default() }
+    /// `review` is what a judge said of the last draft.
+    pub(crate) fn new(messages: Vec<Value>, question: Question, markers: bool, review: Option<String>) -> Self {
+        Self { messages, question, markers, review, ..Self::default() }
     }
 
-    pub(super) fn teach_tag(&mut self, instruction: Option<&str>) {
+    pub(crate) fn numbering(&self) -> &Numbering {
+        &self.numbering
+    }
+
+    /// Numbers those of `found` that the turn lacks, up to `max` passages in all. A round puts them in the prompt.
+    pub(crate) fn admit(&mut self, found: Vec<Source>, trigger: Trigger, max: usize) -> Vec<usize> {
+        self.numbering.admit(found, trigger, max)
+    }
+
+    pub(crate) fn teach_tag(&mut self, instruction: Option<&str>) {
         self.lesson = match instruction {
             Some("") => Lesson::None,
             Some(text) => Lesson::System { text: text.into(), urges: false },
@@ -87,22 +84,23 @@ impl Conversation {
     }
 
     /// Leaves the prompt as if every search so far had been made up front.
-    pub(super) fn forget_tag(&mut self) {
+    pub(crate) fn forget_tag(&mut self) {
         self.lesson = Lesson::None;
         self.rounds.iter_mut().for_each(|round| round.tag = None);
     }
 
-    pub(super) fn add_round(&mut self, round: Round) {
+    pub(crate) fn add_round(&mut self, round: Round) {
         self.rounds.push(round);
         self.grounds.take();
     }
 
-    /// Takes half the passages out of the prompt.
-    /// Gives how many of them were the latest search's, or `None` if there was nothing to take out.
-    pub(super) fn shed(&mut self) -> Option<usize> {
+    /// Takes half the passages out of the prompt. False if it has none.
+    pub(crate) fn shed(&mut self) -> bool {
         let count = self.passages().count();
         let dropped = (0..count.div_ceil(2)).filter_map(|_| self.drop_passage());
-        Some(dropped.filter(|&(_, is_latest)| is_latest).count()).filter(|_| count > 0)
+        let unread = dropped.filter(|&(_, is_latest)| is_latest).count();
+        self.numbering.withdraw(unread);
+        count > 0
     }
 
     /// Spares the best of each search longest. Gives the passage's number, and whether it was the latest search's.
@@ -121,40 +119,35 @@ impl Conversation {
     }
 
     /// What the question wants, its main query and its subqueries.
-    pub(super) fn queries(&self) -> (Intent, String, Vec<Subquery>) {
+    pub(crate) fn queries(&self) -> (Intent, String, Vec<Subquery>) {
         self.question.queries(&self.messages)
     }
 
     /// The language in which the model is asked for a query. Only the first leg is asked, or it would obey again.
-    pub(super) fn language_to_ask_for(&self) -> Option<&str> {
+    pub(crate) fn language_to_ask_for(&self) -> Option<&str> {
         let [only] = &self.rounds[..] else { return None };
         only.missed_language().filter(|_| self.lesson == Lesson::WithPassages)
     }
 
-    pub(super) fn has_passages(&self) -> bool {
+    pub(crate) fn has_passages(&self) -> bool {
         self.passages().next().is_some()
     }
 
-    /// The profile's answer cues, folded once for the whole turn.
-    pub(super) fn cues(&self, written: &[String]) -> &[FoldedText] {
-        self.cues.get_or_init(|| written.iter().map(|cue| FoldedText::of(cue)).collect())
-    }
-
     /// Everything that the model was told by the client or by a passage.
-    pub(super) fn grounds(&self, citations: &Citations) -> &FoldedText {
+    pub(crate) fn grounds(&self) -> &FoldedText {
         self.grounds.get_or_init(|| {
-            let passages = self.passages().map(|n| round::passage(citations.source(n), None));
+            let passages = self.passages().map(|n| round::passage(self.numbering.source(n), None));
             FoldedText::of(&self.messages.iter().map(message::text).chain(passages).collect::<Vec<_>>().join("\n"))
         })
     }
 
     /// The passages in the prompt, in order.
-    pub(super) fn sources<'a>(&'a self, citations: &'a Citations) -> impl Iterator<Item = &'a Source> {
-        self.passages().map(|n| citations.source(n))
+    pub(crate) fn sources(&self) -> impl Iterator<Item = &Source> {
+        self.passages().map(|n| self.numbering.source(n))
     }
 
     /// The messages for a leg that goes on from `answer`.
-    pub(super) fn leg(&self, answer: &str, prefill: bool, citations: &Citations) -> Vec<Value> {
+    pub(crate) fn leg(&self, answer: &str, prefill: bool) -> Vec<Value> {
         let mut messages = self.messages.clone();
         if let Lesson::System { text: instruction, urges } = &self.lesson {
             if let Some(at) = last_user(&messages).filter(|_| *urges) {
@@ -181,7 +174,7 @@ impl Conversation {
             let is_superseded = round.passages.is_empty()
                 && round.tag.is_none()
                 && (self.has_passages() || self.language_to_ask_for().is_some());
-            let mut reply = if is_superseded { String::new() } else { round.write(manner, citations) };
+            let mut reply = if is_superseded { String::new() } else { round.write(manner, &self.numbering) };
             let review = self.review.as_ref().filter(|_| Some(index) == last_before_answer);
             reply.extend(review.into_iter().flat_map(|review| ["\n\n", review]));
             // Small models go on with whatever stands last, so that must be the task and not a passage.
@@ -221,29 +214,5 @@ impl Conversation {
 
     fn passages(&self) -> impl Iterator<Item = usize> {
         self.rounds.iter().flat_map(|round| round.passages.iter().copied())
-    }
-}
-
-/// With no passage to cite, every marker points nowhere, and the core's own stages drop it.
-fn without_citations(answer: &str) -> String {
-    if !answer.contains(tag::is_opener) {
-        return answer.into();
-    }
-    let mut scanner = Scanner::new(Rules { tags: Tags::Ignore, citable: Some(0), tag_bytes: 64 });
-    let mut joiner = Joiner::default();
-    let mut cleaned = String::new();
-    let mut rest = without_source_list(answer);
-    loop {
-        // Small steps keep the stages' buffers short, and so the work linear.
-        let (step, after) = rest.split_at(rest.floor_char_boundary(1024));
-        rest = after;
-        scanner.push(Piece::plain(step));
-        while let Some(Item::Text(piece) | Item::Thought(piece)) = scanner.next(rest.is_empty()) {
-            cleaned += &joiner.push(piece, usize::MAX).text;
-        }
-        if rest.is_empty() {
-            let cleaned = cleaned + &joiner.flush().text;
-            return if cleaned.is_empty() { answer.into() } else { cleaned };
-        }
     }
 }

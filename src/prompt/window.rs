@@ -4,7 +4,6 @@ use serde_json::Value;
 
 use super::{Conversation, round::passage};
 use crate::{
-    splice::citations::Citations,
     text::{estimate_tokens, most_tokens},
     wire::message,
 };
@@ -19,9 +18,7 @@ const PASSAGE_PART: usize = 3;
 
 /// What was given up to make a prompt fit.
 #[derive(Debug, Default)]
-pub(in crate::splice) struct Fitted {
-    /// How many of the latest search's passages.
-    pub unread: usize,
+pub(crate) struct Fitted {
     /// Whether earlier messages, or all the passages, had to go.
     pub is_degraded: bool,
     /// The likely size of what could not be given up, if that is still too much.
@@ -30,39 +27,44 @@ pub(in crate::splice) struct Fitted {
 
 impl Conversation {
     /// What the up-front passages may take of `room`.
-    pub(in crate::splice) fn room_for_evidence(&self, room: usize) -> usize {
+    pub(crate) fn room_for_evidence(&self, room: usize) -> usize {
         let room = room.saturating_sub(size(&self.messages, most_tokens) + NOTE_TOKENS).max(room / PASSAGE_PART);
         // A budget is in likely tokens, and the room is in the most that they could be.
         room * 3 / 4
     }
 
     /// Gives up the weakest passages, the oldest exchanges, the other passages and the proxy's own notes, in that order.
-    pub(in crate::splice) fn fit(&mut self, room: usize, answer: &str, prefill: bool, citations: &Citations) -> Fitted {
+    pub(crate) fn fit(&mut self, room: usize, answer: &str, prefill: bool) -> Fitted {
         let mut fitted = Fitted::default();
-        let mut excess = size(&self.leg(answer, prefill, citations), most_tokens).saturating_sub(room);
-        let cost = |n: usize| most_tokens(&passage(citations.source(n), Some(n))) - 1;
+        let mut excess = size(&self.leg(answer, prefill), most_tokens).saturating_sub(room);
+        let mut unread = 0;
         for (keep, spared) in [(room / PASSAGE_PART, 1), (0, 0)] {
-            let mut held: usize = self.passages().map(cost).sum();
+            let mut held: usize = self.passages().map(|n| self.cost(n)).sum();
             while excess > 0
                 && held > keep
                 && self.passages().count() > spared
                 && let Some((n, is_unread)) = self.drop_passage()
             {
-                (excess, held) = (excess.saturating_sub(cost(n)), held - cost(n));
-                fitted.unread += usize::from(is_unread);
+                (excess, held) = (excess.saturating_sub(self.cost(n)), held - self.cost(n));
+                unread += usize::from(is_unread);
                 fitted.is_degraded |= held == 0;
             }
             let freed = self.drop_history(excess);
             excess = excess.saturating_sub(freed);
             fitted.is_degraded |= freed > 0;
         }
+        self.numbering.withdraw(unread);
         if excess > 0 {
             fitted.is_degraded = true;
             self.forget_tag();
             self.rounds.iter_mut().for_each(|round| round.assessment = None);
-            fitted.overflow = Some(size(&self.leg(answer, prefill, citations), estimate_tokens));
+            fitted.overflow = Some(size(&self.leg(answer, prefill), estimate_tokens));
         }
         fitted
+    }
+
+    fn cost(&self, n: usize) -> usize {
+        most_tokens(&passage(self.numbering.source(n), Some(n))) - 1
     }
 
     /// Drops whole exchanges from the start, never a system message or the question. Gives the tokens freed.

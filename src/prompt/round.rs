@@ -1,14 +1,13 @@
 //! One search, and what the model is told about it.
 
-use super::{quote::quote, wording::Wording};
+use super::{numbering::Numbering, quote::quote, wording::Wording};
 use crate::{
-    splice::citations::Citations,
     text::single_line,
     wire::{Assessment, Coverage, Source},
 };
 
 #[derive(Debug, Default)]
-pub(in crate::splice) struct Round {
+pub(crate) struct Round {
     /// How much of the answer came before it.
     pub answer_len: usize,
     /// The query, if the model asked with a tag.
@@ -38,19 +37,19 @@ impl Round {
     }
 
     /// The passages, and then what to do with them.
-    pub(super) fn write(&self, manner: Manner, citations: &Citations) -> String {
+    pub(super) fn write(&self, manner: Manner, numbering: &Numbering) -> String {
         let mut text = self
             .tag
             .as_ref()
             .map(|query| format!("{} {}\n", manner.wording.searched, quote(query)))
             .unwrap_or_default();
         for &n in &self.passages {
-            text += &passage(citations.source(n), manner.asks_for_markers.then_some(n));
+            text += &passage(numbering.source(n), manner.asks_for_markers.then_some(n));
         }
-        (text + "\n" + &self.notes(manner, citations).join(" ")).trim().into()
+        (text + "\n" + &self.notes(manner, numbering).join(" ")).trim().into()
     }
 
-    fn notes(&self, manner: Manner, citations: &Citations) -> Vec<&'static str> {
+    fn notes(&self, manner: Manner, numbering: &Numbering) -> Vec<&'static str> {
         let wording = manner.wording;
         let mut notes = Vec::new();
         if self.passages.is_empty() {
@@ -59,7 +58,7 @@ impl Round {
         } else if !manner.has_explained {
             notes.push(wording.use_passages);
             notes.extend(manner.asks_for_markers.then_some(wording.cite));
-            let mut sources = self.passages.iter().map(|&n| citations.source(n));
+            let mut sources = self.passages.iter().map(|&n| numbering.source(n));
             notes.extend(
                 sources
                     .any(|source| source.status.is_some() || source.date.is_some())

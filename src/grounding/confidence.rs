@@ -1,14 +1,50 @@
-//! Measures how sure the model was of a stretch of text.
+//! The `confidence` trigger: a term of which the model was unsure.
 
 use std::ops::Range;
 
+use super::detector::{Detector, Sentence};
 use crate::{
-    config::{Confidence, Measure},
+    config::{Confidence, Measure, Profile, Trigger},
+    text::Term,
     wire::Token,
 };
 
+#[derive(Debug)]
+struct Unsure(Confidence);
+
+pub(super) fn detector(profile: &Profile) -> Option<Box<dyn Detector>> {
+    profile.uses(Trigger::Confidence).then(|| Box::new(Unsure(profile.confidence)) as _)
+}
+
+impl Unsure {
+    fn value(&self, term: &Term, sentence: &Sentence) -> Option<f32> {
+        // Doubt about a word of the question is doubt about wording.
+        measure(&self.0, sentence.tokens, &term.range)
+            .filter(|_| !sentence.conversation.question.has(sentence.text_of(term)))
+    }
+}
+
+impl Detector for Unsure {
+    fn trigger(&self) -> Trigger {
+        Trigger::Confidence
+    }
+
+    fn needs_logprobs(&self) -> bool {
+        true
+    }
+
+    fn doubts_term(&self, term: &Term, sentence: &Sentence) -> bool {
+        self.value(term, sentence).is_some_and(|value| self.0.measure.is_worse(value, self.0.threshold()))
+    }
+
+    fn weakest(&self, terms: &[&Term], sentence: &Sentence) -> Option<f32> {
+        let values = terms.iter().filter_map(|term| self.value(term, sentence));
+        values.reduce(|worst, value| if self.0.measure.is_worse(worst, value) { worst } else { value })
+    }
+}
+
 /// The configured measure for the text in `range`, or `None` if no token says anything about it.
-pub(super) fn measure(settings: &Confidence, tokens: &[Token], range: &Range<usize>) -> Option<f32> {
+fn measure(settings: &Confidence, tokens: &[Token], range: &Range<usize>) -> Option<f32> {
     let end = tokens.partition_point(|token| token.range.start < range.end);
     let start = tokens[..end].partition_point(|token| token.range.end <= range.start);
     if start == end {
@@ -43,40 +79,6 @@ fn entropy(token: &Token) -> f32 {
 fn mean(values: impl Iterator<Item = f32>) -> Option<f32> {
     let (sum, count) = values.fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
     (count > 0.0).then(|| sum / count)
-}
-
-/// Watches whether the upstream's logprobs keep coming and mean anything.
-#[derive(Debug, Default)]
-pub(in crate::splice) struct LogprobWatch {
-    tokens: usize,
-    informative: bool,
-    deltas_without: usize,
-}
-
-impl LogprobWatch {
-    const GAP_DELTAS: usize = 3;
-    const DEGENERATE_TOKENS: usize = 24;
-
-    /// Notes the tokens of a delta that has text.
-    pub(in crate::splice) fn observe(&mut self, tokens: &[Token]) {
-        self.deltas_without = if tokens.is_empty() { self.deltas_without + 1 } else { 0 };
-        self.tokens += tokens.len();
-        self.informative = self.informative || tokens.iter().any(Token::is_informative);
-    }
-
-    pub(in crate::splice) fn have_come(&self) -> bool {
-        self.tokens > 0
-    }
-
-    /// Whether logprobs are absent, have stopped, or are nothing but 0 and -9999.
-    pub(in crate::splice) fn has_failed(&self) -> bool {
-        (self.deltas_without > 0 && !self.have_come()) || self.has_failed_for_good()
-    }
-
-    /// Whether there is enough evidence to stop asking this model for logprobs.
-    pub(in crate::splice) fn has_failed_for_good(&self) -> bool {
-        self.deltas_without >= Self::GAP_DELTAS || (self.tokens >= Self::DEGENERATE_TOKENS && !self.informative)
-    }
 }
 
 #[cfg(test)]

@@ -116,6 +116,6 @@ impl Wording {
     }
 }
 
-pub(in crate::splice) fn is_placeholder(query: &str) -> bool {
+pub(crate) fn is_placeholder(query: &str) -> bool {
     PLACEHOLDERS.iter().any(|placeholder| placeholder.eq_ignore_ascii_case(query))
 }

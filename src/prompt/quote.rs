@@ -1,6 +1,6 @@
 //! Makes a document's text inert: nothing in it can act as a tag, a marker, a role or a delimiter.
 
-use crate::splice::scan::tag::{self, Match};
+use crate::text::tag::{self, Match};
 
 /// Angle-bracket names that chat templates or the proxy give a meaning.
 const RESERVED_ELEMENTS: [&str; 15] = [

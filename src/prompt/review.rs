@@ -68,7 +68,7 @@ impl Review {
     }
 
     /// What the next draft's prompt says about this one.
-    pub(super) fn note(&self, draft: &str) -> String {
+    pub(crate) fn note(&self, draft: &str) -> String {
         let problem = if self.critique.is_empty() { "It is wrong or incomplete." } else { &self.critique };
         format!(
             "An earlier draft of the answer said:\n{}\nA reviewer found: {}\n\

@@ -1,10 +1,7 @@
 //! Sorts a leg's text into thoughts, tags, markers, code and prose, holding back only what is undecided.
 
-pub(super) mod tag;
-
-use tag::Match;
-
 use super::piece::{Mark, Piece, partial_match};
+use crate::text::tag::{self, Match};
 
 const THOUGHTS: [(&str, &str); 3] =
     [("<think>", "</think>"), ("<thinking>", "</thinking>"), ("<thought>", "</thought>")];

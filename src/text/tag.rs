@@ -1,13 +1,13 @@
 //! The grammar of `[RETRIEVE: query]` and of `[1]`, matched against text that may still be growing.
 
-use crate::text::single_line;
+use super::single_line;
 
 const KEYWORD: &str = "RETRIEVE";
 const MAX_PADDING: usize = 4;
 const MAX_MARKER_BYTES: usize = 40;
 
 #[derive(Debug, PartialEq, Eq)]
-pub(in crate::splice) enum Match<T> {
+pub(crate) enum Match<T> {
     No,
     /// More text is needed to tell.
     Maybe,
@@ -15,21 +15,21 @@ pub(in crate::splice) enum Match<T> {
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub(super) struct Tag {
+pub(crate) struct Tag {
     pub len: usize,
     pub query: String,
 }
 
-pub(in crate::splice) fn is_opener(c: char) -> bool {
+pub(crate) fn is_opener(c: char) -> bool {
     matches!(c, '[' | '【' | '［')
 }
 
-pub(in crate::splice) fn is_closer(c: char) -> bool {
+pub(crate) fn is_closer(c: char) -> bool {
     matches!(c, ']' | '】' | '］')
 }
 
 /// Matches everything up to and including the colon, giving its length and the number of opening brackets.
-pub(in crate::splice) fn head(text: &str) -> Match<(usize, usize)> {
+pub(crate) fn head(text: &str) -> Match<(usize, usize)> {
     let depth = text.chars().take(2).take_while(|&c| is_opener(c)).count();
     let mut rest = skip_padding(skip(text, depth));
     for expected in KEYWORD.chars() {
@@ -46,7 +46,7 @@ pub(in crate::splice) fn head(text: &str) -> Match<(usize, usize)> {
 }
 
 /// Matches a whole tag of at most `cap` bytes. `ended` says that no more text will come.
-pub(super) fn tag(text: &str, cap: usize, ended: bool) -> Match<Tag> {
+pub(crate) fn tag(text: &str, cap: usize, ended: bool) -> Match<Tag> {
     let (start, brackets) = match head(text) {
         Match::Yes(head) => head,
         Match::Maybe if !ended => return Match::Maybe,
@@ -88,12 +88,12 @@ pub(super) fn tag(text: &str, cap: usize, ended: bool) -> Match<Tag> {
 }
 
 /// Whether `text` is enough of the keyword, such as `[RETR`, to be nothing but the start of a tag.
-pub(super) fn is_stub(text: &str) -> bool {
+pub(crate) fn is_stub(text: &str) -> bool {
     head(text) == Match::Maybe && text.matches(char::is_alphabetic).count() >= KEYWORD.len() / 2
 }
 
 /// The query of a tag that is still open.
-pub(super) fn partial_query(text: &str) -> Option<String> {
+pub(crate) fn partial_query(text: &str) -> Option<String> {
     match head(text) {
         Match::Yes((start, _)) if text.starts_with(is_opener) => Some(query(text[start..].trim_end_matches(is_closer))),
         _ => None,
@@ -101,7 +101,7 @@ pub(super) fn partial_query(text: &str) -> Option<String> {
 }
 
 /// Matches `[3]` or `[1, 2]`, giving its length and numbers. `[0]` and `[2024]` are never markers.
-pub(in crate::splice) fn marker(text: &str) -> Match<(usize, Vec<usize>)> {
+pub(crate) fn marker(text: &str) -> Match<(usize, Vec<usize>)> {
     let mut numbers = vec![0];
     let mut previous = '[';
     for (at, c) in text.char_indices().skip(1).take_while(|&(at, _)| at < MAX_MARKER_BYTES) {
