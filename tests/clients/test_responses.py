@@ -95,8 +95,10 @@ def test_a_tool_loop_sends_the_output_back_as_it_came(stage, sdk, stream):
     assert response["output_text"] == AFTER_THE_TOOL
     function = {"name": TOOL_CALL["name"], "arguments": TOOL_CALL["arguments"]}
     call = {"id": TOOL_CALL["id"], "type": "function", "function": function}
-    assert stage.last_sent()["messages"][1:] == [
-        {"role": "user", "content": ASK_FOR_TOOL},
+    question, *rest = stage.last_sent()["messages"]
+    # The result of the up-front search follows the question.
+    assert (question["role"], question["content"].split("\n\n")[0]) == ("user", ASK_FOR_TOOL)
+    assert rest == [
         {"role": "assistant", "content": OPENING, "tool_calls": [call]},
         {"role": "tool", "tool_call_id": TOOL_CALL["id"], "content": TOOL_OUTPUT},
     ]
