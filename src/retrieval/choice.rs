@@ -119,8 +119,9 @@ impl Chooser<'_> {
             }
         }
         let floor = candidates.first().map_or(0.0, |first| first.rank.min(1.0)) * RANK_FLOOR;
-        let worth_tokens =
-            candidates.iter().filter(|c| c.rank >= floor || c.edition.is_replaced || budget.tokens.is_none());
+        // A small model quotes a replaced passage whatever its label says, so it gets only the room that is left over.
+        let (replaced, current): (Vec<_>, Vec<_>) = candidates.iter().partition(|c| c.edition.is_replaced);
+        let worth_tokens = current.into_iter().filter(|c| c.rank >= floor || budget.tokens.is_none()).chain(replaced);
         Ok(Chosen { assessment, ..self.pack(duplicates::thin(worth_tokens, weights), budget)? })
     }
 

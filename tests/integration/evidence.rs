@@ -97,6 +97,15 @@ fn a_match_in_an_archived_page_brings_its_reworded_successor() {
 }
 
 #[test]
+fn a_replaced_passage_never_takes_the_room_of_a_current_one() {
+    let old = ("archive/perks.md", "# Perks\n\n## Time off\n\nPTO is 18 days. PTO is booked by mail.");
+    let new = ("perks.md", "# Perks\n\n## Time off\n\nEveryone has 20 days of vacation.");
+    let exit = format!("# Leaving\n\n{}Unused PTO is paid out.", "Hand in your keys and your badge. ".repeat(12));
+    let rig = Rig::holding(&[old, new, ("exit.md", &exit)], "profiles.m.top_k = 2");
+    assert_eq!(rig.look_up("pto").documents(), ["perks.md", "exit.md"]);
+}
+
+#[test]
 fn copies_and_near_copies_do_not_fill_the_prompt() {
     let site = Site::with_documents();
     for n in 0..12 {
