@@ -153,7 +153,7 @@ impl Conversation {
             if let Some(at) = last_user(&messages).filter(|_| *urges) {
                 message::append(&mut messages[at], Wording::matching(self.question.text()).not_searched);
             }
-            match messages.first_mut().filter(|first| matches!(message::role(first), "system" | "developer")) {
+            match messages.first_mut().filter(|first| message::is_system(first)) {
                 Some(system) => message::append(system, instruction),
                 None => messages.insert(0, message::new("system", instruction)),
             }

@@ -69,16 +69,15 @@ impl Conversation {
 
     /// Drops whole exchanges from the start, never a system message or the question. Gives the tokens freed.
     fn drop_history(&mut self, wanted: usize) -> usize {
-        let is_system = |said: &Value| matches!(message::role(said), "system" | "developer");
         let (mut freed, mut end) = (0, 0);
         for said in &self.messages[..message::last_user(&self.messages).unwrap_or(0)] {
             if freed >= wanted && (freed == 0 || message::role(said) == "user") {
                 break;
             }
-            freed += if is_system(said) { 0 } else { message_size(said, most_tokens) };
+            freed += if message::is_system(said) { 0 } else { message_size(said, most_tokens) };
             end += 1;
         }
-        let kept: Vec<_> = self.messages.drain(..end).filter(is_system).collect();
+        let kept: Vec<_> = self.messages.drain(..end).filter(message::is_system).collect();
         self.messages.splice(..0, kept);
         freed
     }

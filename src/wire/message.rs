@@ -10,6 +10,11 @@ pub(crate) fn role(message: &Value) -> &str {
     message["role"].as_str().unwrap_or_default()
 }
 
+/// `developer` is OpenAI's later name for the same role.
+pub(crate) fn is_system(message: &Value) -> bool {
+    matches!(role(message), "system" | "developer")
+}
+
 /// The position of the question.
 pub(crate) fn last_user(messages: &[Value]) -> Option<usize> {
     messages.iter().rposition(|candidate| role(candidate) == "user")

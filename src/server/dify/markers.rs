@@ -48,11 +48,10 @@ impl Marker {
                 return Ok(Some(Self::Citations(id.into())));
             }
         }
-        let is_system = |said: &Value| matches!(message::role(said), "system" | "developer");
         let mut id = None;
         for at in 0..request.messages.len() {
             let said = &mut request.messages[at];
-            if is_system(said)
+            if message::is_system(said)
                 && message::texts(said).any(|text| memmem::find(text.as_bytes(), TURN.as_bytes()).is_some())
             {
                 message::edit_text(said, |text| without_turn(text, &mut id));
