@@ -26,6 +26,7 @@ mod splice;
 mod text;
 mod turn;
 mod upstream;
+mod verifier;
 mod wire;
 
 pub use cli::run;

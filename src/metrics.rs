@@ -24,6 +24,9 @@ pub(crate) struct Metrics {
     pub tokens: Family<ProfileLabels, Counter>,
     pub triggers: Family<Label, Counter>,
     pub splices: Family<Label, Counter>,
+    pub sentences: Family<Label, Counter>,
+    pub withheld: Counter,
+    pub answers: Family<Label, Counter>,
     pub pause: Histogram,
     pub degradations: Family<Label, Counter>,
     pub refusals: Family<Label, Counter>,
@@ -45,6 +48,9 @@ impl Metrics {
             tokens: Family::default(),
             triggers: Family::default(),
             splices: Family::default(),
+            sentences: Family::default(),
+            withheld: Counter::default(),
+            answers: Family::default(),
             pause: seconds(),
             degradations: Family::default(),
             refusals: Family::default(),
@@ -60,6 +66,13 @@ impl Metrics {
         registry.register("tokens", "Tokens of answered turns, over all legs", self.tokens.clone());
         registry.register("triggers", "Searches, by what started them", self.triggers.clone());
         registry.register("splices", "Searches that put new passages in a prompt", self.splices.clone());
+        registry.register("sentences", "Sentences sent, by their verdict", self.sentences.clone());
+        registry.register(
+            "withheld",
+            "Sentences rewritten or dropped before the client saw them",
+            self.withheld.clone(),
+        );
+        registry.register("answers", "Answers, by how far they rest on their sources", self.answers.clone());
         registry.register("pause_seconds", "The summed pauses of each spliced turn", self.pause.clone());
         registry.register("degradations", "Turns that went on without a part", self.degradations.clone());
         registry.register("refusals", "Requests turned away at the door", self.refusals.clone());

@@ -15,7 +15,7 @@ from . import plot
 from .bench import FULL, QUICK, ROOT, Bench, RealModel, log
 from .binaries import find_or_build
 from .report import Report, Result
-from .rows import encoder, first_token, interference, open_streams, real_splice, relay, scaling, search, splice
+from .rows import check, encoder, first_token, interference, open_streams, real_splice, relay, scaling, search, splice
 
 ROWS: dict[str, Callable[[Bench], Result]] = {
     "relay": relay.measure,
@@ -26,6 +26,7 @@ ROWS: dict[str, Callable[[Bench], Result]] = {
     "encoder": encoder.measure,
     "search": search.measure,
     "splice": splice.measure,
+    "check": check.measure,
     "real-splice": real_splice.measure,
     "scaling": scaling.measure,
 }

@@ -22,6 +22,8 @@ class Sizes:
     embedded_queries: int
     reranked_queries: int
     splices: int
+    checked_sentences: int
+    checked_streams: int
     synthetic_passages: int
     searches: int
     long_prompt_bytes: int
@@ -40,6 +42,8 @@ FULL = Sizes(
     embedded_queries=200,
     reranked_queries=10,
     splices=9,
+    checked_sentences=60,
+    checked_streams=1024,
     synthetic_passages=100_000,
     searches=300,
     long_prompt_bytes=1_000_000,
@@ -57,6 +61,8 @@ QUICK = Sizes(
     embedded_queries=4,
     reranked_queries=1,
     splices=2,
+    checked_sentences=4,
+    checked_streams=2,
     synthetic_passages=1000,
     searches=10,
     long_prompt_bytes=10_000,

@@ -14,7 +14,7 @@ Settings = Mapping[str, Mapping[str, object]]
 """TOML tables by their dotted names."""
 
 TAG, ALL_TRIGGERS, DEFAULT_TRIGGERS = "tag", "all-triggers", "default-triggers"
-"""The profiles of a relaying proxy. None has an up-front search."""
+"""The profiles of a relaying proxy. None searches up front or checks, since the mock's words rest on nothing."""
 
 
 class Proxy(Server):
@@ -52,7 +52,8 @@ class Proxy(Server):
 
 def write_settings(bench: Bench, settings: Settings) -> Path:
     lines = []
-    for table, entries in settings.items():
+    # Only the row that measures the verifier loads it.
+    for table, entries in {"verifier": {"model": "none"}, **settings}.items():
         lines += [f"[{table}]", *(f"{key} = {json.dumps(value)}" for key, value in entries.items())]
     file = bench.work / "ragsplice.toml"
     file.write_text("\n".join(lines) + "\n")
@@ -75,11 +76,12 @@ def ragsplice(bench: Bench, settings: Settings, cores: set[int], data_dir: Path 
 
 def relay_settings(load: Load) -> Settings:
     """The dialect promises prefill, with which the default triggers release text word by word."""
+    relay = {"upfront": "never", "grounding": "off"}
     return {
         "upstreams.mock": {"url": f"{load.url}/v1", "dialect": "llama.cpp"},
-        f"profiles.{TAG}": {"upfront": "never", "triggers": ["tag"]},
-        f"profiles.{ALL_TRIGGERS}": {"upfront": "never", "triggers": ["tag", "confidence", "ungrounded", "keyword"]},
-        f"profiles.{DEFAULT_TRIGGERS}": {"upfront": "never"},
+        f"profiles.{TAG}": {**relay, "triggers": ["tag"]},
+        f"profiles.{ALL_TRIGGERS}": {**relay, "triggers": ["tag", "confidence", "ungrounded", "keyword"]},
+        f"profiles.{DEFAULT_TRIGGERS}": relay,
     }
 
 

@@ -27,6 +27,7 @@ pub(crate) fn check(choice: u8, seed: u8, text: &str) {
     let rules = Rules {
         tags: [Tags::Follow, Tags::Drop, Tags::Ignore][choice % 3],
         citable: [Some(2), Some(0), None][choice / 3 % 3],
+        glued_markers: choice / 27 % 2 == 1,
         // The lowest that the settings allow comes first, so that short inputs reach it.
         tag_bytes: [32, 48, 128][choice / 9 % 3],
     };

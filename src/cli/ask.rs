@@ -1,4 +1,4 @@
-//! `ask`: streams an answer in the terminal, showing each search.
+//! `ask`: streams an answer in the terminal, showing each search and what the check finds.
 
 use std::io::Write;
 
@@ -9,8 +9,10 @@ use url::Url;
 use super::{printable, say, settings::secret};
 use crate::{
     client::{Answer, Client, Update},
+    config::Grounding,
+    text::single_line,
     upstream::http_client,
-    wire::{Progress, message},
+    wire::{CheckedSentence, Progress, Verdict, message},
 };
 
 #[derive(clap::Args)]
@@ -34,6 +36,9 @@ pub(super) struct Args {
     /// The mid-stream triggers to use, separated by commas
     #[arg(long, value_delimiter = ',', value_parser = ["tag", "confidence", "ungrounded", "keyword"])]
     triggers: Option<Vec<String>>,
+    /// What follows from the check of each sentence
+    #[arg(long)]
+    grounding: Option<Grounding>,
     /// The sampling temperature
     #[arg(long)]
     temperature: Option<f32>,
@@ -48,7 +53,9 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
     let mut request = json!({
         "model": model,
         "messages": [message::new("user", &args.question)],
-        "ragsplice": {"knowledge": args.knowledge, "upfront": args.upfront, "triggers": args.triggers},
+        "ragsplice": {
+            "knowledge": args.knowledge, "upfront": args.upfront, "triggers": args.triggers, "grounding": args.grounding,
+        },
     });
     if let Some(temperature) = args.temperature {
         request["temperature"] = temperature.into();
@@ -56,7 +63,7 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
     show_answer(&client, request).await.map(drop)
 }
 
-/// Prints the answer as it streams, each search where it happens, and then the sources.
+/// Prints the answer as it streams, each search where it happens, and then the verdicts and the sources.
 pub(super) async fn show_answer(client: &Client, request: Value) -> anyhow::Result<Answer> {
     let mut at_line_start = true;
     let answer = client.ask(request, |update| {
@@ -74,6 +81,9 @@ pub(super) async fn show_answer(client: &Client, request: Value) -> anyhow::Resu
     let answer = answer.await;
     say("")?;
     let answer = answer?;
+    for sentence in answer.report.sentences.iter().filter(|sentence| sentence.verdict != Verdict::Unchecked) {
+        say(describe_verdict(sentence, &answer.text))?;
+    }
     for (index, citation) in answer.report.citations.iter().filter(|citation| citation.used).enumerate() {
         let gap = if index == 0 { "\n" } else { "" };
         say(format_args!("{gap}[{}] {} ({})", citation.n, citation.source.title, citation.source.uri))?;
@@ -84,7 +94,27 @@ pub(super) async fn show_answer(client: &Client, request: Value) -> anyhow::Resu
     Ok(answer)
 }
 
+/// A supported sentence is shown by its quote, and a flagged one by its own words.
+fn describe_verdict(sentence: &CheckedSentence, answer: &str) -> String {
+    let verdict = sentence.verdict.name();
+    if sentence.verdict.is_flagged() {
+        let text: String = answer.chars().take(sentence.end).skip(sentence.start).collect();
+        return style(printable(&format!("  {verdict}: {text}"))).yellow().to_string();
+    }
+    let source = sentence.citation.map_or_else(|| "the conversation".into(), |n| format!("[{n}]"));
+    let quote = single_line(sentence.quote.as_deref().unwrap_or_default());
+    style(printable(&format!("  {verdict} by {source}: {quote}"))).green().to_string()
+}
+
 fn describe(progress: Progress) -> Option<String> {
+    if let Progress::Withheld { text, verdict, quote } = &progress {
+        let quote =
+            quote.as_ref().map(|quote| format!("\n  the source says: {}", single_line(quote))).unwrap_or_default();
+        return Some(format!(
+            "{}\n",
+            style(printable(&format!("  withheld as {}: {text}{quote}", verdict.name()))).red()
+        ));
+    }
     let Progress::Searched { retrieval, withheld, passages, .. } = progress else { return None };
     let found: Vec<_> = passages.iter().map(|(n, title)| format!("[{n}] {title}")).collect();
     let found = if found.is_empty() { "nothing new".into() } else { found.join(", ") };

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::{ask::show_answer, say, serve::stop_on_signal};
 use crate::{
     client::Client,
-    config::{Config, DEFAULT_NAME, DialectName, Millis, Profile, Trigger, Upfront, Upstream},
+    config::{Config, DEFAULT_NAME, DialectName, Millis, Profile, Upstream},
     engine::Engine,
     eval::serve_locally,
     models::{ChatModel, DEFAULT_CHAT_MODEL},
@@ -23,9 +23,10 @@ const SAMPLES: [(&str, &str); 4] = [
     ("tarn-quay-yard.md", include_str!("../../samples/tarn-quay-yard.md")),
     ("tickets.md", include_str!("../../samples/tickets.md")),
 ];
-const QUESTIONS: [&str; 2] = [
+const QUESTIONS: [&str; 3] = [
     "How many weeks of paid parental leave does Larkspur Ferries give?",
     "How many passengers does the Grey Heron carry?",
+    "How many cars does the Dunlin carry?",
 ];
 const PROFILE: &str = "demo";
 
@@ -74,19 +75,19 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
     config.data_dir = scratch.path().join("data");
     config.embedding.model = args.embedding;
     config.record_turns = true;
-    // A slow machine may need longer than usual for one sentence.
-    config.limits.hold_ms = Millis(120_000);
+    // The models share the processor, so one sentence may take longer than usual.
+    (config.limits.hold_ms, config.verifier.budget_ms) = (Millis(120_000), Some(Millis(60_000)));
     config.knowledge.entry(DEFAULT_NAME.into()).or_default().paths.push(documents.clone());
     let upstream = Upstream { dialect: Some(DialectName::Builtin), ..Upstream::new(serve_locally(model).await?) };
     config.upstreams.insert(DEFAULT_NAME.into(), upstream);
-    // A model this small does not write tags.
-    let triggers = Some(vec![Trigger::Confidence, Trigger::Ungrounded]);
-    let profile = Profile { upfront: Upfront::Never, triggers, splice_top_k: 1, ..Profile::default() };
-    config.profiles.insert(PROFILE.into(), profile);
+    config.profiles.insert(PROFILE.into(), Profile::default());
 
     let (engine, config) = (Engine::open(&config).await?, Arc::new(config));
     engine.ingest(DEFAULT_NAME, &documents).await?;
     engine.catch_up().await?;
+    if let Some(verifier) = &engine.verifier {
+        verifier.load(&http).await?;
+    }
     let stop = stop_on_signal()?;
     let serving = tokio::spawn(server::serve(
         listener,
@@ -99,7 +100,7 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
     let client = Client { http, url: format!("http://{address}/v1").parse()?, key: None };
     say(format_args!(
         "The proxy is at {}, over {} documents about a made-up ferry company.\n\
-         The up-front search is off, so the model starts each answer knowing nothing of them.\n\
+         Each sentence of the model is checked against them before a client gets it.\n\
          The playground is at http://{address}/ui/",
         client.url,
         SAMPLES.len()

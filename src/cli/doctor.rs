@@ -100,6 +100,9 @@ async fn check_knowledge(config: &Config, engine: &Engine, findings: &mut Findin
             reranking.check(&engine.http).await.map(|()| "scores passages".into()).map_err(Into::into),
         )?;
     }
+    if let Some(verifier) = &engine.verifier {
+        findings.note("verifier", verifier.check(&engine.http).await.map(|()| "checks sentences".into()))?;
+    }
     Ok(())
 }
 

@@ -13,7 +13,12 @@ use super::{
 use crate::{
     config::Config,
     engine::Engine,
-    eval::{self, Dataset, Mode, Question, Row, answers, conversations, evidence, read_questions, retrieval, routing},
+    eval::{
+        self, Dataset, Mode, Question, Row, answers, conversations, evidence, grounding, read_questions, retrieval,
+        routing,
+    },
+    upstream::http_client,
+    verifier::Verifier,
 };
 
 #[derive(clap::Subcommand)]
@@ -24,6 +29,8 @@ pub(super) enum Command {
     Evidence(EvidenceArgs),
     /// Answers through the real proxy, compared with no retrieval and with plain RAG
     Answers(AnswersArgs),
+    /// The check of sentences, against answers whose unsupported spans are labelled
+    Grounding(GroundingArgs),
     /// Recall on follow-up questions and on changes of subject, with and without the working memory
     Conversations(SetArgs),
     /// Recall and knowledge bases searched when the corpus is split and the router chooses
@@ -98,6 +105,23 @@ pub(super) struct AnswersArgs {
 }
 
 #[derive(clap::Args)]
+pub(super) struct GroundingArgs {
+    /// JSON lines with `passages`, `response`, `spans` and, if there is one, `question`
+    file: PathBuf,
+    /// Pass over this many rows first, such as those used for tuning
+    #[arg(long, default_value_t = 0, value_name = "N")]
+    skip: usize,
+    /// Use at most this many rows
+    #[arg(long, value_name = "N")]
+    limit: Option<usize>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    store: StoreArgs,
+}
+
+#[derive(clap::Args)]
 pub(super) struct RoutingArgs {
     #[command(flatten)]
     set: SetArgs,
@@ -111,9 +135,37 @@ pub(super) async fn run(command: Command) -> anyhow::Result<()> {
         Command::Retrieval(args) => score_retrieval(args).await,
         Command::Evidence(args) => score_evidence(args).await,
         Command::Answers(args) => score_answers(args).await,
+        Command::Grounding(args) => score_grounding(args).await,
         Command::Conversations(set) => score_conversations(set).await,
         Command::Routing(args) => score_routing(args).await,
     }
+}
+
+async fn score_grounding(GroundingArgs { file, skip, limit, json, store }: GroundingArgs) -> anyhow::Result<()> {
+    let rows: Vec<_> = grounding::read(&file)?.into_iter().skip(skip).take(limit.unwrap_or(usize::MAX)).collect();
+    ensure!(!rows.is_empty(), "--skip and --limit leave no row");
+    let verifier = Verifier::new(&store.load()?)?;
+    if let Some(verifier) = &verifier {
+        verifier.load(&http_client().build()?).await?;
+    }
+    let scores = grounding::score(&rows, verifier.as_ref()).await?;
+    if json {
+        return Ok(say(format_args!("{:#}", json!(scores)))?);
+    }
+    let grounding::Scores { responses, sentences, p50_ms, p95_ms, .. } = scores;
+    say(format_args!("{responses} responses, {sentences} sentences; {p50_ms:.1} ms each at p50, {p95_ms:.1} at p95"))?;
+    let shares = [
+        ("response F1", scores.response_f1),
+        ("  precision", scores.response_precision),
+        ("  recall", scores.response_recall),
+        ("labelled sentences flagged", scores.sentence_recall),
+        ("clean sentences flagged", scores.false_flags),
+        ("clean sentences withheld", scores.false_rewrites),
+        ("clean facts left uncited", scores.clean_uncited),
+        ("labelled sentences cited", scores.labelled_cited),
+        ("sentences put to the verifier", scores.verified),
+    ];
+    Ok(shares.into_iter().try_for_each(|(name, share)| say(format_args!("{name:<30}{:>6}", percent(Some(share)))))?)
 }
 
 async fn score_conversations(set: SetArgs) -> anyhow::Result<()> {
@@ -242,10 +294,9 @@ async fn score_answers(args: AnswersArgs) -> anyhow::Result<()> {
         "{:<16}{:<17}{:<17}{:<17}{:<17}{:<17}parts  declined  passages  legs  tokens  pause ms",
         "mode", "EM", "F1", "contained", "all gold", "right"
     ))?;
-    for Row { mode, em, f1, contained, all_gold, right, parts, declined, passages, legs, tokens, pause_ms, degraded } in
-        rows
-    {
-        let cells = [em, f1, contained, all_gold, right].map(|score| {
+    for row in &rows {
+        let &Row { mode, parts, declined, passages, legs, tokens, pause_ms, degraded, .. } = row;
+        let cells = [&row.em, &row.f1, &row.contained, &row.all_gold, &row.right].map(|score| {
             let [low, high] = score.versus_baseline.map(|bound| bound * 100.0);
             let interval = if mode == baseline { String::new() } else { format!("[{low:+.0}, {high:+.0}]") };
             format!("{:<5.1}{interval:<12}", score.mean * 100.0)
@@ -258,6 +309,11 @@ async fn score_answers(args: AnswersArgs) -> anyhow::Result<()> {
             percent(parts),
             percent(declined)
         ))?;
+    }
+    say("\nmode            wrong answers  wrong refusals  cited and supported")?;
+    for Row { mode, wrong_answers, wrong_refusals, cited_supported, .. } in rows {
+        let [answers, refusals, supported] = [wrong_answers, wrong_refusals, cited_supported].map(percent);
+        say(format_args!("{:<16}{answers:>13}{refusals:>16}{supported:>21}", mode.name()))?;
     }
     Ok(())
 }

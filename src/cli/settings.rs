@@ -23,6 +23,10 @@ pub(super) struct StoreArgs {
     /// The reranker: a Hugging Face id, a folder, `default` or `none`
     #[arg(long, env = "RAGSPLICE_RERANK", value_name = "MODEL|DIR|none")]
     rerank: Option<String>,
+    /// The entailment model that checks sentences: a Hugging Face id, a folder, `default` or `none`
+    /// [default: `default`, but `none` with --embedding none]
+    #[arg(long, env = "RAGSPLICE_VERIFIER", value_name = "MODEL|DIR|none")]
+    verifier: Option<String>,
     /// Keep vectors in this Qdrant server (its gRPC port) instead of the embedded index
     #[arg(long, env = "RAGSPLICE_QDRANT_URL", value_name = "URL")]
     qdrant_url: Option<Url>,
@@ -73,6 +77,7 @@ impl StoreArgs {
         config.data_dir = self.data_dir.clone().unwrap_or(config.data_dir);
         config.embedding.model = self.embedding.clone().or(config.embedding.model);
         config.rerank.model = self.rerank.clone().or(config.rerank.model);
+        config.verifier.model = self.verifier.clone().or(config.verifier.model);
         config.qdrant.url = self.qdrant_url.clone().or(config.qdrant.url);
         config.qdrant.api_key = secret("--qdrant-api-key", &self.qdrant_api_key)?.or(config.qdrant.api_key);
         config.redis.url = secret("--redis-url", &self.redis_url)?.or(config.redis.url);

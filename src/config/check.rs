@@ -68,6 +68,9 @@ impl Config {
         check.that(is_redis, "redis.url", "write it as redis://:PASSWORD@HOST:6379, or rediss:// for TLS");
         check.url("qdrant.url", self.qdrant.url.as_ref());
         check.url("scorer.url", self.scorer.as_ref().map(|scorer| &scorer.url));
+        check.url("verifier.url", self.verifier.url.as_ref());
+        let is_named = self.verifier.chat_url().is_none() || self.verifier.model.is_some();
+        check.that(is_named, "verifier.model", "name the chat model that `url` serves");
         let (embedding, rerank) = (&self.embedding, &self.rerank);
         for (table, url, model) in
             [("embedding", &embedding.url, &embedding.model), ("rerank", &rerank.url, &rerank.model)]
@@ -93,6 +96,7 @@ impl Config {
             ("search.keyword_weight", search.keyword_weight + search.vector_weight > 0.0),
             ("rerank.depth", self.rerank.depth > 0),
             ("rerank.budget_ms", self.rerank.budget_ms.0 > 0),
+            ("verifier.budget_ms", self.verifier.budget_ms.is_none_or(|budget| budget.0 > 0)),
             ("qdrant.timeout_ms", self.qdrant.timeout_ms.0 > 0),
             ("scorer.every_tokens", self.scorer.as_ref().is_none_or(|scorer| scorer.every_tokens > 0)),
             ("scorer.timeout_ms", self.scorer.as_ref().is_none_or(|scorer| scorer.timeout_ms.0 > 0)),
@@ -100,6 +104,7 @@ impl Config {
         for (key, holds) in positive {
             check.that(holds, key, "use a number above 0");
         }
+        check.range("verifier.queue", self.verifier.queue, 1, 4096);
         check.range("limits.tag_bytes", limits.tag_bytes, 32, 65_536);
         check.range("search.keyword_weight", search.keyword_weight, 0.0, 1.0);
         check.range("search.vector_weight", search.vector_weight, 0.0, 1.0);
@@ -128,6 +133,8 @@ impl Config {
         }
         let mid_stream = profile.triggers.iter().flatten().all(Trigger::is_mid_stream);
         check.that(mid_stream, &key("triggers"), Trigger::NOT_MID_STREAM);
+        let has_reply = profile.not_found.as_ref().is_none_or(|reply| !reply.trim().is_empty());
+        check.that(has_reply, &key("not_found"), "write the reply, or leave the key out");
         check.range(&key("max_refinements"), profile.max_refinements, 0, Profile::MAX_REFINEMENTS);
         check.range(&key("max_splices"), profile.max_splices, 0, Profile::MAX_SPLICES);
         profile.top_k.inspect(|&count| check.range(&key("top_k"), count, 1, Profile::MAX_PASSAGES));

@@ -31,7 +31,8 @@ impl Config {
         for path in paths.chain([&mut config.data_dir]) {
             *path = folder.join(&path);
         }
-        for model in [&mut config.embedding.model, &mut config.rerank.model].into_iter().flatten() {
+        let models = [&mut config.embedding.model, &mut config.rerank.model, &mut config.verifier.model];
+        for model in models.into_iter().flatten() {
             if folder.join(&model).is_dir() {
                 *model = folder.join(&model).display().to_string();
             }

@@ -20,10 +20,10 @@ use std::{
 pub(crate) use check::check_knowledge_name;
 pub(crate) use exclude::Exclude;
 pub(crate) use keys::{Key, Names};
-pub(crate) use profile::{CitationStyle, Confidence, Measure, ModelAt, Profile, Trigger, Upfront};
+pub(crate) use profile::{CitationStyle, Confidence, Grounding, Measure, ModelAt, Profile, Trigger, Upfront};
 pub(crate) use search::{Embedding, Fusion, Qdrant, Rerank, Search, Source, SourceKind};
 use serde::Deserialize;
-pub(crate) use upstream::{Continuation, DialectName, Scorer, ScorerTemplate, Upstream};
+pub(crate) use upstream::{Continuation, DialectName, Scorer, ScorerTemplate, Upstream, Verifier};
 use url::Url;
 
 /// The name of the upstream and of the knowledge base that flags configure.
@@ -50,6 +50,7 @@ pub(crate) struct Config {
     pub qdrant: Qdrant,
     pub search: Search,
     pub scorer: Option<Scorer>,
+    pub verifier: Verifier,
     pub upstreams: BTreeMap<String, Upstream>,
     pub knowledge: BTreeMap<String, Knowledge>,
     pub sources: BTreeMap<String, Source>,
@@ -86,6 +87,7 @@ impl Default for Config {
             qdrant: Qdrant::default(),
             search: Search::default(),
             scorer: None,
+            verifier: Verifier::default(),
             upstreams: BTreeMap::new(),
             knowledge: BTreeMap::new(),
             sources: BTreeMap::new(),

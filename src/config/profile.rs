@@ -26,6 +26,10 @@ pub(crate) struct Profile {
     pub upfront: Upfront,
     /// Left out, it means `tag`, and `confidence` for as long as the upstream gives logprobs.
     pub triggers: Option<Vec<Trigger>>,
+    /// Left out, it is `repair`, or `cite` if `triggers` is given.
+    pub grounding: Option<Grounding>,
+    /// The reply when `strict` has nothing to send. Left out, it is in the question's language.
+    pub not_found: Option<String>,
     pub citations: CitationStyle,
     pub max_splices: usize,
     /// The budget of the up-front passages. Left out, it is the default one unless `top_k` is set.
@@ -94,6 +98,8 @@ impl Default for Profile {
             summariser: None,
             upfront: Upfront::Always,
             triggers: None,
+            grounding: None,
+            not_found: None,
             citations: CitationStyle::Markers,
             max_splices: 4,
             evidence_tokens: None,
@@ -119,6 +125,27 @@ pub(crate) enum Upfront {
     Never,
 }
 
+/// What follows from the check of a sentence. Each mode does all that the one before it does.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Grounding {
+    /// Check nothing
+    Off,
+    /// Cite only supported sentences
+    Cite,
+    /// Also rewrite a contradicted sentence, and search for an unsupported one
+    Repair,
+    /// Also send no unsupported fact
+    Strict,
+}
+
+impl Grounding {
+    /// Whether the check may hold a sentence back, search for it and have it rewritten.
+    pub(crate) fn mends(self) -> bool {
+        self >= Self::Repair
+    }
+}
+
 /// A reason to search.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -130,14 +157,16 @@ pub(crate) enum Trigger {
     Keyword,
     /// A judge's review of a draft.
     Critique,
+    /// The check of a sentence.
+    Unsupported,
 }
 
 impl Trigger {
-    pub(crate) const NOT_MID_STREAM: &str = "`triggers` takes tag, confidence, ungrounded and keyword; the other searches are set by `upfront` and \
-         `max_refinements`";
+    pub(crate) const NOT_MID_STREAM: &str = "`triggers` takes tag, confidence, ungrounded and keyword; the other searches are set by `upfront`, \
+         `grounding` and `max_refinements`";
 
     pub(crate) fn is_mid_stream(&self) -> bool {
-        !matches!(self, Self::Upfront | Self::Critique)
+        !matches!(self, Self::Upfront | Self::Critique | Self::Unsupported)
     }
 
     pub(crate) fn name(self) -> &'static str {
@@ -148,6 +177,7 @@ impl Trigger {
             Self::Ungrounded => "ungrounded",
             Self::Keyword => "keyword",
             Self::Critique => "critique",
+            Self::Unsupported => "unsupported",
         }
     }
 }

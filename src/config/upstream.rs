@@ -106,3 +106,30 @@ pub(crate) enum ScorerTemplate {
     Chatml,
     Plain,
 }
+
+/// The entailment model that checks sentences.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Verifier {
+    /// A hub id, a folder, `default`, `none`, or a chat model's name.
+    pub model: Option<String>,
+    pub url: Option<Url>,
+    pub api_key: Option<Secret>,
+    /// For one sentence. Left out, it follows from the kind of model.
+    pub budget_ms: Option<Millis>,
+    /// How many sentences may wait for the model at once.
+    pub queue: usize,
+}
+
+impl Verifier {
+    /// The `url`, unless it is that of a text-embeddings-inference server.
+    pub(crate) fn chat_url(&self) -> Option<&Url> {
+        self.url.as_ref().filter(|url| url.path() != "/" && !url.path().ends_with("/predict"))
+    }
+}
+
+impl Default for Verifier {
+    fn default() -> Self {
+        Self { model: None, url: None, api_key: None, budget_ms: None, queue: 16 }
+    }
+}

@@ -26,6 +26,7 @@ use crate::{
     retrieval::{Reranking, Retriever, Vectors},
     sharing::Sharing,
     upstream::{Scorer, Upstream, http_client},
+    verifier::Verifier,
 };
 
 #[derive(Clone)]
@@ -33,6 +34,7 @@ pub(crate) struct Engine {
     pub retriever: Arc<Retriever>,
     pub upstreams: Arc<BTreeMap<String, Arc<Upstream>>>,
     pub scorer: Option<Arc<Scorer>>,
+    pub verifier: Option<Arc<Verifier>>,
     pub feedback: Arc<Feedback>,
     pub sharing: Option<Arc<Sharing>>,
     pub replica: Option<Arc<Replica>>,
@@ -64,6 +66,7 @@ impl Engine {
             retriever: Arc::new(retriever.reaching(config, &http, sharing.clone())),
             upstreams: Arc::new(upstreams),
             scorer: config.scorer.clone().map(|settings| Arc::new(Scorer::new(settings, http.clone()))),
+            verifier: Verifier::new(config)?.map(Arc::new),
             feedback,
             sharing,
             replica,
@@ -84,6 +87,7 @@ impl Engine {
         let Retriever { vectors, reranking, outside, .. } = &*self.retriever;
         let mut all: Vec<_> = self.upstreams.values().map(|upstream| &upstream.breaker).collect();
         all.extend(self.scorer.iter().map(|scorer| &scorer.breaker));
+        all.extend(self.verifier.iter().map(|verifier| &verifier.breaker));
         all.extend(vectors.iter().flat_map(|vectors| [&vectors.model_breaker, &vectors.index_breaker]));
         all.extend(reranking.iter().map(|reranking| &reranking.breaker));
         all.extend(outside.values().map(|source| &source.breaker));

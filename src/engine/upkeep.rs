@@ -39,8 +39,10 @@ impl Engine {
                 }
             }
         };
-        let indexes = async { tokio::join!(self.follow_keywords(), self.follow_vectors(), self.load_reranker()) };
-        stop.run_until_cancelled(async { tokio::join!(take_in, indexes, self.keep_hits(), self.share_health()) }).await;
+        let indexes = async { tokio::join!(self.follow_keywords(), self.follow_vectors()) };
+        let models = async { tokio::join!(self.load_reranker(), self.load_verifier()) };
+        let all = async { tokio::join!(take_in, indexes, models, self.keep_hits(), self.share_health()) };
+        stop.run_until_cancelled(all).await;
         // A writer that hangs must not hold up the end.
         let _ = tokio::time::timeout(HITS_INTERVAL, self.save_hits()).await;
         if let Some(vectors) = &self.retriever.vectors {
@@ -164,6 +166,14 @@ impl Engine {
         let Some(reranking) = &self.retriever.reranking else { return };
         while let Err(error) = reranking.load(&self.http).await {
             tracing::error!(%error, "no reranker; searching without one");
+            sleep(LOAD_RETRY).await;
+        }
+    }
+
+    async fn load_verifier(&self) {
+        let Some(verifier) = &self.verifier else { return };
+        while let Err(error) = verifier.load(&self.http).await {
+            tracing::error!(%error, "no verifier; checking sentences by the rules alone");
             sleep(LOAD_RETRY).await;
         }
     }

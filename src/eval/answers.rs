@@ -13,9 +13,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::{Dataset, Mode, Question, local_proxy::start_mode, modes::passage_budget};
+use super::{Dataset, Mode, Question, citations, local_proxy::start_mode, modes::passage_budget};
 use crate::{
-    client::Client,
+    client::{Client, Update},
     config::{Config, Profile},
     engine::Engine,
     health::lock,
@@ -23,7 +23,7 @@ use crate::{
     query::{Intent, Lookup, Purpose},
     retrieval::Query,
     text::hex,
-    wire::{ApiError, Degraded, Retrieval, message, milliseconds},
+    wire::{ApiError, Degraded, Progress, Retrieval, message, milliseconds},
 };
 
 pub(crate) struct Run {
@@ -44,6 +44,11 @@ pub(crate) struct Outcome {
     pub legs: usize,
     pub tokens: u64,
     pub pause_ms: f64,
+    /// How many sentences had a marker, and how many of those a passage that they name supports.
+    pub cited: usize,
+    pub cited_and_supported: usize,
+    /// The sentences that the check kept from the client.
+    pub withheld: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -73,7 +78,8 @@ pub(crate) async fn run(
             &config.search,
             &config.embedding,
             &config.rerank,
-            &config.scorer
+            &config.scorer,
+            &config.verifier
         )
     );
     let key = |mode: Mode, question: &Question| {
@@ -81,6 +87,9 @@ pub(crate) async fn run(
         hex(&Sha256::digest(shared.clone() + &own)[..12])
     };
     let journal = Journal::open(&config.data_dir.join("answers.jsonl"))?;
+    if let Some(verifier) = &engine.verifier {
+        verifier.load(&engine.http).await?;
+    }
     let mut clients = HashMap::new();
     for &mode in &run.modes {
         clients.insert(mode, start_mode(mode, &base, &config, &engine).await?);
@@ -131,9 +140,20 @@ impl Asker<'_> {
         if mode == Mode::Tool {
             return self.answer_with_tool(question).await;
         }
-        let answer = self.clients[&mode].ask(self.request(mode, question), |_| ()).await?;
+        let mut withheld = Vec::new();
+        let note = |update: Update| {
+            if let Update::Progress(Progress::Withheld { text, .. }) = update {
+                withheld.push(text);
+            }
+        };
+        let answer = self.clients[&mode].ask(self.request(mode, question), note).await?;
         let report = answer.report;
+        let support =
+            citations::support(&answer.text, question, &report.citations, self.engine.verifier.as_deref()).await?;
         Ok(Outcome {
+            cited: support.len(),
+            cited_and_supported: support.into_iter().filter(|&is_supported| is_supported).count(),
+            withheld,
             text: answer.text,
             documents: report.citations.into_iter().map(|citation| citation.source.document).collect(),
             retrievals: report.retrievals,

@@ -82,7 +82,7 @@ fn read_labels(file: &Path) -> anyhow::Result<HashMap<String, BTreeMap<String, f
 }
 
 /// The lines that are not blank, with their numbers.
-fn lines(file: &Path) -> anyhow::Result<Vec<(usize, String)>> {
+pub(super) fn lines(file: &Path) -> anyhow::Result<Vec<(usize, String)>> {
     let bytes = std::fs::read(file).with_context(|| file.display().to_string())?;
     let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
     ensure!(!malformed, "{} is not UTF-8; save it as UTF-8", file.display());

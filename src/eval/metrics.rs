@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::text::{fold, words};
+use crate::text::{fold, tag::without_markers, words};
 
 const RESAMPLES: usize = 2000;
 
@@ -61,16 +61,6 @@ pub(super) fn interval(differences: &[f64]) -> [f64; 2] {
 
 fn tokens(text: &str) -> Vec<String> {
     words(text).map(|word| fold(word.text)).filter(|word| !matches!(word.as_str(), "a" | "an" | "the")).collect()
-}
-
-/// A marker's number must not pass for an answer.
-pub(super) fn without_markers(text: &str) -> String {
-    let is_marker = |inside: &str| inside.split(',').all(|n| n.trim().parse::<u8>().is_ok());
-    let parts = text.split('[').enumerate().map(|(index, part)| match part.split_once(']') {
-        Some((inside, rest)) if index > 0 && is_marker(inside) => rest,
-        _ => part,
-    });
-    parts.collect::<Vec<_>>().join(" ")
 }
 
 #[cfg(test)]

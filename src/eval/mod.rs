@@ -1,9 +1,11 @@
 //! Measures retrieval and answers on a set of documents and questions.
 
 pub(crate) mod answers;
+mod citations;
 pub(crate) mod conversations;
 mod dataset;
 pub(crate) mod evidence;
+pub(crate) mod grounding;
 mod local_proxy;
 mod metrics;
 mod modes;

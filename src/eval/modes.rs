@@ -1,15 +1,16 @@
-//! The ways of answering that `eval answers` compares. All but `defaults` start from the user's settings.
+//! The ways of answering that `eval answers` compares. All but `plain-rag`, `defaults` and `strict` start
+//! from the user's settings.
 
 use serde::{Deserialize, Serialize};
 
-use crate::config::{Profile, Search, Trigger, Upfront};
+use crate::config::{Grounding, Profile, Search, Trigger, Upfront};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Mode {
     /// No retrieval
     Plain,
-    /// The shipped search and budget, with no gate, mentions or triggers
+    /// The shipped search and budget, with no gate, mentions, triggers or check
     PlainRag,
     /// The profile's up-front search alone
     OneShot,
@@ -29,6 +30,8 @@ pub(crate) enum Mode {
     NoLogprobs,
     /// The shipped defaults, with the profile's model
     Defaults,
+    /// The shipped defaults with `grounding = "strict"`
+    Strict,
     /// The profile as it is
     Profile,
     /// The profile with self-refinement: its own `max_refinements`, or else 1
@@ -41,14 +44,18 @@ impl Mode {
     }
 
     pub(super) fn profile(self, base: &Profile) -> Profile {
-        let with =
-            |triggers: &[Trigger]| Profile { triggers: Some(triggers.into()), max_refinements: 0, ..base.clone() };
+        let with = |triggers: &[Trigger]| Profile {
+            triggers: Some(triggers.into()),
+            grounding: None,
+            max_refinements: 0,
+            ..base.clone()
+        };
         let one_shot = |top_k| Profile { upfront: Upfront::Always, top_k, ..with(&[]) };
         let Profile { upstream, model, knowledge, .. } = base.clone();
         let shipped = Profile { upstream, model, knowledge, ..Profile::default() };
         match self {
             Self::Plain | Self::Tool => Profile { enabled: false, ..base.clone() },
-            Self::PlainRag => Profile { triggers: Some(Vec::new()), ..shipped },
+            Self::PlainRag => Profile { triggers: Some(Vec::new()), grounding: Some(Grounding::Off), ..shipped },
             Self::OneShot => one_shot(base.top_k),
             Self::OneShotBudget => Profile { evidence_tokens: None, ..one_shot(Some(passage_budget(base))) },
             Self::Tag => with(&[Trigger::Tag]),
@@ -57,6 +64,7 @@ impl Mode {
             Self::Keyword => with(&[Trigger::Keyword]),
             Self::NoLogprobs => with(&[Trigger::Tag, Trigger::Ungrounded, Trigger::Keyword]),
             Self::Defaults => shipped,
+            Self::Strict => Profile { grounding: Some(Grounding::Strict), ..shipped },
             Self::Profile => base.clone(),
             Self::Refine => Profile { max_refinements: base.max_refinements.max(1), ..base.clone() },
         }
@@ -67,7 +75,7 @@ impl Mode {
         let shipped = Search { timeout_ms: own.timeout_ms, ..Search::default() };
         match self {
             Self::PlainRag => Search { min_relevance: Some(0.0), follow_mentions: false, ..shipped },
-            Self::Defaults => shipped,
+            Self::Defaults | Self::Strict => shipped,
             _ => own,
         }
     }

@@ -7,8 +7,12 @@ use regex::{Regex, RegexBuilder};
 use serde::{Deserialize, Deserializer, de::Error};
 use serde_json::Value;
 
-use super::metrics::{answer_scores, mean_of_any, without_markers};
-use crate::{config::Profile, text::FoldedText, wire::message};
+use super::metrics::{answer_scores, mean_of_any};
+use crate::{
+    config::Profile,
+    text::{FoldedText, tag::without_markers},
+    wire::message,
+};
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]

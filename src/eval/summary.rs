@@ -22,6 +22,11 @@ pub(crate) struct Row {
     pub parts: Option<f64>,
     /// The share of the unanswerable questions whose answer admits it.
     pub declined: Option<f64>,
+    /// The share of the answerable questions that got a wrong answer, and the share that were declined.
+    pub wrong_answers: Option<f64>,
+    pub wrong_refusals: Option<f64>,
+    /// The share of the sentences with a marker that the passages which it names support, by the check.
+    pub cited_supported: Option<f64>,
     pub passages: f64,
     pub legs: f64,
     pub tokens: f64,
@@ -62,6 +67,14 @@ pub(crate) fn summarise(questions: &[Question], results: &[(Mode, Vec<Outcome>)]
         let average = |value: fn(&Outcome) -> f64| mean(outcomes.iter().map(value));
         let answered = || questions.iter().zip(outcomes).map(|(question, outcome)| (question, outcome.text.as_str()));
         let unanswerable = answered().filter(|(question, _)| question.is_unanswerable());
+        let misses = |is_declined: bool| {
+            let answerable = answered().filter(|(question, _)| question.has_answer());
+            mean_of_any(
+                answerable
+                    .map(|(question, text)| (!question.is_answered_by(text) && declines(text) == is_declined).into()),
+            )
+        };
+        let cited = average(|outcome| outcome.cited as f64);
         Row {
             mode: *mode,
             em,
@@ -71,6 +84,9 @@ pub(crate) fn summarise(questions: &[Question], results: &[(Mode, Vec<Outcome>)]
             right,
             parts: mean_of_any(answered().filter_map(|(question, text)| question.share_of_parts(text))),
             declined: mean_of_any(unanswerable.map(|(_, text)| declines(text).into())),
+            wrong_answers: misses(false),
+            wrong_refusals: misses(true),
+            cited_supported: (cited > 0.0).then(|| average(|outcome| outcome.cited_and_supported as f64) / cited),
             passages: average(|outcome| outcome.documents.len() as f64),
             legs: average(|outcome| outcome.legs as f64),
             tokens: average(|outcome| outcome.tokens as f64),

@@ -12,15 +12,15 @@ use crate::{
 
 /// The detectors that are switched on and able to work right now. By default there are none.
 #[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct Checks<'a> {
+pub(crate) struct Triggers<'a> {
     pub(super) detectors: &'a [Box<dyn Detector>],
     pub(super) profile: Option<&'a Profile>,
     pub(super) has_logprobs: bool,
     pub(super) stand_in: bool,
 }
 
-/// What the checks made of a whole sentence.
-#[derive(Debug)]
+/// What the triggers made of a whole sentence.
+#[derive(Debug, Default)]
 pub(crate) struct Finding {
     pub doubt: Option<Doubt>,
     /// The confidence measure of its most doubtful word.
@@ -30,11 +30,13 @@ pub(crate) struct Finding {
 #[derive(Debug)]
 pub(crate) struct Doubt {
     pub trigger: Trigger,
+    /// Whether it is about a name or number, or is an admission, and not about wording.
+    pub lacks_fact: bool,
     /// To be tried in order, until one finds something new.
     pub queries: Vec<String>,
 }
 
-impl Checks<'_> {
+impl Triggers<'_> {
     pub(crate) fn any(&self) -> bool {
         self.running().next().is_some()
     }
@@ -61,7 +63,7 @@ impl Checks<'_> {
         before.trim_end_matches(|c: char| c.is_ascii_punctuation() || matches!(c, '“' | '《' | '（')).trim_end().len()
     }
 
-    /// Checks a whole sentence. `answer` is all that the client has.
+    /// Reads a whole sentence. `answer` is the end of what the client has.
     pub(crate) fn examine(&self, sentence: &Sentence, answer: &str) -> Finding {
         let terms = sentence.terms();
         let (mut trigger, mut lacks_fact, mut kept) = (None, false, Vec::new());
@@ -81,7 +83,7 @@ impl Checks<'_> {
         let doubt = trigger.map(|trigger| {
             let passages: Vec<_> = sentence.conversation.sources().collect();
             let doubted = Doubted { sentence: sentence.text, kept: &kept, lacks_fact, answer };
-            Doubt { trigger, queries: queries(&doubted, &sentence.conversation.question, &passages) }
+            Doubt { trigger, lacks_fact, queries: queries(&doubted, &sentence.conversation.question, &passages) }
         });
         let open: Vec<_> = terms.iter().filter(|term| is_open(term, sentence)).collect();
         Finding { doubt, weakest: self.running().find_map(|detector| detector.weakest(&open, sentence)) }

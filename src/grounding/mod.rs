@@ -1,18 +1,24 @@
-//! Whether a sentence rests on what the model was given. No IO.
+//! Whether a sentence rests on what the model was given, and what follows if it does not. No IO.
 //!
 //! A trigger that watches sentences is one [`Detector`], in a file of its own, and one line of [`Detectors::of`].
 
-mod attribution;
+mod check;
+mod checker;
 mod confidence;
 mod detector;
 mod doubt;
 mod keyword;
+mod policy;
+mod ruling;
 mod ungrounded;
 
-pub(crate) use attribution::uses;
+pub(crate) use check::{Check, subject_of};
+pub(crate) use checker::Checker;
 use detector::Detector;
 pub(crate) use detector::Sentence;
-pub(crate) use doubt::{Checks, Doubt, Finding};
+pub(crate) use doubt::{Doubt, Finding, Triggers};
+pub(crate) use policy::Policy;
+pub(crate) use ruling::{Quote, Ruling};
 
 use crate::config::Profile;
 
@@ -28,7 +34,7 @@ impl Detectors {
     }
 
     /// Those that can run now. With `stand_in`, the ones that need no logprobs run even if they are switched off.
-    pub(crate) fn checks<'a>(&'a self, profile: &'a Profile, has_logprobs: bool, stand_in: bool) -> Checks<'a> {
-        Checks { detectors: &self.0, profile: Some(profile), has_logprobs, stand_in }
+    pub(crate) fn triggers<'a>(&'a self, profile: &'a Profile, has_logprobs: bool, stand_in: bool) -> Triggers<'a> {
+        Triggers { detectors: &self.0, profile: Some(profile), has_logprobs, stand_in }
     }
 }

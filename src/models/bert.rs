@@ -1,4 +1,4 @@
-//! The BERT encoder. A batch is its sequences laid end to end, so no work is spent on padding.
+//! The BERT and RoBERTa encoder. A batch is its sequences laid end to end, so no work is spent on padding.
 
 use std::ops::ControlFlow;
 
@@ -13,7 +13,7 @@ use super::folder::{self, Folder};
 use super::nn::{self, Head, Linear, Mask, Norm};
 use super::weights::{Table, Weights};
 
-pub(super) const MODEL_TYPE: &str = "bert";
+pub(super) const MODEL_TYPES: &[&str] = &["bert", "roberta", "xlm-roberta"];
 /// Tokens that pass through the feed-forward step together: few enough to stay in cache, and a whole number of tiles.
 const BLOCK_TOKENS: usize = 120;
 
@@ -21,6 +21,9 @@ pub(super) struct Bert {
     pub(super) width: usize,
     pub(super) max_tokens: usize,
     heads: usize,
+    first_position: u32,
+    /// RoBERTa has one segment, whatever its tokenizer says of a pair.
+    last_segment: u32,
     words: Table,
     positions: Table,
     segments: Table,
@@ -39,13 +42,19 @@ impl Bert {
         if width.checked_rem(config.num_attention_heads) != Some(0) {
             return Err(ModelError::Shape);
         }
-        let root = if weights.contains("bert.embeddings.word_embeddings.weight") { "bert." } else { "" };
+        let has_root = |root: &&str| weights.contains(&format!("{root}embeddings.word_embeddings.weight"));
+        let root = ["bert.", "roberta."].into_iter().find(has_root).unwrap_or_default();
+        // RoBERTa counts positions from just after the id of its padding token.
+        let first_position =
+            if config.model_type == "bert" { 0 } else { u32::from(config.pad_token_id.unwrap_or(1)) + 1 };
         let table = |name, rows| weights.table(&format!("{root}embeddings.{name}_embeddings"), rows, width);
         let layer = |index| Layer::load(weights, &format!("{root}encoder.layer.{index}"), &config);
         Ok(Self {
             width,
-            max_tokens: config.max_position_embeddings,
+            max_tokens: config.max_position_embeddings.saturating_sub(first_position as usize),
             heads: config.num_attention_heads,
+            first_position,
+            last_segment: config.type_vocab_size.saturating_sub(1) as u32,
             words: table("word", config.vocab_size)?,
             positions: table("position", config.max_position_embeddings)?,
             segments: table("token_type", config.type_vocab_size)?,
@@ -61,8 +70,10 @@ impl Bert {
         mut before_layer: impl FnMut() -> ControlFlow<()>,
     ) -> Result<Option<Vec<f32>>, ModelError> {
         let mut states = self.words.gather(batch.iter().flat_map(Encoding::get_ids).copied())?;
-        nn::add(&mut states, &self.segments.gather(batch.iter().flat_map(Encoding::get_type_ids).copied())?);
-        nn::add(&mut states, &self.positions.gather(batch.iter().flat_map(|sequence| 0..sequence.len() as u32))?);
+        let segments = batch.iter().flat_map(Encoding::get_type_ids).map(|&segment| segment.min(self.last_segment));
+        nn::add(&mut states, &self.segments.gather(segments)?);
+        let positions = batch.iter().flat_map(|sequence| (self.first_position..).take(sequence.len()));
+        nn::add(&mut states, &self.positions.gather(positions)?);
         self.embedding_norm.apply(&mut states);
 
         let mut context = vec![0.0; states.len()];
@@ -98,6 +109,8 @@ impl Bert {
 
 #[derive(Deserialize)]
 struct Config {
+    model_type: String,
+    pad_token_id: Option<u16>,
     hidden_size: usize,
     intermediate_size: usize,
     num_attention_heads: usize,

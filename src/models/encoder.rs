@@ -8,6 +8,7 @@ use tokenizers::{Encoding, Tokenizer, TruncationParams};
 use super::ModelError;
 use super::bert::Bert;
 use super::nn::{self, Linear};
+use super::weights::Weights;
 
 /// More than any real text needs per token, so cutting here only spares tokenising what truncation would drop.
 const MAX_BYTES_PER_TOKEN: usize = 24;
@@ -31,13 +32,34 @@ pub(super) enum Output {
     Mean,
     /// The first token's state, as a unit vector.
     First,
-    /// One probability, from a sequence-classification head.
-    Probability(Box<Classifier>),
+    /// One for each label of a sequence-classification head.
+    Logits(Box<Classifier>),
 }
 
 pub(super) struct Classifier {
-    pub(super) pooler: Linear,
-    pub(super) logit: Linear,
+    pooler: Linear,
+    logits: Linear,
+}
+
+impl Classifier {
+    /// The two layers of the head, as BERT and as RoBERTa name them.
+    const NAMES: [(&str, &str); 2] = [("bert.pooler.dense", "classifier"), ("classifier.dense", "classifier.out_proj")];
+
+    pub(super) fn is_in(weights: &Weights) -> bool {
+        Self::names(weights).is_some()
+    }
+
+    pub(super) fn load(weights: &Weights, width: usize, labels: usize) -> Result<Self, ModelError> {
+        let (pooler, logits) = Self::names(weights).ok_or(ModelError::Shape)?;
+        Ok(Self {
+            pooler: weights.linear(&[(pooler, width)], width)?,
+            logits: weights.linear(&[(logits, labels)], width)?,
+        })
+    }
+
+    fn names(weights: &Weights) -> Option<(&'static str, &'static str)> {
+        Self::NAMES.into_iter().find(|(_, logits)| weights.contains(&format!("{logits}.weight")))
+    }
 }
 
 impl Encoder {
@@ -88,9 +110,9 @@ impl Encoder {
             // The sum has the mean's direction, which is all that a unit vector keeps.
             Output::Mean => tokens.for_each(|token| nn::add(&mut pooled, token)),
             Output::First => {}
-            Output::Probability(classifier) => {
+            Output::Logits(classifier) => {
                 let hidden: Vec<f32> = classifier.pooler.apply(&pooled)?.into_iter().map(f32::tanh).collect();
-                return Ok(classifier.logit.apply(&hidden)?.into_iter().map(nn::sigmoid).collect());
+                return classifier.logits.apply(&hidden);
             }
         }
         nn::unit(pooled).ok_or(ModelError::Shape)

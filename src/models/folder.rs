@@ -31,15 +31,16 @@ impl Folder {
     }
 
     /// Comes before any other reading, so that another architecture is named as such and not as a missing field.
-    pub(super) fn require_type(&self, expected: &str) -> Result<(), ModelError> {
+    pub(super) fn require_type(&self, expected: &[&str]) -> Result<(), ModelError> {
         #[derive(Deserialize)]
         struct Config {
             model_type: String,
         }
         match self.json::<Config>(CONFIG)?.model_type {
-            found if found == expected => Ok(()),
+            found if expected.contains(&found.as_str()) => Ok(()),
             found => Err(self.unsupported(format!(
-                "its architecture is `{found}`, and only `{expected}` runs in-process here; serve it behind a URL"
+                "its architecture is `{found}`, and only `{}` can run in-process here; serve it behind a URL",
+                expected.join("`, `")
             ))),
         }
     }

@@ -47,20 +47,20 @@ impl Hub {
         }
     }
 
-    /// Resolves a folder or hub id to a folder holding a model of the given `model_type`.
-    pub(super) async fn locate(&self, model: &str, model_type: &str, http: &Client) -> Result<Folder, ModelError> {
+    /// Resolves a folder or hub id to a folder holding a model whose `model_type` is one of `types`.
+    pub(super) async fn locate(&self, model: &str, types: &[&str], http: &Client) -> Result<Folder, ModelError> {
         let path = match fs::canonicalize(model).await {
             Ok(path) if path.is_dir() => path,
-            _ if is_hub_id(model) => self.cached(model, model_type, http).await?,
+            _ if is_hub_id(model) => self.cached(model, types, http).await?,
             _ => return Err(ModelError::UnknownModel(model.into())),
         };
         let folder = Folder { model: model.into(), path };
-        folder.require_type(model_type)?;
+        folder.require_type(types)?;
         Ok(folder)
     }
 
     /// A model's folder appears by one rename, so one that exists is complete and needs no network.
-    async fn cached(&self, model: &str, model_type: &str, http: &Client) -> Result<PathBuf, ModelError> {
+    async fn cached(&self, model: &str, types: &[&str], http: &Client) -> Result<PathBuf, ModelError> {
         let failed = |cause| ModelError::Download { model: model.into(), cause };
         let path = self.cache.as_ref().ok_or_else(|| failed(DownloadError::NoCache))?.join(model);
         if path.is_dir() {
@@ -77,7 +77,7 @@ impl Hub {
         let partial = Folder { model: model.into(), path: path.with_added_extension("~partial") };
         let download = async {
             self.fetch(&partial, folder::CONFIG, http).await.map_err(failed)?;
-            partial.require_type(model_type)?;
+            partial.require_type(types)?;
             self.fetch_rest(&partial, http).await.map_err(failed)?;
             fs::rename(&partial.path, &path).await.map_err(|error| failed(DownloadError::Write(path.clone(), error)))
         };

@@ -15,7 +15,7 @@ use super::folder::{self, Folder};
 use super::queue::Queue;
 use super::scale::{Prefixes, Scale};
 use super::scripts::Scripts;
-use super::{Embedder, ModelError, Purpose, Reranker, blocking};
+use super::{Embedder, ModelError, Purpose, Reranker, blocking, nn};
 
 /// Enough to keep the kernels efficient. A query waits for at most one layer of such a piece.
 const EMBED_PIECE_TOKENS: usize = 768;
@@ -99,15 +99,12 @@ impl LocalReranker {
 
     fn read(folder: &Folder) -> Result<Self, ModelError> {
         let weights = folder.weights()?;
-        if !weights.contains("classifier.weight") {
+        if !Classifier::is_in(&weights) {
             return Err(folder.unsupported("a reranker must be a cross-encoder, and this model has no classifier"));
         }
         let (tokenizer, bert) = (folder.tokenizer()?, Bert::load(folder, &weights)?);
         let scripts = Scripts::of_vocabulary(tokenizer.get_vocab(false).into_keys());
-        let output = Output::Probability(Box::new(Classifier {
-            pooler: weights.linear(&[("bert.pooler.dense", bert.width)], bert.width)?,
-            logit: weights.linear(&[("classifier", 1)], bert.width)?,
-        }));
+        let output = Output::Logits(Box::new(Classifier::load(&weights, bert.width, 1)?));
         Ok(Self { scripts, queue: Queue::start(Encoder::new(tokenizer, bert, output, None)?)? })
     }
 }
@@ -126,8 +123,8 @@ impl Reranker for LocalReranker {
         let pairs = passages.into_iter().map(|passage| Input::Pair(query.clone(), passage)).collect();
         // The passage lane does not merge jobs, so no caller's budget is spent inside a batch of other callers' work.
         let pieces = self.queue.run(pairs, Purpose::Passage, RERANK_PIECE_TOKENS);
-        async move { pieces.take_until(tokio::time::sleep(budget)).map_ok(|piece| piece.concat()).try_concat().await }
-            .boxed()
+        let scores = pieces.map_ok(|piece| piece.concat().into_iter().map(nn::sigmoid).collect::<Vec<_>>());
+        async move { scores.take_until(tokio::time::sleep(budget)).try_concat().await }.boxed()
     }
 }
 

@@ -1,8 +1,9 @@
-//! Embedders, rerankers and the built-in chat model: run in this process, or reached over HTTP.
+//! Embedders, rerankers, entailment models and the built-in chat model: run in this process, or reached over HTTP.
 
 mod bert;
 mod chat;
 mod encoder;
+mod entailment;
 mod folder;
 mod hub;
 mod local;
@@ -23,13 +24,16 @@ use std::time::Duration;
 use futures::future::BoxFuture;
 
 pub(crate) use self::chat::{ChatModel, DEFAULT_CHAT_MODEL};
+use self::entailment::{LocalEntailment, RemoteEntailment};
 use self::hub::Hub;
 use self::local::{LocalEmbedder, LocalReranker};
 use self::remote::{RemoteEmbedder, RemoteReranker};
 use crate::health::root_cause;
+use crate::wire::{Entailment, Pair};
 
 pub(crate) const DEFAULT_EMBEDDING_MODEL: &str = "sentence-transformers/all-MiniLM-L6-v2";
 pub(crate) const DEFAULT_RERANK_MODEL: &str = "cross-encoder/ms-marco-MiniLM-L6-v2";
+pub(crate) const DEFAULT_ENTAILMENT_MODEL: &str = "cross-encoder/nli-MiniLM2-L6-H768";
 const MULTILINGUAL_EMBEDDING_MODEL: &str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2";
 
 /// Turns texts into vectors whose dot product measures how close their meanings are.
@@ -68,6 +72,14 @@ pub(crate) trait Reranker: Send + Sync {
     ) -> BoxFuture<'_, Result<Vec<f32>, ModelError>>;
 }
 
+/// Tells whether one text follows from another.
+pub(crate) trait EntailmentModel: Send + Sync {
+    /// See [`Embedder::reads`].
+    fn reads(&self, text: &str) -> bool;
+
+    fn classify(&self, pair: Pair) -> BoxFuture<'_, Result<Entailment, ModelError>>;
+}
+
 /// Selects the model's prefix for the text. Queries also run ahead of passages.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Purpose {
@@ -80,7 +92,7 @@ pub(crate) enum Purpose {
 pub(crate) struct ModelSource {
     /// A Hugging Face id, a local folder, or the name of the model at `url`.
     pub(crate) model: String,
-    /// An OpenAI-compatible base URL for embeddings; the full URL of the endpoint for reranking.
+    /// An OpenAI-compatible base URL for embeddings; the full URL of the endpoint for the others.
     pub(crate) url: Option<url::Url>,
     pub(crate) api_key: Option<String>,
 }
@@ -94,7 +106,7 @@ pub(crate) async fn load_embedder(
         return Ok(Arc::new(RemoteEmbedder::connect(source, url, http).await?));
     }
     let model = if source.model == "multilingual" { MULTILINGUAL_EMBEDDING_MODEL } else { &source.model };
-    let folder = Hub::from_env().locate(model, bert::MODEL_TYPE, http).await?;
+    let folder = Hub::from_env().locate(model, bert::MODEL_TYPES, http).await?;
     Ok(Arc::new(LocalEmbedder::load(folder).await?))
 }
 
@@ -106,8 +118,20 @@ pub(crate) async fn load_reranker(
     if let Some(url) = &source.url {
         return Ok(Arc::new(RemoteReranker::new(source, url, http)?));
     }
-    let folder = Hub::from_env().locate(&source.model, bert::MODEL_TYPE, http).await?;
+    let folder = Hub::from_env().locate(&source.model, bert::MODEL_TYPES, http).await?;
     Ok(Arc::new(LocalReranker::load(folder).await?))
+}
+
+/// Loads a local entailment model, downloading it on first use. A remote one is not contacted until it is used.
+pub(crate) async fn load_entailment_model(
+    source: &ModelSource,
+    http: &reqwest::Client,
+) -> Result<Arc<dyn EntailmentModel>, ModelError> {
+    if let Some(url) = &source.url {
+        return Ok(Arc::new(RemoteEntailment::new(source, url, http)?));
+    }
+    let folder = Hub::from_env().locate(&source.model, bert::MODEL_TYPES, http).await?;
+    Ok(Arc::new(LocalEntailment::load(folder).await?))
 }
 
 /// Why a model could not be loaded or run. Each message includes its cause.

@@ -117,6 +117,11 @@ pub(super) fn unit(mut vector: Vec<f32>) -> Option<Vec<f32>> {
     length.is_normal().then_some(vector)
 }
 
+pub(super) fn softmax(mut logits: Vec<f32>) -> Vec<f32> {
+    Softmax::new_mut(&mut logits).dispatch();
+    logits
+}
+
 pub(super) fn sigmoid(logit: f32) -> f32 {
     (1.0 + (-logit).exp()).recip()
 }

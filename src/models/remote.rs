@@ -1,4 +1,5 @@
-//! Embedders and rerankers behind HTTP. Nothing is retried here: the caller knows whether waiting is worth it.
+//! Embedders and rerankers behind HTTP, and the client that all remote models share.
+//! Nothing is retried here: the caller knows whether waiting is worth it.
 
 use std::time::Duration;
 
@@ -11,7 +12,8 @@ use futures::future::BoxFuture;
 use reqwest::StatusCode;
 use reqwest::header::{AUTHORIZATION, HeaderValue};
 use serde::Deserialize;
-use serde_json::json;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
 use url::Url;
 
 use super::scale::{Prefixes, Scale};
@@ -154,10 +156,8 @@ impl RemoteReranker {
             index: usize,
             relevance_score: f32,
         }
-        let Server { http, url, model, .. } = &self.server;
-        let body = json!({"model": model, "query": query, "documents": passages, "top_n": passages.len()});
-        let reply = self.server.send(http.post(url.clone()).json(&body).build()?).await?;
-        let mut results = serde_json::from_slice::<Reply>(&reply).map_err(RemoteError::Json)?.results;
+        let body = json!({"model": self.server.model, "query": query, "documents": passages, "top_n": passages.len()});
+        let mut results = self.server.post::<Reply>(&body).await?.results;
         results.sort_by_key(|item| item.index);
         if !results.iter().map(|item| item.index).eq(0..passages.len()) {
             return Err(RemoteError::Count);
@@ -210,6 +210,8 @@ pub(crate) enum RemoteError {
     Count,
     #[error("it returned a vector that is zero or has the wrong dimensions")]
     Vector,
+    #[error("none of its labels is `entailment`")]
+    Labels,
 }
 
 impl RemoteError {
@@ -229,7 +231,7 @@ impl From<reqwest::Error> for RemoteError {
 }
 
 #[derive(Clone)]
-struct Server {
+pub(super) struct Server {
     http: reqwest::Client,
     url: Url,
     /// The URL without credentials or query, safe to print.
@@ -239,7 +241,7 @@ struct Server {
 }
 
 impl Server {
-    fn new(source: &ModelSource, url: &Url, http: &reqwest::Client) -> Result<Self, ModelError> {
+    pub(super) fn new(source: &ModelSource, url: &Url, http: &reqwest::Client) -> Result<Self, ModelError> {
         let address = format!("{}{}", url.origin().ascii_serialization(), url.path().trim_end_matches('/'));
         let mut server =
             Self { http: http.clone(), url: url.clone(), address, model: source.model.clone(), authorization: None };
@@ -250,6 +252,11 @@ impl Server {
             server.authorization = Some(header);
         }
         Ok(server)
+    }
+
+    pub(super) async fn post<T: DeserializeOwned>(&self, body: &Value) -> Result<T, RemoteError> {
+        let reply = self.send(self.http.post(self.url.clone()).json(body).build()?).await?;
+        serde_json::from_slice(&reply).map_err(RemoteError::Json)
     }
 
     /// The body of a successful answer.
@@ -273,7 +280,7 @@ impl Server {
         Ok(body)
     }
 
-    fn failed(&self, cause: RemoteError) -> ModelError {
+    pub(super) fn failed(&self, cause: RemoteError) -> ModelError {
         ModelError::Remote { url: self.address.clone(), cause }
     }
 }

@@ -1,5 +1,6 @@
 //! Builds the messages of each leg. Legs only append, so the upstream's prefix cache keeps hitting.
 
+mod entailment;
 mod numbering;
 mod quote;
 mod review;
@@ -9,19 +10,20 @@ mod wording;
 
 use std::sync::OnceLock;
 
+pub(crate) use entailment::{entailment_prompt, read_entailment};
 pub(crate) use numbering::Numbering;
 use quote::quote;
 pub(crate) use review::{Review, summary_prompt};
 use round::Manner;
 pub(crate) use round::Round;
 use serde_json::Value;
-pub(crate) use wording::is_placeholder;
 use wording::{TAG_INSTRUCTION, Wording, translation_request};
+pub(crate) use wording::{is_placeholder, not_found};
 
 use crate::{
     config::Trigger,
     query::{Intent, Question, Subquery},
-    text::FoldedText,
+    text::{FoldedText, tag},
     wire::{
         Coverage, Source,
         message::{self, last_user},
@@ -39,6 +41,8 @@ pub(crate) struct Conversation {
     markers: bool,
     numbering: Numbering,
     rounds: Vec<Round>,
+    /// Passages that support a sentence, and that no leg has read. They join the next round.
+    unread: Vec<usize>,
     /// What a judge said of the last draft.
     review: Option<String>,
     grounds: OnceLock<FoldedText>,
@@ -61,6 +65,11 @@ impl Conversation {
         Self { messages, question, markers, review, ..Self::default() }
     }
 
+    /// The client's own.
+    pub(crate) fn messages(&self) -> &[Value] {
+        &self.messages
+    }
+
     pub(crate) fn numbering(&self) -> &Numbering {
         &self.numbering
     }
@@ -68,6 +77,17 @@ impl Conversation {
     /// Numbers those of `found` that the turn lacks, up to `max` passages in all. A round puts them in the prompt.
     pub(crate) fn admit(&mut self, found: Vec<Source>, trigger: Trigger, max: usize) -> Vec<usize> {
         self.numbering.admit(found, trigger, max)
+    }
+
+    /// Keeps the passages just admitted, since a sentence that has gone out may cite them.
+    pub(crate) fn keep(&mut self, passages: Vec<usize>) {
+        self.numbering.pin();
+        self.unread.extend(passages);
+    }
+
+    /// Forgets the passages just admitted.
+    pub(crate) fn withdraw(&mut self, passages: &[usize]) {
+        self.numbering.withdraw(passages.len());
     }
 
     pub(crate) fn teach_tag(&mut self, instruction: Option<&str>) {
@@ -89,7 +109,8 @@ impl Conversation {
         self.rounds.iter_mut().for_each(|round| round.tag = None);
     }
 
-    pub(crate) fn add_round(&mut self, round: Round) {
+    pub(crate) fn add_round(&mut self, mut round: Round) {
+        round.passages.splice(..0, self.unread.drain(..));
         self.rounds.push(round);
         self.grounds.take();
     }
@@ -133,6 +154,25 @@ impl Conversation {
         self.passages().next().is_some()
     }
 
+    /// Whether any search has found a passage that seems to be about its query.
+    pub(crate) fn has_good_match(&self) -> bool {
+        let is_good =
+            |round: &Round| !round.passages.is_empty() && round.assessment.as_ref().is_none_or(|it| !it.is_weak);
+        self.rounds.iter().any(is_good)
+    }
+
+    /// Whether the client has given the model numbered sources of its own, or told it to write `[1]`.
+    pub(crate) fn has_own_markers(&self) -> bool {
+        self.given().any(|text| tag::markers(text).next().is_some())
+    }
+
+    /// Whether a message or a passage has an index such as `items[i]`.
+    pub(crate) fn has_indexes(&self) -> bool {
+        let is_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
+        let has_index = |text: &str| text.match_indices('[').any(|(at, _)| text[..at].ends_with(is_name));
+        self.given().chain(self.sources().map(|source| source.text.as_str())).any(has_index)
+    }
+
     /// Everything that the model was told by the client or by a passage.
     pub(crate) fn grounds(&self) -> &FoldedText {
         self.grounds.get_or_init(|| {
@@ -173,6 +213,7 @@ impl Conversation {
             // "Nothing was found" must not stay in a prompt that has since got passages, or asks for a better query.
             let is_superseded = round.passages.is_empty()
                 && round.tag.is_none()
+                && round.correction.is_none()
                 && (self.has_passages() || self.language_to_ask_for().is_some());
             let mut reply = if is_superseded { String::new() } else { round.write(manner, &self.numbering) };
             let review = self.review.as_ref().filter(|_| Some(index) == last_before_answer);
@@ -210,6 +251,10 @@ impl Conversation {
             1..=MAX_REPEATED_BYTES => format!("{} {}", wording.question, self.question.text()),
             _ => wording.answer_now.into(),
         }
+    }
+
+    fn given(&self) -> impl Iterator<Item = &str> {
+        self.messages.iter().filter(|said| message::role(said) != "assistant").flat_map(message::texts)
     }
 
     fn passages(&self) -> impl Iterator<Item = usize> {

@@ -11,6 +11,8 @@ pub(crate) struct Numbering {
     sources: Vec<Source>,
     /// What found each of them.
     triggers: Vec<Trigger>,
+    /// How many of them can no longer be withdrawn.
+    pinned: usize,
 }
 
 impl Numbering {
@@ -42,9 +44,13 @@ impl Numbering {
         (first..=self.len()).collect()
     }
 
+    pub(super) fn pin(&mut self) {
+        self.pinned = self.len();
+    }
+
     /// Forgets the last `count` passages, which no leg has read.
     pub(super) fn withdraw(&mut self, count: usize) {
-        self.sources.truncate(self.len() - count);
+        self.sources.truncate(self.pinned.max(self.len() - count));
         self.triggers.truncate(self.len());
     }
 

@@ -1,4 +1,4 @@
-//! One search, and what the model is told about it.
+//! One search or correction, and what the model is told about it.
 
 use super::{numbering::Numbering, quote::quote, wording::Wording};
 use crate::{
@@ -15,6 +15,8 @@ pub(crate) struct Round {
     pub passages: Vec<usize>,
     /// Set for an up-front search that worked.
     pub assessment: Option<Assessment>,
+    /// The words of a source that the withheld sentence contradicted.
+    pub correction: Option<String>,
     pub is_last: bool,
 }
 
@@ -46,7 +48,12 @@ impl Round {
         for &n in &self.passages {
             text += &passage(numbering.source(n), manner.asks_for_markers.then_some(n));
         }
-        (text + "\n" + &self.notes(manner, numbering).join(" ")).trim().into()
+        text = text + "\n" + &self.notes(manner, numbering).join(" ");
+        // The draft is not repeated: a small model would copy it.
+        if let Some(words) = &self.correction {
+            text = format!("{}\n{}\n> {}\n", text.trim_end(), manner.wording.keep_to, quote(&single_line(words)));
+        }
+        text.trim().into()
     }
 
     fn notes(&self, manner: Manner, numbering: &Numbering) -> Vec<&'static str> {

@@ -1,4 +1,7 @@
-//! Everything that the proxy says to the model. None of it is a sample answer, since small models repeat those.
+//! Everything that the proxy says to the model, and its one reply to the user.
+//! None of it is a sample answer, since small models repeat those.
+
+use whatlang::Lang;
 
 use crate::text::{is_kana, is_unspaced};
 
@@ -9,6 +12,8 @@ write [RETRIEVE: search words] in its place, with words that describe the fact, 
 
 /// What stands for the query where the tag is taught. A small model may copy it.
 const PLACEHOLDERS: [&str; 4] = ["search words", "the translation", "检索词", "検索語"];
+
+const MIN_LANGUAGE_CONFIDENCE: f64 = 0.5;
 
 /// Asks for a query in the documents' language. It is always in English: told in Chinese, a small model answers instead.
 pub(super) fn translation_request(language: &str) -> String {
@@ -37,6 +42,8 @@ pub(super) struct Wording {
     pub nothing_found: &'static str,
     pub no_more_searches: &'static str,
     pub go_on: &'static str,
+    pub keep_to: &'static str,
+    pub not_found: &'static str,
 }
 
 const ENGLISH: Wording = Wording {
@@ -60,6 +67,8 @@ const ENGLISH: Wording = Wording {
         fact, say that the documents do not cover it, even in mid-sentence.",
     no_more_searches: "No more searches are possible.",
     go_on: "Continue your answer from exactly where it stopped, in the same language, without repeating any of it.",
+    keep_to: "What you say next must agree exactly with these words of the source:",
+    not_found: "The documents do not cover this.",
 };
 
 const CHINESE: Wording = Wording {
@@ -80,6 +89,8 @@ const CHINESE: Wording = Wording {
     nothing_found: "检索没有找到新的内容。不要重复检索，也不要猜测：如果没有得到该事实，即使句子写到一半，也请说明文档没有涉及。",
     no_more_searches: "不能再检索了。",
     go_on: "请从中断处接着写你的回答，不要重复已经写过的内容。",
+    keep_to: "接下来的内容必须与这段原文完全一致：",
+    not_found: "文档没有涉及这个问题。",
 };
 
 const JAPANESE: Wording = Wording {
@@ -100,6 +111,8 @@ const JAPANESE: Wording = Wording {
     nothing_found: "新しい資料は見つかりませんでした。同じ検索や推測はせず、事実が得られていなければ、文の途中でも資料に記載がないと伝えてください。",
     no_more_searches: "これ以上は検索できません。",
     go_on: "すでに書いた内容を繰り返さず、中断したところから回答を続けてください。",
+    keep_to: "次に述べる内容は、この原文と正確に一致させてください：",
+    not_found: "資料には記載がありません。",
 };
 
 impl Wording {
@@ -113,6 +126,25 @@ impl Wording {
         } else {
             &CHINESE
         }
+    }
+}
+
+/// The reply of a `strict` turn that has nothing to send, in the language of `question`.
+pub(crate) fn not_found(question: &str) -> &'static str {
+    use Lang::{Deu, Eng, Fra, Ita, Kor, Nld, Por, Rus, Spa};
+    let detector = whatlang::Detector::with_allowlist(vec![Eng, Deu, Fra, Spa, Por, Ita, Nld, Rus, Kor]);
+    // A few words are easily mistaken, and English is the likeliest.
+    let found = detector.detect(question).filter(|found| found.confidence() > MIN_LANGUAGE_CONFIDENCE);
+    match found.map(|found| found.lang()) {
+        Some(Deu) => "Die Dokumente sagen dazu nichts.",
+        Some(Fra) => "Les documents n'en parlent pas.",
+        Some(Spa) => "Los documentos no tratan este tema.",
+        Some(Por) => "Os documentos não abordam este assunto.",
+        Some(Ita) => "I documenti non trattano questo argomento.",
+        Some(Nld) => "De documenten zeggen hier niets over.",
+        Some(Rus) => "В документах об этом не говорится.",
+        Some(Kor) => "문서에 관련 내용이 없습니다.",
+        _ => Wording::matching(question).not_found,
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::{Question, leads};
 use crate::{
-    text::{FoldedText, Kind, Term, ends_sentence, is_unspaced, of_kind, sentences},
+    text::{FoldedText, Kind, Term, ends_sentence, is_unspaced, of_kind, sentences, single_line, terms},
     wire::Source,
 };
 
@@ -38,6 +38,17 @@ pub(crate) fn queries(doubted: &Doubted, question: &Question, passages: &[&Sourc
     let leads = leads::find(names.chain(earlier), lacks_fact, question, passages);
     let own = if kept.len() < SELF_CONTAINED { with_question(words, question) } else { join(words) };
     leads.into_iter().take(MAX_LEADS).map(String::from).chain([own]).collect()
+}
+
+/// The queries that may find support for a sentence, in order.
+pub(crate) fn for_claim(claim: &str, question: &Question, has_passages: bool) -> Vec<String> {
+    let terms = terms(claim, |_| false);
+    let said: Vec<_> =
+        terms.iter().filter(|term| term.kind != Kind::Filler).map(|term| &claim[term.range.clone()]).collect();
+    let own = if said.len() < SELF_CONTAINED { with_question(said.into_iter(), question) } else { single_line(claim) };
+    // A model that has read nothing guesses, and the question finds more than a guess does.
+    let asked = (!has_passages && question.needs_search()).then(|| question.query());
+    asked.into_iter().chain([own]).collect()
 }
 
 fn with_question<'a>(words: impl Iterator<Item = &'a str>, question: &Question) -> String {

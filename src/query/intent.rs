@@ -1,4 +1,4 @@
-//! Tells small talk, and requests for a summary, a list or the catalogue, from ordinary questions.
+//! Tells small talk, and requests for fiction, a summary, a list or the catalogue, from ordinary questions.
 //!
 //! A miss costs little: the message is then searched like any other.
 
@@ -97,6 +97,30 @@ const CATALOGUE_WORDS: &str = "list show give tell know see read search use acce
     indexed stored kind kinds sort currently contain contains welche hast du gibt es que tienes quels as tu \
     列 出 所 里 中 可 以 能 用 目 前";
 
+const MAKING_VERBS: &str = "write compose create invent make tell give draft imagine";
+const GENRES: [&str; 18] = [
+    "poem",
+    "poems",
+    "haiku",
+    "limerick",
+    "sonnet",
+    "song",
+    "lyrics",
+    "joke",
+    "jokes",
+    "riddle",
+    "a story",
+    "short story",
+    "bedtime story",
+    "fairy tale",
+    "首诗",
+    "个故事",
+    "个笑话",
+    "首歌",
+];
+/// The genre is named at once: "Write me a short, funny poem".
+const MAX_WORDS_BEFORE_GENRE: usize = 12;
+
 /// What the up-front evidence is for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Intent {
@@ -135,6 +159,17 @@ pub(super) fn of(question: &str) -> (Intent, String) {
         () => [(Intent::Summary, &SUMMARY_CUES[..]), (Intent::List, &LIST_CUES)].into_iter().find_map(request),
     }
     .unwrap_or_else(|| (Intent::Answer, question.into()))
+}
+
+/// Whether a message asks for something to be made up.
+pub(super) fn is_creative(message: &str) -> bool {
+    around_cue(message, &GENRES).is_some_and(|(before, _)| {
+        let asked: Vec<_> = words(before).map(|word| fold(word.text)).collect();
+        // "Who wrote the song?" and "Tell me about the poem" ask about one that exists.
+        let is_known = asked.iter().any(|word| is_listed("the this that about who when", word));
+        let orders = asked.iter().any(|word| is_listed(MAKING_VERBS, word) || is_listed("写 作 讲 编", word));
+        orders && !is_known && asked.len() <= MAX_WORDS_BEFORE_GENRE
+    })
 }
 
 /// Whether a message only greets, thanks or takes leave. `was_offered` says that the last answer ended in a question.

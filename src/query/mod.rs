@@ -36,8 +36,9 @@ pub(crate) enum Purpose {
     Matches,
     /// The evidence for an answer that has not begun. `tokens` is its budget, if it has one besides the limit.
     Evidence { intent: Intent, tokens: Option<usize> },
-    /// What a prompt lacks, given the ids of the stored passages that it has.
-    More { known: Vec<Range<u64>>, must_beat_known: bool },
+    /// What a prompt lacks, given the ids of the stored passages that it has. For a doubt, the result is weak
+    /// unless it matches better than all of those.
+    More { known: Vec<Range<u64>>, is_doubt: bool },
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]

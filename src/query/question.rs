@@ -65,6 +65,11 @@ impl Question {
         !self.text.is_empty() && !self.is_small_talk
     }
 
+    /// Whether its answer is not meant to state facts: it is small talk, or asks for a poem or the like.
+    pub(crate) fn invites_invention(&self) -> bool {
+        self.is_small_talk || intent::is_creative(&self.text)
+    }
+
     /// The question with what it leaves to the earlier turns.
     pub(crate) fn query(&self) -> String {
         self.complete(&self.text)

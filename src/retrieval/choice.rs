@@ -70,7 +70,7 @@ impl Chooser<'_> {
             Budget { passages: query.lookup.limit, tokens: query.tokens(), passage_tokens: query.passage_tokens };
         let chosen = match query.lookup.purpose {
             Purpose::Matches => self.pack(candidates.iter().collect(), budget)?,
-            Purpose::More { must_beat_known, .. } => self.pack(self.news(&candidates, must_beat_known), budget)?,
+            Purpose::More { is_doubt, .. } => self.more(&candidates, is_doubt, budget)?,
             Purpose::Evidence { intent, .. } => self.evidence(&candidates, intent, budget)?,
         };
         candidates.extend(refused);
@@ -80,6 +80,14 @@ impl Chooser<'_> {
     fn pack(&self, candidates: Vec<&Candidate>, budget: Budget) -> Result<Chosen, StoreError> {
         let sources = Packer::new(self.record, &self.scorer.weights, budget, self.query.known()).fill(&candidates)?;
         Ok(Chosen { sources, assessment: Assessment::default() })
+    }
+
+    /// A passage that matches worse than the prompt's is worth no leg, but may yet support the doubted sentence.
+    fn more(&self, candidates: &[Candidate], is_doubt: bool, budget: Budget) -> Result<Chosen, StoreError> {
+        let better = self.news(candidates, is_doubt);
+        let is_weak = is_doubt && better.is_empty();
+        let chosen = self.pack(if is_weak { self.news(candidates, false) } else { better }, budget)?;
+        Ok(Chosen { assessment: Assessment { is_weak, ..Assessment::default() }, ..chosen })
     }
 
     /// The candidates that tell the prompt something new.

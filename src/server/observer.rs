@@ -13,7 +13,7 @@ use crate::{
     wire::{ApiError, Degraded, Output, Summary},
 };
 
-/// Closes the books when it is dropped, so a turn whose client has left is counted too.
+/// Counts the turn when it is dropped, so one whose client has left is counted too.
 pub(super) struct Observer {
     app: Arc<App>,
     _seat: Seat,
@@ -92,6 +92,11 @@ impl Observer {
             METRICS.triggers.get_or_create(&trigger).inc();
             METRICS.splices.get_or_create(&trigger).inc_by(retrieval.spliced.into());
         }
+        for sentence in &report.sentences {
+            METRICS.sentences.get_or_create(&[("verdict", sentence.verdict.name())]).inc();
+        }
+        METRICS.withheld.inc_by(report.withheld as u64);
+        METRICS.answers.get_or_create(&[("outcome", report.outcome.name())]).inc();
         if report.pause_ms > 0.0 {
             METRICS.pause.observe(report.pause_ms / 1e3);
         }
@@ -103,6 +108,7 @@ impl Observer {
             turn = self.id,
             key = self.key,
             profile = self.profile,
+            outcome = report.outcome.name(),
             legs = report.legs,
             searches = report.retrievals.len(),
             prompt_tokens = prompt,

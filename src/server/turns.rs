@@ -99,6 +99,7 @@ impl Call {
             retriever: Arc::clone(&engine.retriever),
             query,
             scorer: engine.scorer.clone(),
+            verifier: engine.verifier.clone(),
             base_url: app.base_url(&self.headers),
             recording: app.inspector.as_ref().map(|_| Arc::new(Mutex::new(self.trace(&request, &plan)))),
         };

@@ -1,8 +1,11 @@
-//! Relays the choices after the first, of a request with `n` above 1. Such a request is never spliced, so all that
-//! happens to them is that their markers are checked.
+//! Relays the choices after the first, of a request with `n` above 1. Such a request is never spliced, so their
+//! sentences are checked by the rules and settled at once.
 
 use super::{
-    answer::{Answer, Setting},
+    answer::{Answer, Setting, Signal},
+    backlog::Backlog,
+    editor::Editor,
+    hold::Boundary,
     outbox::Outbox,
     scan::{Rules, Scanner},
 };
@@ -13,8 +16,8 @@ use crate::wire::{Delta, Extras};
 pub(super) struct Alternatives(Vec<Answer>);
 
 impl Alternatives {
-    pub(super) fn new(choices: usize, rules: Rules) -> Self {
-        Self((1..choices).map(|_| Answer::new(rules, Vec::new())).collect())
+    pub(super) fn new(choices: usize, rules: Rules, holds_preamble: bool) -> Self {
+        Self((1..choices).map(|_| Answer::new(rules, Vec::new(), holds_preamble)).collect())
     }
 
     pub(super) fn answers(&self) -> &[Answer] {
@@ -30,28 +33,48 @@ impl Alternatives {
     }
 
     /// Gives whether any text went out, or `None` if the delta is for no open choice.
-    pub(super) fn relay(&mut self, delta: Delta, setting: &Setting, outbox: &mut Outbox) -> Option<bool> {
+    pub(super) fn relay(
+        &mut self,
+        delta: Delta,
+        setting: &Setting,
+        editor: &mut Editor,
+        outbox: &mut Outbox,
+    ) -> Option<bool> {
         let choice = delta.choice;
         let answer = self.0.get_mut(choice.checked_sub(1)?).filter(|answer| answer.ending.is_none())?;
-        let arrival = answer.receive(delta, outbox.keeps_logprobs());
-        answer.scanner.push(arrival.piece.unwrap_or_default());
-        if arrival.starts_tool_call {
-            answer.scan(setting, true);
+        let (mut backlog, mut has_moved) = (Backlog::default(), false);
+        backlog.push(answer.receive(delta, outbox.keeps_logprobs()));
+        while let Some(arrival) = backlog.pop() {
+            answer.scanner.push(arrival.piece.unwrap_or_default());
+            if arrival.starts_tool_call {
+                answer.flush(setting, Boundary::Break);
+            }
+            advance(answer, setting, editor);
+            if let Some(ending) = arrival.ending {
+                answer.end(ending, false);
+                advance(answer, setting, editor);
+                answer.finish(setting);
+            }
+            has_moved |= outbox.send_text(choice, answer, arrival.extras);
         }
-        answer.advance(setting);
-        if let Some(ending) = arrival.ending {
-            answer.end(ending, false);
-            answer.advance(setting);
-        }
-        Some(outbox.send_text(choice, answer, arrival.extras))
+        Some(has_moved)
     }
 
     /// Ends every hold.
-    pub(super) fn release(&mut self, setting: &Setting, outbox: &mut Outbox) {
+    pub(super) fn flush(&mut self, setting: &Setting, boundary: Boundary, editor: &mut Editor, outbox: &mut Outbox) {
         for (choice, answer) in (1..).zip(&mut self.0) {
-            answer.scan(setting, true);
-            answer.release_draft();
+            answer.flush(setting, boundary);
+            advance(answer, setting, editor);
             outbox.send_text(choice, answer, Extras::default());
+        }
+    }
+}
+
+fn advance(answer: &mut Answer, setting: &Setting, editor: &mut Editor) {
+    while let Some(Signal::Sentence(draft)) = answer.advance(setting) {
+        editor.open(draft, setting.conversation, false);
+        if let Some(fate) = editor.settle(setting.conversation, false) {
+            answer.settle(&fate);
         }
     }
 }

@@ -1,44 +1,72 @@
 //! One choice's text, through the stages that stand between the upstream and the client:
-//! scanner → restatement → joiner → scoring → sentence hold → stops.
+//! scanner → restatement → joiner → scoring → sentence hold → transcript.
 
 use serde_json::Value;
 
 use super::{
-    hold::{Context, SentenceHold, Step},
+    editor::Fate,
+    hold::{Boundary, Context, Draft, SentenceHold, Step},
     joiner::Joiner,
     piece::Piece,
+    plan::Plan,
     restate::{Overlap, Restatement},
     scan::{Item, Rules, Scanner},
     scoring::Scoring,
-    stops::Stops,
+    transcript::Transcript,
 };
 use crate::{
-    grounding::{Checks, Finding},
-    prompt::Conversation,
-    text::{ends_sentence, sentences},
+    config::Grounding,
+    grounding::Triggers,
+    prompt::{self, Conversation},
     wire::{Delta, Ending, Extras, Token},
 };
 
+/// The check reads no more of a sentence at once.
+const MAX_CHECKED_BYTES: usize = 2048;
+/// How much of the answer before a sentence its queries may draw on.
+const RECENT_BYTES: usize = 512;
 /// Tokens that carry part of a character and so have no text yet.
 const MAX_UNPLACED_TOKENS: usize = 16;
 
 /// What the stages need to know about the turn at this moment.
 #[derive(Clone, Copy)]
 pub(super) struct Setting<'a> {
-    pub checks: Checks<'a>,
+    pub triggers: Triggers<'a>,
+    pub mode: Grounding,
     /// Set while the outside scorer stands in for the upstream's logprobs.
     pub score_every: Option<usize>,
     pub prefill: bool,
     pub hold_bytes: usize,
+    /// The profile's own reply for a `strict` turn with nothing to send.
+    not_found: Option<&'a str>,
     pub conversation: &'a Conversation,
+}
+
+impl<'a> Setting<'a> {
+    /// With no trigger on.
+    pub(super) fn unwatched(plan: &'a Plan, mode: Grounding, conversation: &'a Conversation) -> Self {
+        let (prefill, hold_bytes, not_found) =
+            (plan.prefills(), plan.limits.hold_bytes, plan.profile.not_found.as_deref());
+        Self { triggers: Triggers::default(), mode, score_every: None, prefill, hold_bytes, not_found, conversation }
+    }
+
+    fn not_found(&self) -> &'a str {
+        self.not_found.unwrap_or_else(|| prompt::not_found(self.conversation.question.text()))
+    }
 }
 
 /// Something that the turn has to act on.
 #[derive(Debug)]
 pub(super) enum Signal {
-    Tag { query: String },
-    Checked(Finding),
-    Score { before: String, block: String },
+    Tag {
+        query: String,
+    },
+    /// Nothing moves until it is settled, or a new leg starts.
+    Sentence(Draft),
+    Score {
+        before: String,
+        block: String,
+    },
 }
 
 #[derive(Debug)]
@@ -48,14 +76,14 @@ pub(super) struct Answer {
     joiner: Joiner,
     scoring: Scoring,
     pub sentence: SentenceHold,
-    stops: Stops,
-    /// The text that is final, without thoughts. A later leg goes on from it.
-    pub said: Piece,
-    /// The characters of inline reasoning that the client got before `said`.
+    pub transcript: Transcript,
+    /// The characters of inline reasoning that the client got before the transcript.
     pub thought_chars: usize,
     hide_thoughts: bool,
-    /// Text for the client that has not been collected yet.
-    pub out: Piece,
+    /// A tag's query, while the text before it is decided.
+    tag: Option<String>,
+    /// Set while all that is held has to be decided, with no more text to go by.
+    flushing: Option<Boundary>,
     unplaced: Vec<Token>,
     /// Set once the upstream has finished it.
     pub ending: Option<Ending>,
@@ -63,6 +91,7 @@ pub(super) struct Answer {
 }
 
 /// A delta, taken apart.
+#[derive(Debug, Default)]
 pub(super) struct Arrival {
     /// Its text, if it has any, with the tokens that have come since the last text.
     pub piece: Option<Piece>,
@@ -72,18 +101,18 @@ pub(super) struct Arrival {
 }
 
 impl Answer {
-    pub(super) fn new(rules: Rules, stop: Vec<String>) -> Self {
+    pub(super) fn new(rules: Rules, stop: Vec<String>, holds_preamble: bool) -> Self {
         Self {
             scanner: Scanner::new(rules),
             restatement: None,
             joiner: Joiner::default(),
             scoring: Scoring::default(),
             sentence: SentenceHold::default(),
-            stops: Stops::new(stop),
-            said: Piece::default(),
+            transcript: Transcript::new(stop, holds_preamble),
             thought_chars: 0,
             hide_thoughts: false,
-            out: Piece::default(),
+            tag: None,
+            flushing: None,
             unplaced: Vec::new(),
             ending: None,
             calls_tool: false,
@@ -124,14 +153,23 @@ impl Answer {
     pub(super) fn abandon_tags(&mut self) {
         self.scanner.close_open_tag();
         self.scanner.drop_tags();
+        self.tag = None;
+    }
+
+    pub(super) fn said(&self) -> &str {
+        &self.transcript.said.text
     }
 
     pub(super) fn has_begun(&self) -> bool {
-        !self.said.text.trim_start().is_empty()
+        self.transcript.has_begun()
     }
 
     pub(super) fn hit_stop(&self) -> bool {
-        self.stops.hit
+        self.transcript.stops.hit
+    }
+
+    pub(super) fn has_tag(&self) -> bool {
+        self.tag.is_some()
     }
 
     pub(super) fn is_restating(&self) -> bool {
@@ -140,119 +178,156 @@ impl Answer {
 
     pub(super) fn is_holding(&self) -> bool {
         let early = self.scanner.is_holding() || self.is_restating() || self.joiner.is_holding();
-        early || self.draft_bytes() > 0 || self.stops.is_holding()
+        early || self.draft_bytes() > 0 || self.transcript.stops.is_holding()
     }
 
-    /// The size of the text that waits for a score, a sentence end or a search.
+    /// The size of the text that waits for a score, a sentence end or a decision.
     pub(super) fn draft_bytes(&self) -> usize {
         self.scoring.held_bytes() + self.sentence.held().len()
     }
 
     pub(super) fn context<'a>(&'a self, setting: &Setting<'a>) -> Context<'a> {
-        context(setting, &self.said)
+        context(setting, self.said())
     }
 
-    /// Says `text` at once, if no stage could hold or change it. With no checks on, that is true of most words.
+    /// Says `text` at once, if no stage could hold or change it. With nothing watched, that is true of most words.
     pub(super) fn say_directly(&mut self, text: &str) -> bool {
         let is_clear = self.unplaced.is_empty()
             && self.restatement.is_none()
             && self.joiner.is_clear()
             && self.scoring.held_bytes() == 0
             && self.sentence.is_idle()
-            && self.stops.are_none();
+            && self.transcript.stops.are_none();
         let passes = is_clear && !text.is_empty() && !text.ends_with(' ') && self.scanner.skip(text);
         if passes {
             self.joiner.skip(text);
-            self.said.text.push_str(text);
+            self.transcript.said.text.push_str(text);
         }
         passes
     }
 
-    /// Moves text as far as it can go. Call again after each signal, except a tag.
+    /// Moves text as far as it can go. Call again once a signal has been dealt with, except a tag.
     pub(super) fn advance(&mut self, setting: &Setting) -> Option<Signal> {
         let ended = self.ending.is_some();
-        if let Some(tag) = self.scan(setting, ended) {
-            return Some(tag);
-        }
-        if setting.score_every.is_none() {
+        self.scan(setting, ended);
+        let forced = if self.tag.is_some() { Some(Boundary::Pause) } else { self.flushing };
+        if setting.score_every.is_none() || forced.is_some() || self.scoring.held_bytes() > setting.hold_bytes {
             self.sentence.push(self.scoring.flush());
         }
-        let drained = ended && self.scoring.held_bytes() == 0;
-        while let Some(step) = self.sentence.step(&context(setting, &self.said), drained) {
+        let boundary = forced.unwrap_or(match self.ending.as_ref().filter(|_| self.scoring.held_bytes() == 0) {
+            Some(ending) if ending.reason == "stop" => Boundary::End,
+            Some(_) => Boundary::Break,
+            None => Boundary::Open,
+        });
+        while let Some(step) = self.sentence.step(&context(setting, &self.transcript.said.text), boundary) {
             match step {
-                Step::Release(piece) => self.say(piece),
-                Step::Checked(finding) => return Some(Signal::Checked(finding)),
+                Step::Release(piece) => self.transcript.say(piece),
+                Step::Ended(draft) => return Some(Signal::Sentence(draft)),
             }
         }
-        self.sentence.trim(setting.hold_bytes);
+        if let Some(query) = self.tag.take() {
+            return Some(Signal::Tag { query });
+        }
+        if self.flushing.take().is_some() {
+            self.transcript.release_stop_prefix();
+        }
         let block = self.scoring.due(setting.score_every?, ended)?.into();
-        Some(Signal::Score { before: format!("{}{}", self.said.text, self.sentence.held()), block })
+        Some(Signal::Score { before: format!("{}{}", self.said(), self.sentence.held()), block })
+    }
+
+    /// Carries out the decision on the held sentence. Gives its place in the ledger, if it has one.
+    pub(super) fn settle(&mut self, fate: &Fate) -> Option<usize> {
+        if matches!(fate, Fate::Keep) {
+            self.sentence.keep();
+            self.flushing = None;
+            return None;
+        }
+        let (is_fragment, held) = (self.sentence.is_fragment(), self.sentence.take());
+        match fate {
+            Fate::Send { ruling, is_rewrite, .. } => return self.transcript.end(held, ruling.clone(), *is_rewrite),
+            Fate::SendUnchecked if is_fragment => self.transcript.say(held),
+            Fate::SendUnchecked => self.transcript.end_unchecked(held),
+            Fate::SendFragment => self.transcript.say_uncited(held),
+            Fate::Drop(_) | Fate::Keep => self.transcript.leave_out(held),
+        }
+        None
+    }
+
+    /// Gives up the last of the text. If `strict` has left none, it says `not_found`.
+    pub(super) fn finish(&mut self, setting: &Setting) {
+        let is_answer =
+            !self.calls_tool && self.ending.as_ref().is_some_and(|ending| ending.reason != "content_filter");
+        if setting.mode == Grounding::Strict && is_answer && !self.has_begun() {
+            self.transcript.decline(setting.not_found());
+            // The reply is whole, wherever the draft was cut.
+            self.ending.iter_mut().for_each(|ending| ending.reason = "stop".into());
+        }
+        self.transcript.release_preamble();
+        self.transcript.release_stop_prefix();
     }
 
     pub(super) fn scored(&mut self, tokens: Vec<Token>) {
         self.sentence.push(self.scoring.scored(tokens));
     }
 
-    /// Decides everything that the early stages hold, as if the leg had ended. May find a tag.
-    pub(super) fn scan(&mut self, setting: &Setting, ended: bool) -> Option<Signal> {
-        while let Some(item) = self.scanner.next(ended) {
-            match item {
-                Item::Text(piece) => self.join(piece, false, setting.hold_bytes),
-                Item::Thought(_) if self.hide_thoughts => {}
-                Item::Thought(piece) => {
-                    self.thought_chars += piece.text.chars().count();
-                    self.out.append(piece);
-                }
-                Item::Tag { query } => {
-                    self.join(Piece::default(), true, setting.hold_bytes);
-                    self.release_draft();
-                    return Some(Signal::Tag { query });
-                }
-            }
-        }
-        if ended {
-            if self.is_restating() {
-                self.join(Piece::default(), true, setting.hold_bytes);
-            }
-            self.scoring.push(self.joiner.flush());
-        }
-        None
+    /// Has the next [`Self::advance`] decide the held sentence as if `boundary` came after it.
+    pub(super) fn flush_sentence(&mut self, boundary: Boundary) {
+        self.flushing = Some(boundary);
     }
 
-    /// Lets the draft go out unchecked.
-    pub(super) fn release_draft(&mut self) {
-        self.sentence.push(self.scoring.flush());
-        let draft = self.sentence.flush();
-        self.say(draft);
-    }
-
-    pub(super) fn release_stop_prefix(&mut self) {
-        self.out.append(self.stops.flush());
+    /// The same for every stage. A finished tag is still found.
+    pub(super) fn flush(&mut self, setting: &Setting, boundary: Boundary) {
+        self.scan(setting, true);
+        self.flush_sentence(boundary);
     }
 
     /// Discards whatever the old leg left, and gets ready for the head of the next.
     pub(super) fn start_leg(&mut self, rules: Rules, overlap: Overlap) {
-        let draft = self.sentence.doubted();
-        let gap = draft.map(|draft| draft[..draft.len() - draft.trim_start().len()].into());
-        let said = &self.said.text;
-        let lead = sentences(said).last().filter(|last| !ends_sentence(last)).unwrap_or_default();
-        self.sentence = SentenceHold::resuming(lead, gap.is_some());
-        self.joiner.cut(said.chars().next_back(), gap);
+        let gap = self.sentence.draft().map(|draft| draft[..draft.len() - draft.trim_start().len()].into());
+        self.transcript.discard_preamble();
+        self.sentence = SentenceHold::resuming(self.transcript.lead(), gap.is_some());
+        self.joiner.cut(self.said().chars().next_back(), gap);
         (self.scanner, self.scoring) = (Scanner::new(rules), Scoring::default());
         self.unplaced.clear();
-        self.ending = None;
+        (self.ending, self.tag, self.flushing) = (None, None, None);
         self.hide_thoughts = self.has_begun();
         self.expect(overlap);
     }
 
     /// Sets what the head of the coming leg may repeat.
     pub(super) fn expect(&mut self, overlap: Overlap) {
-        self.restatement = self.has_begun().then(|| Restatement::new(&self.said, overlap));
+        self.restatement = self.has_begun().then(|| Restatement::new(&self.transcript.said, overlap));
+    }
+
+    /// Takes text through the early stages, as far as a tag. With `ended`, they hold nothing back.
+    fn scan(&mut self, setting: &Setting, ended: bool) {
+        while self.tag.is_none()
+            && let Some(item) = self.scanner.next(ended)
+        {
+            match item {
+                Item::Text(piece) => self.join(piece, false, setting.hold_bytes),
+                Item::Thought(_) if self.hide_thoughts => {}
+                Item::Thought(piece) => {
+                    self.thought_chars += piece.text.chars().count();
+                    self.transcript.out.append(piece);
+                }
+                Item::Tag { query } => {
+                    self.join(Piece::default(), true, setting.hold_bytes);
+                    self.tag = Some(query);
+                }
+            }
+        }
+        if ended && self.tag.is_none() {
+            if self.is_restating() {
+                self.join(Piece::default(), true, setting.hold_bytes);
+            }
+            self.scoring.push(self.joiner.flush());
+        }
     }
 
     fn join(&mut self, piece: Piece, ended: bool, cap: usize) {
         let fresh = match &mut self.restatement {
-            Some(restatement) => restatement.push(piece, ended, self.said.len() + cap),
+            Some(restatement) => restatement.push(piece, ended, self.transcript.said.len() + cap),
             None => Some(piece),
         };
         if let Some(fresh) = fresh {
@@ -260,19 +335,11 @@ impl Answer {
             self.scoring.push(self.joiner.push(fresh, cap));
         }
     }
-
-    fn say(&mut self, piece: Piece) {
-        if self.stops.hit || piece.is_empty() {
-            return;
-        }
-        self.said.append(Piece { text: piece.text.clone(), tokens: Vec::new(), marks: piece.marks.clone() });
-        self.out.append(self.stops.push(piece));
-        if self.stops.hit {
-            self.said = self.said.take_front(self.stops.passed);
-        }
-    }
 }
 
-fn context<'a>(setting: &Setting<'a>, said: &'a Piece) -> Context<'a> {
-    Context { checks: setting.checks, conversation: setting.conversation, prefill: setting.prefill, answer: &said.text }
+fn context<'a>(setting: &Setting<'a>, said: &'a str) -> Context<'a> {
+    let Setting { triggers, mode, prefill, hold_bytes, conversation, .. } = *setting;
+    let cap = if mode == Grounding::Off { hold_bytes } else { hold_bytes.min(MAX_CHECKED_BYTES) };
+    let answer = &said[said.ceil_char_boundary(said.len().saturating_sub(RECENT_BYTES))..];
+    Context { triggers, mode, prefill, cap, conversation, answer }
 }

@@ -23,7 +23,7 @@ fn without_citations(answer: &str) -> String {
     if !answer.contains(tag::is_opener) {
         return answer.into();
     }
-    let mut scanner = Scanner::new(Rules { tags: Tags::Ignore, citable: Some(0), tag_bytes: 64 });
+    let mut scanner = Scanner::new(Rules { tags: Tags::Ignore, citable: Some(0), glued_markers: false, tag_bytes: 64 });
     let mut joiner = Joiner::default();
     let mut cleaned = String::new();
     let mut rest = without_source_list(answer);

@@ -1,28 +1,70 @@
-//! Holds a sentence, or its part from the first doubtful word, until the checks have passed it.
+//! Cuts the text into sentences, and holds of each what a trigger or the check may still take back.
 
-use super::piece::Piece;
+use super::{
+    markers,
+    piece::{Mark, Piece},
+};
 use crate::{
-    grounding::{Checks, Finding, Sentence},
+    config::Grounding,
+    grounding::{Finding, Sentence, Triggers},
     prompt::Conversation,
-    text::{ends_sentence, sentence_end, words},
+    text::{ends_sentence, sentence_end, tag, words},
 };
 
-/// What a sentence is checked by, and against.
+/// What a sentence is held for.
 #[derive(Clone, Copy)]
 pub(super) struct Context<'a> {
-    pub checks: Checks<'a>,
+    pub triggers: Triggers<'a>,
+    pub mode: Grounding,
     /// Whether a leg can resume in mid-sentence, so that words before the first doubt need not wait.
     pub prefill: bool,
+    /// A longer sentence is taken in parts.
+    pub cap: usize,
     pub conversation: &'a Conversation,
-    /// The answer up to the held text.
+    /// The end of the answer before the held text.
     pub answer: &'a str,
+}
+
+/// What comes after the text that the hold has.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Boundary {
+    /// More text.
+    Open,
+    /// A tag or a time-out. The sentence may go on afterwards.
+    Pause,
+    /// Nothing, though the model had not finished.
+    Break,
+    End,
 }
 
 #[derive(Debug)]
 pub(super) enum Step {
     Release(Piece),
-    /// A sentence has ended. If it is doubted, it stays held until it is accepted or discarded.
-    Checked(Finding),
+    /// It stays held until it is taken, kept or discarded.
+    Ended(Draft),
+}
+
+/// A sentence whose fate is open.
+#[derive(Debug)]
+pub(super) struct Draft {
+    /// All of it, with what the client has, and without markers.
+    pub text: String,
+    pub is_code: bool,
+    /// The passages that its markers name.
+    pub cited: Vec<usize>,
+    pub extent: Extent,
+    /// Whether the client has all its words already.
+    pub is_out: bool,
+    pub finding: Finding,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Extent {
+    Whole,
+    /// It was ended by a cap, a tag or a break, and is not searched for or rewritten.
+    Cut,
+    /// The start of a sentence that will go on.
+    Fragment,
 }
 
 #[derive(Debug, Default)]
@@ -32,32 +74,20 @@ pub(super) struct SentenceHold {
     released: usize,
     /// Whether an unfinished sentence has given all that it can, until more of it comes.
     waits: bool,
-    state: State,
-}
-
-#[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
-enum State {
-    #[default]
-    Reading,
-    /// The sentence was rewritten, or ran into a cap, and passes as it is.
-    Unchecked,
-    Doubted {
-        end: usize,
-    },
-    Accepted {
-        end: usize,
-    },
+    /// Whether the triggers let this sentence pass: it is a rewrite, or has run into a cap.
+    is_exempt: bool,
+    /// Where the draft ends, while there is one.
+    draft: Option<(usize, Extent)>,
 }
 
 impl SentenceHold {
     /// A hold for a new leg, which goes on from `lead`, the unfinished sentence that the client has.
     pub(super) fn resuming(lead: &str, rewriting: bool) -> Self {
-        let state = if rewriting { State::Unchecked } else { State::Reading };
-        Self { text: Piece::plain(lead), released: lead.len(), waits: false, state }
+        Self { text: Piece::plain(lead), released: lead.len(), is_exempt: rewriting, ..Self::default() }
     }
 
     pub(super) fn is_idle(&self) -> bool {
-        self.text.is_empty() && self.state == State::Reading
+        self.text.is_empty() && !self.is_exempt
     }
 
     pub(super) fn push(&mut self, piece: Piece) {
@@ -69,103 +99,139 @@ impl SentenceHold {
         &self.text.text[self.released..]
     }
 
-    /// The doubted sentence, from its first held word.
-    pub(super) fn doubted(&self) -> Option<&str> {
-        match self.state {
-            State::Doubted { end } => Some(&self.text.text[self.released..end]),
-            _ => None,
-        }
+    /// What is held of the draft.
+    pub(super) fn draft(&self) -> Option<&str> {
+        self.draft.map(|(end, _)| &self.text.text[self.released..end])
     }
 
-    pub(super) fn accept(&mut self) {
-        if let State::Doubted { end } = self.state {
-            self.state = State::Accepted { end };
-        }
+    pub(super) fn is_fragment(&self) -> bool {
+        matches!(self.draft, Some((_, Extent::Fragment)))
     }
 
-    /// Gives up on everything held, and on the rest of its sentence.
-    pub(super) fn flush(&mut self) -> Piece {
-        let mut held = self.text.take_all();
-        held.take_front(std::mem::take(&mut self.released));
-        if !held.is_empty() {
-            self.state = if ends_sentence(&held.text) { State::Reading } else { State::Unchecked };
+    /// Gives up what is held of the draft. Of a fragment, the words stay to be read with the rest of their sentence.
+    pub(super) fn take(&mut self) -> Piece {
+        let Some((end, extent)) = self.draft.take() else { return Piece::default() };
+        let held = self.text.copy(self.released..end);
+        self.is_exempt = extent != Extent::Whole && !ends_sentence(&held.text);
+        if extent == Extent::Fragment {
+            self.released = end;
+        } else {
+            self.text.take_front(end);
+            self.released = 0;
         }
+        self.waits = false;
         held
+    }
+
+    /// Goes on holding a fragment.
+    pub(super) fn keep(&mut self) {
+        self.draft = None;
+    }
+
+    /// Whether the held sentence would be complete if another began now.
+    pub(super) fn looks_complete(&self) -> bool {
+        if self.draft.is_some() || self.held().is_empty() {
+            return false;
+        }
+        let text = markers::blanked(&self.text);
+        let is_number =
+            self.text.text.strip_suffix('.').is_some_and(|before| before.ends_with(|c: char| c.is_ascii_digit()));
+        ends_sentence(&text) && !is_number && sentence_end(&format!("{text} A"), |_| false).is_some()
     }
 
     /// The search that the held sentence will need, if it looks complete already.
     pub(super) fn likely_query(&self, context: &Context) -> Option<String> {
-        let ripe = self.state == State::Reading && context.checks.any() && ends_sentence(self.held());
-        ripe.then(|| self.examine(self.text.len(), context).doubt).flatten()?.queries.into_iter().next()
+        // Where sentences are mended, most doubts come to nothing.
+        let is_ripe = self.draft.is_none() && !context.mode.mends() && ends_sentence(self.held());
+        is_ripe.then(|| self.examine(self.text.len(), context).doubt).flatten()?.queries.into_iter().next()
     }
 
-    pub(super) fn step(&mut self, context: &Context, ended: bool) -> Option<Step> {
-        match self.state {
-            State::Doubted { .. } => return None,
-            State::Accepted { end } => {
-                self.state = State::Reading;
-                let mut sentence = self.text.take_front(end);
-                sentence.take_front(std::mem::take(&mut self.released));
-                return Some(Step::Release(sentence));
-            }
-            _ if self.held().is_empty() => return None,
-            _ if !context.checks.any() => return Some(Step::Release(self.flush_unwatched())),
-            _ if self.waits && !ended => return None,
-            _ => {}
+    pub(super) fn step(&mut self, context: &Context, boundary: Boundary) -> Option<Step> {
+        if self.draft.is_some() || self.text.is_empty() || (self.waits && boundary == Boundary::Open) {
+            return None;
         }
-        let settled = |at: usize| {
-            self.text.mark_at(at).is_some() || words(&self.text.text[at..self.released.max(at)]).next().is_some()
-        };
-        let end = sentence_end(&self.text.text, settled).or(ended.then_some(self.text.len()));
-        let end = end.map(|end| end.max(self.released));
-        let safe = match (self.state, end) {
-            (State::Unchecked, Some(end)) => {
-                self.state = State::Accepted { end };
-                return self.step(context, ended);
-            }
-            (State::Unchecked, None) => self.text.len(),
-            _ => self.safe_until(end, context),
-        };
+        if context.mode == Grounding::Off && !context.triggers.any() {
+            let held = self.text.copy(self.released..self.text.len());
+            *self = Self::default();
+            return Some(Step::Release(held));
+        }
+        let end = self.end(context.cap, boundary);
+        let safe = self.safe_until(end.map(|(end, _)| end), context);
         self.waits = end.is_none();
         if safe > self.released {
             return Some(Step::Release(self.text.copy(std::mem::replace(&mut self.released, safe)..safe)));
         }
-        let end = end?;
-        let finding = self.examine(end, context);
-        self.state = if finding.doubt.is_some() { State::Doubted { end } } else { State::Accepted { end } };
-        Some(Step::Checked(finding))
+        let (end, extent) = end.filter(|&(end, extent)| extent != Extent::Fragment || end > self.released)?;
+        self.draft = Some((end, extent));
+        let (whole, held) = (self.text.copy(0..end), &self.text.text[self.released..end]);
+        Some(Step::Ended(Draft {
+            text: tag::without_markers(&whole.text).trim().into(),
+            is_code: words(&whole.text).all(|word| whole.mark_at(word.start).is_some())
+                && whole.marks.iter().any(|(_, mark)| *mark == Mark::Code),
+            cited: markers::cited(&whole),
+            extent,
+            is_out: words(held).all(|word| whole.mark_at(self.released + word.start) == Some(Mark::Marker)),
+            finding: if extent == Extent::Whole { self.examine(end, context) } else { Finding::default() },
+        }))
     }
 
-    /// Forgets the released part of a sentence that has grown past `cap`.
-    pub(super) fn trim(&mut self, cap: usize) {
-        if self.released > cap && matches!(self.state, State::Reading | State::Unchecked) {
-            self.text.take_front(std::mem::take(&mut self.released));
+    /// Where the first sentence ends, with the markers that follow its full stop.
+    fn end(&self, cap: usize, boundary: Boundary) -> Option<(usize, Extent)> {
+        let blanked = markers::blanked(&self.text);
+        let is_past = |at: usize| words(&blanked[at..self.released.max(at)]).next().is_some();
+        let stop = sentence_end(&blanked, |at| self.text.mark_at(at).is_some() || is_past(at));
+        let end = stop.and_then(|stop| markers::end_of_trailing(&self.text, stop));
+        let len = self.text.len();
+        match (end, boundary) {
+            (Some(end), _) if end <= cap => Some((end.max(self.released), Extent::Whole)),
+            _ if len > cap => Some((self.cut_before(cap).max(self.released), Extent::Cut)),
+            (_, Boundary::Open) => None,
+            (_, Boundary::Pause) if !ends_sentence(&blanked) => Some((len, Extent::Fragment)),
+            (_, Boundary::Pause | Boundary::Break) => Some((len, Extent::Cut)),
+            (_, Boundary::End) => Some((len, Extent::Whole)),
         }
     }
 
-    fn flush_unwatched(&mut self) -> Piece {
-        let held = self.flush();
-        self.state = State::Reading;
-        held
+    /// The last place up to `cap` that divides no word, if there is one, and no marker.
+    fn cut_before(&self, cap: usize) -> usize {
+        let most = self.text.text.ceil_char_boundary(cap);
+        let at = self.text.text[..most].rfind(char::is_whitespace).filter(|&at| at > most / 2).unwrap_or(most);
+        markers::ranges(&self.text).find(|marker| marker.start < at && at < marker.end).map_or(at, |marker| marker.end)
     }
 
-    /// How much of the sentence can go out before it has been checked.
+    /// How much of the sentence can go out before it has ended.
     fn safe_until(&self, end: Option<usize>, context: &Context) -> usize {
         let len = end.unwrap_or(self.text.len());
-        if context.prefill && !context.checks.need_whole_sentence() {
-            return self.with_sentence(len, context, |sentence| context.checks.safe_prefix(sentence, end.is_some()));
-        }
         let first = len - self.text.text[self.released..len].trim_start().len();
-        let leading_mark = self.text.marks.iter().find(|(range, _)| range.contains(&first));
-        leading_mark.map_or(0, |(range, _)| range.end.min(len))
+        let leading_code = self.text.marks.iter().find(|(range, mark)| *mark == Mark::Code && range.contains(&first));
+        let past_code = leading_code.map_or(0, |(range, _)| range.end.min(len));
+        let for_triggers = || match context.triggers {
+            triggers if self.is_exempt || !triggers.any() => len,
+            triggers if context.prefill && !triggers.need_whole_sentence() => {
+                self.with_sentence(len, context, |sentence| triggers.safe_prefix(sentence, end.is_some()))
+            }
+            _ => past_code,
+        };
+        match context.mode {
+            Grounding::Off => for_triggers(),
+            Grounding::Cite => {
+                let marker = markers::ranges(&self.text).find(|marker| marker.end > self.released);
+                for_triggers().min(marker.map_or(len, |marker| self.text.text[..marker.start].trim_end().len()))
+            }
+            Grounding::Repair => past_code,
+            Grounding::Strict => 0,
+        }
     }
 
     fn examine(&self, end: usize, context: &Context) -> Finding {
-        self.with_sentence(end, context, |sentence| context.checks.examine(sentence, context.answer))
+        if self.is_exempt || !context.triggers.any() {
+            return Finding::default();
+        }
+        self.with_sentence(end, context, |sentence| context.triggers.examine(sentence, context.answer))
     }
 
-    fn with_sentence<T>(&self, end: usize, context: &Context, check: impl FnOnce(&Sentence) -> T) -> T {
-        check(&Sentence {
+    fn with_sentence<T>(&self, end: usize, context: &Context, read: impl FnOnce(&Sentence) -> T) -> T {
+        read(&Sentence {
             text: &self.text.text[..end],
             tokens: &self.text.tokens,
             sent: self.released,

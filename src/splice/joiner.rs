@@ -54,6 +54,17 @@ impl Joiner {
         out
     }
 
+    /// As [`Self::push`], but whitespace is held only before a cut.
+    pub(super) fn close_gaps(&mut self, piece: Piece) -> Piece {
+        if self.is_clear() && piece.marks.iter().all(|(_, mark)| *mark != Mark::Dropped) {
+            self.skip(&piece.text);
+            return piece;
+        }
+        let mut joined = self.push(piece, usize::MAX);
+        joined.append(self.flush());
+        joined
+    }
+
     /// Releases held whitespace, unless it leads only to a cut.
     pub(super) fn flush(&mut self) -> Piece {
         if !self.is_holding() {

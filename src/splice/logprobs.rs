@@ -2,7 +2,7 @@
 
 use super::plan::Plan;
 use crate::{
-    grounding::{Checks, Detectors},
+    grounding::{Detectors, Triggers},
     wire::{Degraded, Token},
 };
 
@@ -40,14 +40,14 @@ impl Logprobs {
         self.deltas_without >= GAP_DELTAS || (self.tokens >= DEGENERATE_TOKENS && !self.informative)
     }
 
-    /// The checks that can run, and the scorer's interval if it is standing in.
-    pub(super) fn checks<'a>(&self, detectors: &'a Detectors, plan: &'a Plan) -> (Checks<'a>, Option<usize>) {
+    /// The triggers that can run, and the scorer's interval if it is standing in.
+    pub(super) fn triggers<'a>(&self, detectors: &'a Detectors, plan: &'a Plan) -> (Triggers<'a>, Option<usize>) {
         let lost = self.are_lost(plan);
         let score_every = plan.score_every.filter(|_| lost && !self.scorer_failed);
         let measured = plan.wants_logprobs() && (!lost || score_every.is_some());
         // Someone who asked for `confidence` wants inventions caught, so its stand-ins join when it cannot work.
         let stand_in = plan.names_triggers() && lost && !measured;
-        (detectors.checks(&plan.profile, measured, stand_in), score_every)
+        (detectors.triggers(&plan.profile, measured, stand_in), score_every)
     }
 
     pub(super) fn degraded(&self, plan: &Plan) -> impl Iterator<Item = Degraded> {

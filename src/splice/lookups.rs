@@ -32,7 +32,7 @@ impl Lookups<'_> {
             (limit, Purpose::Evidence { intent: Intent::Answer, tokens })
         } else {
             let known = sources.map(|source| source.covers.clone()).collect();
-            (self.plan.profile.splice_top_k, Purpose::More { known, must_beat_known: is_doubt })
+            (self.plan.profile.splice_top_k, Purpose::More { known, is_doubt })
         };
         Lookup { text, subqueries: Vec::new(), context, limit, purpose }
     }

@@ -2,16 +2,21 @@
 //!
 //! Call a `handle_*` method for each input, then [`Splicer::poll_event`] until it gives `None`.
 //! If [`Splicer::deadline`] passes before the next input, call [`Splicer::handle_timeout`].
+//! Read the upstream only while [`Splicer::wants_input`].
 
 mod allowance;
 mod alternatives;
 mod answer;
+mod backlog;
+mod editor;
 mod ending;
 mod history;
 mod hold;
 mod joiner;
+mod ledger;
 mod logprobs;
 mod lookups;
+mod markers;
 mod outbox;
 mod piece;
 mod plan;
@@ -24,6 +29,8 @@ mod splicer;
 mod stops;
 #[cfg(test)]
 mod tests;
+mod transcript;
+mod verifications;
 
 pub(crate) use outbox::Event;
 pub(crate) use plan::{Plan, Revision, Window};

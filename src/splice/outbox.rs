@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use super::{answer::Answer, piece::Piece};
 use crate::{
     query::Lookup,
-    wire::{Extras, Output, Progress},
+    wire::{Extras, Output, Pair, Progress},
 };
 
 #[derive(Debug)]
@@ -21,6 +21,8 @@ pub(crate) enum Event {
         before: String,
         block: String,
     },
+    /// Answer with `Splicer::handle_entailment`.
+    Verify(Pair),
     /// Close the current leg; nothing more of it is wanted.
     EndLeg,
     /// Send `Splicer::messages` upstream.
@@ -59,7 +61,7 @@ impl Outbox {
 
     /// Sends what an answer has released, ahead of any search or leg that it led to. Gives whether there was text.
     pub(super) fn send_text(&mut self, choice: usize, answer: &mut Answer, extras: Extras) -> bool {
-        let Piece { text, tokens, .. } = answer.out.take_all();
+        let Piece { text, tokens, .. } = answer.transcript.out.take_all();
         let has_text = !text.is_empty();
         if has_text || !extras.is_empty() {
             let alternatives = self.top_logprobs.unwrap_or(0) as usize;

@@ -19,7 +19,7 @@ pub(super) enum Mark {
     Code,
     /// A citation of passages that the prompt holds.
     Marker,
-    /// A marker that points nowhere, or a tag past the last splice. The client never sees it.
+    /// A marker that supports nothing, a withheld sentence, or a tag past the last splice. The client never sees it.
     Dropped,
 }
 

@@ -2,10 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use super::restate::Overlap;
+use super::{
+    restate::Overlap,
+    scan::{Rules, Tags},
+};
 use crate::{
-    config::{CitationStyle, Limits, Profile, Trigger, Upfront},
-    prompt::Review,
+    config::{CitationStyle, Grounding, Limits, Profile, Trigger, Upfront},
+    prompt::{Conversation, Review},
     query::{Question, is_housekeeping},
     text::estimate_tokens,
     wire::{ApiError, ChatRequest, Citation},
@@ -14,6 +17,10 @@ use crate::{
 #[derive(Debug, Clone)]
 pub(crate) struct Plan {
     pub profile: Profile,
+    pub grounding: Grounding,
+    pub has_verifier: bool,
+    /// Whether the request allows for a second leg at all.
+    pub can_splice: bool,
     pub limits: Limits,
     pub choices: usize,
     pub stop: Vec<String>,
@@ -91,7 +98,16 @@ impl Plan {
         if !profile.enabled {
             profile.upfront = Upfront::Never;
         }
-        if !profile.enabled || !request.can_splice() {
+        let usual = if profile.triggers.is_some() { Grounding::Cite } else { Grounding::Repair };
+        let can_splice = profile.enabled && request.can_splice();
+        let grounding = match options.grounding.or(profile.grounding).unwrap_or(usual) {
+            _ if !profile.enabled => Grounding::Off,
+            // Dropping a sentence needs no second leg, but it would break a format.
+            Grounding::Strict if !request.is_structured() => Grounding::Strict,
+            wanted if !can_splice => wanted.min(Grounding::Cite),
+            wanted => wanted,
+        };
+        if !can_splice {
             (profile.triggers, profile.max_refinements) = (Some(Vec::new()), 0);
         }
         if !profile.enabled || request.is_structured() {
@@ -99,6 +115,9 @@ impl Plan {
         }
         let mut plan = Self {
             profile,
+            grounding,
+            has_verifier: false,
+            can_splice,
             limits,
             choices: request.choices,
             stop: Vec::new(),
@@ -117,9 +136,10 @@ impl Plan {
         Ok(plan)
     }
 
-    /// Whether any mid-stream trigger is on.
+    /// Whether a trigger or the check may start a second leg.
     pub(crate) fn watches_stream(&self) -> bool {
-        self.profile.triggers.as_ref().is_none_or(|triggers| !triggers.is_empty())
+        let has_triggers = self.profile.triggers.as_ref().is_none_or(|triggers| !triggers.is_empty());
+        self.can_splice && (has_triggers || self.grounding.mends())
     }
 
     pub(crate) fn wants_logprobs(&self) -> bool {
@@ -137,6 +157,20 @@ impl Plan {
 
     pub(super) fn asks_for_markers(&self) -> bool {
         self.profile.citations != CitationStyle::None
+    }
+
+    /// What the scanner looks for in the coming leg.
+    pub(super) fn scan_rules(&self, conversation: &Conversation, can_splice: bool) -> Rules {
+        let tags = match self.profile.uses(Trigger::Tag) {
+            false => Tags::Ignore,
+            true if can_splice => Tags::Follow,
+            true => Tags::Drop,
+        };
+        let (passages, is_checked) = (conversation.numbering().len(), self.grounding != Grounding::Off);
+        // With no passage, a marker points nowhere, unless the client has numbered sources of its own.
+        let has_markers = self.asks_for_markers() && (passages > 0 || (is_checked && !conversation.has_own_markers()));
+        let glued_markers = is_checked && passages > 0 && !conversation.has_indexes();
+        Rules { tags, citable: has_markers.then_some(passages), glued_markers, tag_bytes: self.limits.tag_bytes }
     }
 
     /// What the window leaves for the messages, if it is known. Up to a quarter is kept for the answer.

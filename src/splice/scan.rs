@@ -22,6 +22,8 @@ pub(super) struct Rules {
     pub tags: Tags,
     /// The number of passages that markers may cite, if markers were asked for.
     pub citable: Option<usize>,
+    /// Whether "16 weeks[1]." is a citation. Where the prompt has indexes, it is one more of those.
+    pub glued_markers: bool,
     pub tag_bytes: usize,
 }
 
@@ -58,6 +60,8 @@ struct Behind {
     last_visible: char,
     line_has_text: bool,
     marker: bool,
+    /// The length of the word or number that it ends in.
+    word: usize,
 }
 
 enum Step {
@@ -222,9 +226,18 @@ impl Scanner {
                 (Match::Yes(tag), _) => return Some(Step::Tag(tag)),
             }
         }
-        let citable = self.rules.citable.filter(|_| self.mode == Mode::Prose && !self.behind.expects_data())?;
+        let is_glued = self.rules.glued_markers && self.behind.ends_in_word();
+        let is_prose = self.mode == Mode::Prose && (is_glued || !self.behind.expects_data());
+        let citable = self.rules.citable.filter(|_| is_prose)?;
         match tag::marker(rest) {
             Match::Maybe if !ended => Some(Step::Wait),
+            Match::Yes((len, numbers)) if is_glued => match rest[len..].chars().next() {
+                None if !ended => Some(Step::Wait),
+                None | Some('.' | ',' | ';' | '\n' | '。' | '，' | '[') if numbers.iter().all(|&n| n <= citable) => {
+                    Some(Step::Advance(len, Some(Mark::Marker)))
+                }
+                _ => None,
+            },
             Match::Yes((len, numbers)) if numbers.iter().all(|&n| n <= citable) => {
                 Some(Step::Advance(len, Some(Mark::Marker)))
             }
@@ -243,10 +256,16 @@ impl Behind {
     fn pass(&mut self, c: char, mark: Option<Mark>) {
         self.marker = matches!(mark, Some(Mark::Marker | Mark::Dropped)) || (self.marker && matches!(c, ' ' | ','));
         self.line_has_text = c != '\n' && (self.line_has_text || !(c.is_whitespace() || c == '>'));
+        self.word = if c.is_ascii_alphanumeric() { self.word + 1 } else { 0 };
         self.last = c;
         if !c.is_whitespace() {
             self.last_visible = c;
         }
+    }
+
+    /// A letter or two is more likely a variable.
+    fn ends_in_word(&self) -> bool {
+        !self.marker && (self.word > 2 || self.last.is_ascii_digit())
     }
 
     /// Whether a bracket here is an index or a JSON array.

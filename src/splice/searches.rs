@@ -1,15 +1,12 @@
-//! Keeps track of a turn's searches: the one under way, those made, and those still to try.
+//! Keeps track of a turn's searches: the one under way, and those made.
 
-use std::{
-    collections::{BTreeSet, VecDeque},
-    sync::Arc,
-    time::Duration,
-};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use crate::{
     config::Trigger,
+    prompt::Numbering,
     text::FoldedText,
-    wire::{Assessment, Considered, Degraded, Source},
+    wire::{Assessment, Considered, Degraded, Progress, Retrieval, Source, milliseconds},
 };
 
 /// False alarms cost no leg, so they need a cap of their own.
@@ -27,11 +24,41 @@ pub(crate) struct Found {
     pub took: Duration,
 }
 
+/// A search that is back, with its passages numbered.
+#[derive(Debug)]
+pub(super) struct Results {
+    pub trigger: Trigger,
+    pub query: String,
+    pub passages: Vec<usize>,
+    /// Its sources have moved to the numbering.
+    pub found: Found,
+}
+
+impl Results {
+    pub(super) fn failed(&self) -> bool {
+        self.found.degraded.contains(&Degraded::Retrieval)
+    }
+
+    /// `spliced` says that the next leg reads its passages, in place of the `withheld` draft if there is one.
+    pub(super) fn report(&self, spliced: bool, withheld: &str, numbering: &Numbering) -> (Retrieval, Progress) {
+        let Self { trigger, query, passages, found } = self;
+        let (ms, knowledge) = (milliseconds(found.took), found.searched.clone());
+        let retrieval = Retrieval { trigger: *trigger, query: query.clone(), spliced, ms, knowledge };
+        let new = || passages.iter().map(|&n| (n, numbering.source(n)));
+        let progress = Progress::Searched {
+            retrieval: retrieval.clone(),
+            withheld: withheld.trim().into(),
+            passages: new().map(|(n, source)| (n, source.title.clone())).collect(),
+            sources: new().map(|(_, source)| source.clone()).collect(),
+            candidates: Arc::clone(&found.candidates),
+        };
+        (retrieval, progress)
+    }
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Searches {
     pending: Option<(Trigger, String)>,
-    /// The queries to try for a doubt, until one finds something new.
-    untried: VecDeque<String>,
     asked: Vec<FoldedText>,
     prefetched: String,
 }
@@ -57,13 +84,8 @@ impl Searches {
         self.pending.take()
     }
 
-    /// Replaces the queries that are still to be tried.
-    pub(super) fn line_up(&mut self, queries: Vec<String>) {
-        self.untried = queries.into();
-    }
-
-    pub(super) fn next_untried(&mut self) -> Option<String> {
-        self.untried.pop_front().filter(|_| self.asked.len() < MAX_SEARCHES)
+    pub(super) fn are_used_up(&self) -> bool {
+        self.asked.len() >= MAX_SEARCHES
     }
 
     /// Notes a query as prefetched. False if it is empty, or was the last one too.

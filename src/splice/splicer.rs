@@ -11,27 +11,31 @@ use super::{
     allowance::Allowance,
     alternatives::Alternatives,
     answer::{Answer, Arrival, Setting, Signal},
-    ending, history,
+    backlog::Backlog,
+    editor::{Action, Editor, Fate, Means},
+    ending::{self, Closed},
+    history,
+    hold::Boundary,
     logprobs::Logprobs,
     lookups::Lookups,
     outbox::{Event, Outbox},
     plan::{Plan, Revision, Window},
     restate::Overlap,
-    scan::{Rules, Scanner, Tags},
-    searches::{Found, Searches},
+    scan::Scanner,
+    searches::{Found, Results, Searches},
 };
 use crate::{
-    config::{CitationStyle, Trigger},
-    grounding::{Checks, Detectors, Doubt, Finding},
+    config::{CitationStyle, Grounding, Trigger},
+    grounding::{Detectors, Quote, Ruling},
     prompt::{Conversation, Round, is_placeholder},
     query::Question,
-    wire::{
-        ApiError, Citation, Degraded, Delta, Ending, Extras, Output, Progress, Report, Retrieval, Token, milliseconds,
-    },
+    wire::{ApiError, Citation, Degraded, Delta, Ending, Entailment, Extras, Outcome, Output, Progress, Report, Token},
 };
 
 /// How long a closed tag in an unusual spelling waits to see whether it is a link.
 const LOOKAHEAD: Duration = Duration::from_millis(250);
+/// How long a checked sentence that looks complete waits for the word that would prove it.
+const SILENCE: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]
 pub(crate) struct Splicer {
@@ -39,10 +43,14 @@ pub(crate) struct Splicer {
     conversation: Conversation,
     /// The first choice, which is the only one that can be spliced.
     answer: Answer,
+    backlog: Backlog,
     alternatives: Alternatives,
+    editor: Editor,
     detectors: Detectors,
     logprobs: Logprobs,
     searches: Searches,
+    /// The last search for the held sentence, until it is known what its passages are good for.
+    on_trial: Option<Results>,
     allowance: Allowance,
     phase: Phase,
     held_since: Option<Instant>,
@@ -57,7 +65,9 @@ enum Phase {
     Reading,
     /// The model has asked with this query, and its leg has ended.
     FollowingTag(String),
+    /// The text is complete. The verifier may still be asked about it.
     Done,
+    Finished,
 }
 
 // What the driver needs to open a leg.
@@ -69,12 +79,19 @@ impl Splicer {
             history::remove_citations(&mut messages);
         }
         let review = plan.revision.as_ref().map(|revision| revision.review.note(&revision.draft));
-        let rules = Rules { tags: Tags::Ignore, citable: None, tag_bytes: plan.limits.tag_bytes };
+        let conversation = Conversation::new(messages, question.unwrap_or_default(), plan.asks_for_markers(), review);
+        let (editor, rules) = (Editor::new(&plan, &conversation.question), plan.scan_rules(&conversation, false));
+        let holds_preamble = plan.grounding == Grounding::Strict && conversation.question.needs_search();
+        // Where the check is waived, so is the trigger that was only there by default.
+        let has_triggers = plan.watches_stream() && (plan.names_triggers() || editor.mode() == plan.grounding);
         let mut splicer = Self {
-            conversation: Conversation::new(messages, question.unwrap_or_default(), plan.asks_for_markers(), review),
-            answer: Answer::new(rules, plan.stop.clone()),
-            alternatives: Alternatives::new(plan.choices, rules),
-            detectors: if plan.watches_stream() { Detectors::of(profile) } else { Detectors::default() },
+            conversation,
+            answer: Answer::new(rules, plan.stop.clone(), holds_preamble),
+            backlog: Backlog::default(),
+            alternatives: Alternatives::new(plan.choices, rules, holds_preamble),
+            editor,
+            detectors: if has_triggers { Detectors::of(profile) } else { Detectors::default() },
+            on_trial: None,
             logprobs: Logprobs::default(),
             searches: Searches::default(),
             allowance: Allowance::new(&plan),
@@ -99,12 +116,12 @@ impl Splicer {
     /// The messages of the leg to start, and whether they end in a prefill of ours.
     pub(crate) fn messages(&self) -> (Vec<Value>, bool) {
         let prefills = self.plan.prefills();
-        (self.conversation.leg(&self.answer.said.text, prefills), prefills && self.answer.has_begun())
+        (self.conversation.leg(self.answer.said(), prefills), prefills && self.answer.has_begun())
     }
 
     /// The prompt without the answer, as the outside scorer needs it.
     pub(crate) fn prompt(&self) -> Vec<Value> {
-        let mut messages = self.conversation.leg(&self.answer.said.text, true);
+        let mut messages = self.conversation.leg(self.answer.said(), true);
         messages.truncate(messages.len() - usize::from(self.answer.has_begun()));
         messages
     }
@@ -124,7 +141,7 @@ impl Splicer {
     /// Makes the coming leg fit the window. False if the answer has filled it, and so ends here.
     pub(crate) fn fit(&mut self, now: Instant) -> Result<bool, ApiError> {
         let Some(room) = self.plan.room(self.tokens_left()) else { return Ok(true) };
-        let fitted = self.conversation.fit(room, &self.answer.said.text, self.plan.prefills());
+        let fitted = self.conversation.fit(room, self.answer.said(), self.plan.prefills());
         self.reset_scanners();
         self.report.degraded.extend(fitted.is_degraded.then_some(Degraded::Context));
         let Some(overflow) = fitted.overflow.and_then(|tokens| self.plan.overflow(tokens)) else { return Ok(true) };
@@ -148,8 +165,19 @@ impl Splicer {
     }
 
     pub(crate) fn deadline(&self) -> Option<Instant> {
-        let lookahead = self.answer.scanner.awaits_lookahead();
-        self.held_since.map(|since| since + if lookahead { LOOKAHEAD } else { self.plan.limits.hold_ms.duration() })
+        let cap = self.plan.limits.hold_ms.duration();
+        let wait = match () {
+            () if self.editor.has_case() => cap,
+            () if self.answer.scanner.awaits_lookahead() => LOOKAHEAD,
+            () if self.awaits_next_sentence() => cap.min(SILENCE),
+            () => cap,
+        };
+        self.held_since.map(|since| since + wait)
+    }
+
+    /// False while a sentence is being decided. The model writes on meanwhile, into the connection's buffers.
+    pub(crate) fn wants_input(&self) -> bool {
+        !self.editor.has_case() && !matches!(self.phase, Phase::Done | Phase::Finished)
     }
 
     pub(crate) fn leg_is_finished(&self) -> bool {
@@ -165,15 +193,24 @@ impl Splicer {
     pub(crate) fn conclude(&mut self) -> (Vec<Output>, Vec<Ending>, Report) {
         let (mut lists, mut endings) = (Vec::new(), Vec::new());
         for (choice, answer) in once(&mut self.answer).chain(self.alternatives.answers_mut()).enumerate() {
-            let (ending, text) = ending::close(answer, &self.conversation);
+            let Closed { ending, sentences, list: text } =
+                ending::close(answer, self.conversation.numbering().sources());
             if self.plan.profile.citations == CitationStyle::List && !text.is_empty() {
                 lists.push(Output::Delta { choice, text, logprobs: Vec::new(), extras: Extras::default() });
             }
+            if choice == 0 {
+                self.report.sentences = sentences;
+            }
             endings.push(ending);
         }
+        self.report.outcome = match self.answer.transcript.ledger.outcome(self.conversation.numbering().len() > 0) {
+            _ if self.answer.transcript.has_declined => Outcome::NotFound,
+            _ if self.report.retrievals.is_empty() => Outcome::NoSearch,
+            outcome => outcome,
+        };
         let is_used = |n| endings.iter().flat_map(|ending| &ending.cited).any(|(used, _)| *used == n);
         self.report.citations = self.conversation.numbering().citations(is_used);
-        self.report.degraded.extend(self.logprobs.degraded(&self.plan));
+        self.report.degraded.extend(self.logprobs.degraded(&self.plan).chain(self.editor.verifications.degraded));
         (lists, endings, std::mem::take(&mut self.report))
     }
 }
@@ -201,25 +238,13 @@ impl Splicer {
         if self.allowance.leg_continues() {
             delta.extras.drop_reasoning();
         }
-        let Arrival { piece, ending, extras, starts_tool_call } =
-            self.answer.receive(delta, self.outbox.keeps_logprobs());
-        if let Some(piece) = piece {
+        let arrival = self.answer.receive(delta, self.outbox.keeps_logprobs());
+        if let Some(piece) = &arrival.piece {
             self.logprobs.observe(&piece.tokens);
             self.allowance.count_delta(token_count, piece.len());
-            self.answer.scanner.push(piece);
         }
-        if starts_tool_call {
-            // No later leg could continue a tool call.
-            self.release_holds();
-        }
-        let splices = self.allowance.splices();
-        self.advance();
-        // The text may have ended the leg already, and then its finish no longer counts.
-        if let Some(ending) = ending.filter(|_| self.phase == Phase::Reading && self.allowance.splices() == splices) {
-            self.answer.end(ending, !self.plan.stop.is_empty());
-            self.advance();
-        }
-        self.send(now, extras);
+        self.backlog.push(arrival);
+        self.work_off_backlog(now);
     }
 
     /// The upstream said `[DONE]` without finishing every choice.
@@ -246,14 +271,24 @@ impl Splicer {
         }
     }
 
+    /// The verifier's answer to the last [`Event::Verify`].
+    pub(crate) fn handle_entailment(&mut self, now: Instant, answer: Result<Option<Entailment>, Degraded>) {
+        self.editor.take_entailment(answer, &mut self.answer.transcript.ledger);
+        self.go_on(now);
+    }
+
     pub(crate) fn handle_timeout(&mut self, now: Instant) {
         let scanner = &self.answer.scanner;
-        if self.answer.draft_bytes() == 0 || !scanner.is_holding() || scanner.awaits_lookahead() {
-            return self.release_all(now);
+        if self.editor.has_case() {
+            self.give_up();
+        } else if self.awaits_next_sentence() && !scanner.awaits_lookahead() {
+            self.answer.flush_sentence(Boundary::End);
+        } else if self.answer.draft_bytes() > 0 && scanner.is_holding() && !scanner.awaits_lookahead() {
+            // It is the sentence's time that is up. A tag that has only just opened gets its own.
+            self.answer.flush_sentence(Boundary::Pause);
+        } else {
+            self.flush(Boundary::Pause);
         }
-        // It is the sentence's time that is up. A tag that has only just opened gets its own.
-        self.answer.release_draft();
-        self.cancel_search();
         self.held_since = None;
         self.go_on(now);
     }
@@ -261,8 +296,13 @@ impl Splicer {
     /// The leg has failed for good. Releases the text that did arrive, short of an open tag.
     pub(crate) fn handle_failure(&mut self, now: Instant) {
         self.allowance.forbid_splices();
-        once(&mut self.answer).chain(self.alternatives.answers_mut()).for_each(Answer::abandon_tags);
-        self.release_all(now);
+        self.editor.verifications.stop();
+        if self.phase == Phase::Reading {
+            self.give_up();
+            once(&mut self.answer).chain(self.alternatives.answers_mut()).for_each(Answer::abandon_tags);
+            self.flush(Boundary::Break);
+            self.go_on(now);
+        }
     }
 
     /// The upstream will give no logprobs in this turn.
@@ -279,26 +319,26 @@ impl Splicer {
 
     /// Lends out the answer together with what its stages need to know.
     fn stages(&mut self) -> (&mut Answer, Setting<'_>) {
-        let mut setting = unwatched(&self.plan, &self.conversation);
+        let mut setting = Setting::unwatched(&self.plan, self.editor.mode(), &self.conversation);
         if self.allowance.can_splice() && !self.answer.calls_tool {
-            (setting.checks, setting.score_every) = self.logprobs.checks(&self.detectors, &self.plan);
+            (setting.triggers, setting.score_every) = self.logprobs.triggers(&self.detectors, &self.plan);
         }
         (&mut self.answer, setting)
     }
 
-    /// Takes a delta of plain words round the stages, if nothing is being checked.
+    /// Takes a delta of plain words round the stages, if nothing is watched.
     fn says_directly(&mut self, delta: &Delta) -> bool {
         let Delta { tokens, finish, extras, .. } = delta;
         let is_text = tokens.is_empty() && finish.is_none() && extras.delta.is_empty() && extras.choice.is_empty();
-        is_text && self.plan.choices == 1 && {
+        is_text && self.editor.mode() == Grounding::Off && self.plan.choices == 1 && self.backlog.is_empty() && {
             let (answer, setting) = self.stages();
-            !setting.checks.any() && answer.say_directly(&delta.text)
+            !setting.triggers.any() && answer.say_directly(&delta.text)
         }
     }
 
     fn relay_alternative(&mut self, now: Instant, delta: Delta) {
-        let setting = unwatched(&self.plan, &self.conversation);
-        if let Some(has_moved) = self.alternatives.relay(delta, &setting, &mut self.outbox) {
+        let setting = Setting::unwatched(&self.plan, self.editor.mode(), &self.conversation);
+        if let Some(has_moved) = self.alternatives.relay(delta, &setting, &mut self.editor, &mut self.outbox) {
             if self.leg_is_finished() {
                 self.phase = Phase::Done;
             }
@@ -309,20 +349,48 @@ impl Splicer {
     fn go_on(&mut self, now: Instant) {
         self.advance();
         self.send(now, Extras::default());
+        self.work_off_backlog(now);
+    }
+
+    fn work_off_backlog(&mut self, now: Instant) {
+        while self.phase == Phase::Reading
+            && self.answer.ending.is_none()
+            && !self.editor.has_case()
+            && let Some(Arrival { piece, ending, extras, starts_tool_call }) = self.backlog.pop()
+        {
+            self.answer.scanner.push(piece.unwrap_or_default());
+            if starts_tool_call {
+                // No later leg could continue a tool call.
+                self.answer.scanner.drop_tags();
+                self.flush(Boundary::Break);
+            }
+            let splices = self.allowance.splices();
+            self.advance();
+            // The text may have ended the leg already, and then its finish no longer counts.
+            if let Some(ending) = ending.filter(|_| self.phase == Phase::Reading && self.allowance.splices() == splices)
+            {
+                self.answer.end(ending, !self.plan.stop.is_empty());
+                self.advance();
+            }
+            self.send(now, extras);
+        }
     }
 
     fn advance(&mut self) {
         while self.phase == Phase::Reading {
+            if self.editor.has_case() {
+                match self.next_action() {
+                    Some(action) => self.carry_out(action),
+                    None => return,
+                }
+                continue;
+            }
             let (answer, setting) = self.stages();
             match answer.advance(&setting) {
                 _ if answer.hit_stop() => return self.finish_early("stop"),
                 Some(signal) => self.act_on(signal),
-                None if answer.draft_bytes() > setting.hold_bytes => {
-                    answer.release_draft();
-                    self.cancel_search();
-                }
                 None if answer.draft_bytes() == 0 && answer.ending.is_some() => {
-                    answer.release_stop_prefix();
+                    answer.finish(&setting);
                     if self.leg_is_finished() {
                         self.phase = Phase::Done;
                     }
@@ -337,43 +405,21 @@ impl Splicer {
         match signal {
             Signal::Tag { query } => self.follow_tag(&query),
             Signal::Score { before, block } => self.outbox.push(Event::Score { before, block }),
-            Signal::Checked(Finding { doubt, weakest }) => {
-                if let Some(value) = weakest {
+            Signal::Sentence(draft) => {
+                if let Some(value) = draft.finding.weakest {
                     self.outbox.report(Progress::Judged { value });
                 }
-                // Doubt only starts a search; the leg goes on behind the held sentence.
-                if let Some(Doubt { trigger, queries }) = doubt {
-                    self.searches.line_up(queries);
-                    self.try_next_query(trigger);
-                }
+                // A tool call's deltas are not held, so the text before them cannot be either.
+                self.editor.open(draft, &self.conversation, !self.answer.calls_tool);
             }
         }
     }
 
-    fn release_all(&mut self, now: Instant) {
-        self.held_since = None;
-        if self.phase == Phase::Reading {
-            self.alternatives.release(&unwatched(&self.plan, &self.conversation), &mut self.outbox);
-            self.release_holds();
-            self.go_on(now);
-        }
-    }
-
-    /// Ends every hold. What is released this way is not spliced, though a finished tag is still followed.
-    fn release_holds(&mut self) {
-        if self.answer.calls_tool {
-            self.answer.scanner.drop_tags();
-        }
-        self.cancel_search();
-        let (answer, setting) = self.stages();
-        match answer.scan(&setting, true) {
-            Some(_) if answer.hit_stop() => self.finish_early("stop"),
-            Some(tag) => self.act_on(tag),
-            None => {
-                answer.release_draft();
-                answer.release_stop_prefix();
-            }
-        }
+    /// Has all that is held decided at the next advance, with no search and no rewrite.
+    fn flush(&mut self, boundary: Boundary) {
+        let setting = Setting::unwatched(&self.plan, self.editor.mode(), &self.conversation);
+        self.alternatives.flush(&setting, boundary, &mut self.editor, &mut self.outbox);
+        self.answer.flush(&setting, boundary);
     }
 
     fn finish_early(&mut self, reason: &str) {
@@ -381,23 +427,102 @@ impl Splicer {
         if !self.leg_is_finished() {
             self.outbox.push(Event::EndLeg);
         }
-        self.answer.release_stop_prefix();
         self.answer.ending = Some(Ending { reason: reason.into(), ..Ending::default() });
+        let (answer, setting) = self.stages();
+        answer.finish(&setting);
         self.phase = Phase::Done;
     }
 
     fn send(&mut self, now: Instant, extras: Extras) {
         let has_moved = self.outbox.send_text(0, &mut self.answer, extras);
-        self.settle(now, has_moved || self.answer.is_restating() || self.answer.scanner.awaits_lookahead());
+        let has_own_clock =
+            self.answer.is_restating() || self.answer.scanner.awaits_lookahead() || self.awaits_next_sentence();
+        self.settle(now, has_moved || has_own_clock);
+    }
+
+    fn awaits_next_sentence(&self) -> bool {
+        self.editor.mode() != Grounding::Off && self.answer.sentence.looks_complete()
     }
 
     /// Ends the handling of an input: sets the clock of what is held, and says if the answer is complete.
     fn settle(&mut self, now: Instant, restarts_clock: bool) {
-        let is_holding = self.phase == Phase::Reading && self.answers().any(Answer::is_holding);
+        let is_holding =
+            self.phase == Phase::Reading && (self.editor.has_case() || self.answers().any(Answer::is_holding));
         self.held_since = is_holding.then(|| self.held_since.filter(|_| !restarts_clock).unwrap_or(now));
-        if self.phase == Phase::Done {
+        if let Some(pair) = self.editor.verifications.start_next() {
+            self.outbox.push(Event::Verify(pair));
+        }
+        if self.phase == Phase::Done && self.editor.verifications.are_over() {
+            self.phase = Phase::Finished;
             self.outbox.push(Event::Finish);
         }
+    }
+}
+
+// The held sentence, as the editor decides.
+impl Splicer {
+    /// `None` while a search or the verifier is waited for.
+    fn next_action(&mut self) -> Option<Action> {
+        let has_room = self.conversation.numbering().len() < self.plan.profile.max_passages;
+        let means = Means {
+            can_splice: self.allowance.can_splice() && !self.answer.calls_tool,
+            can_search: has_room
+                && !self.searches.are_used_up()
+                && !self.report.degraded.contains(&Degraded::Retrieval),
+            is_before_tag: self.answer.has_tag(),
+        };
+        if self.searches.is_pending() { None } else { self.editor.decide(&self.conversation, means) }
+    }
+
+    fn carry_out(&mut self, action: Action) {
+        let passages = self.end_trial(&action);
+        match action {
+            Action::Search(trigger, query) => {
+                self.search(trigger, query);
+            }
+            Action::Rewrite(correction) => {
+                self.report.withheld += 1;
+                correction.iter().for_each(|quote| self.tell_withheld(&Ruling::Contradicted(quote.clone())));
+                self.outbox.push(Event::EndLeg);
+                self.splice(None, passages, correction);
+            }
+            Action::Settle(fate) => {
+                if let Fate::Drop(ruling) = &fate {
+                    self.report.withheld += 1;
+                    self.tell_withheld(ruling);
+                }
+                if let (Some(place), Fate::Send { late: Some(check), .. }) = (self.answer.settle(&fate), fate) {
+                    self.editor.verifications.ask_for_sent(place, check);
+                }
+                self.held_since = None;
+            }
+        }
+    }
+
+    /// Keeps the last search's passages if they support the sentence, and gives them if the next leg is to read them.
+    fn end_trial(&mut self, action: &Action) -> Vec<usize> {
+        let Some(mut results) = self.on_trial.take() else { return Vec::new() };
+        let is_rewritten = matches!(action, Action::Rewrite(_));
+        match action {
+            Action::Rewrite(_) => {}
+            Action::Settle(Fate::Send { ruling, .. }) if ruling.is_supported() => {
+                self.conversation.keep(results.passages.clone())
+            }
+            _ => self.conversation.withdraw(&std::mem::take(&mut results.passages)),
+        }
+        self.report_search(&results, is_rewritten);
+        if is_rewritten { results.passages } else { Vec::new() }
+    }
+
+    fn give_up(&mut self) {
+        self.cancel_search();
+        self.editor.give_up();
+    }
+
+    fn tell_withheld(&mut self, ruling: &Ruling) {
+        let text = self.answer.sentence.draft().unwrap_or_default().trim().into();
+        let quote = ruling.quotes().first().map(|quote| quote.text.clone());
+        self.outbox.report(Progress::Withheld { text, verdict: ruling.verdict(), quote });
     }
 }
 
@@ -428,7 +553,7 @@ impl Splicer {
 
     /// A tag ends the leg whatever the search finds, since the model is waiting for it.
     fn follow_tag(&mut self, query: &str) {
-        self.cancel_search();
+        self.editor.policy.note_tag();
         self.outbox.push(Event::EndLeg);
         let question = &self.conversation.question;
         let query = if query.is_empty() || is_placeholder(query) { question.query() } else { question.complete(query) };
@@ -436,18 +561,6 @@ impl Splicer {
         if !self.search(Trigger::Tag, query.clone()) {
             self.take_result(Trigger::Tag, query, Found::default());
         }
-    }
-
-    /// When no query is left, the doubted sentence stands.
-    fn try_next_query(&mut self, trigger: Trigger) {
-        while self.conversation.numbering().len() < self.plan.profile.max_passages
-            && let Some(query) = self.searches.next_untried()
-        {
-            if self.search(trigger, query) {
-                return;
-            }
-        }
-        self.answer.sentence.accept();
     }
 
     /// A model that has read no passage often puts a wrong guess in its tag, where the question has none.
@@ -489,41 +602,37 @@ impl Splicer {
         Lookups { plan: &self.plan, conversation: &self.conversation, tokens_left: self.tokens_left() }
     }
 
-    fn take_result(&mut self, trigger: Trigger, query: String, found: Found) {
-        let passages = self.conversation.admit(found.sources, trigger, self.plan.profile.max_passages);
-        let (spliced, failed) = (!passages.is_empty(), found.degraded.contains(&Degraded::Retrieval));
-        if failed {
-            self.searches.line_up(Vec::new());
+    fn take_result(&mut self, trigger: Trigger, query: String, mut found: Found) {
+        let sources = std::mem::take(&mut found.sources);
+        let passages = self.conversation.admit(sources, trigger, self.plan.profile.max_passages);
+        self.report.degraded.extend(&found.degraded);
+        let results = Results { trigger, query, passages, found };
+        let (has_news, failed) = (!results.passages.is_empty(), results.failed());
+        if self.phase == Phase::Reading {
+            if has_news {
+                self.editor.reconsider(&self.conversation, !results.found.assessment.is_weak);
+            }
+            self.on_trial = Some(results);
+            return;
         }
-        self.report.degraded.extend(found.degraded);
-        let retrieval = Retrieval { trigger, query, spliced, ms: milliseconds(found.took), knowledge: found.searched };
-        self.report.retrievals.push(retrieval.clone());
-        let new = || passages.iter().map(|&n| (n, self.conversation.numbering().source(n)));
-        self.outbox.report(Progress::Searched {
-            retrieval,
-            withheld: self.answer.sentence.doubted().filter(|_| spliced).unwrap_or_default().trim().into(),
-            passages: new().map(|(n, source)| (n, source.title.clone())).collect(),
-            sources: new().map(|(_, source)| source.clone()).collect(),
-            candidates: found.candidates,
-        });
-        match &self.phase {
-            Phase::Opening => {
-                let assessment = (trigger == Trigger::Upfront && !failed).then_some(found.assessment);
-                self.conversation.add_round(Round { passages, assessment, ..Round::default() });
-                self.open();
+        self.report_search(&results, has_news);
+        if let Phase::FollowingTag(tag) = &self.phase {
+            let tag = tag.clone();
+            if has_news || failed || !self.search_question() {
+                self.splice(Some(tag), results.passages, None);
             }
-            Phase::FollowingTag(tag) => {
-                let tag = tag.clone();
-                if spliced || failed || !self.search_question() {
-                    self.splice(Some(tag), passages);
-                }
-            }
-            _ if spliced => {
-                self.outbox.push(Event::EndLeg);
-                self.splice(None, passages);
-            }
-            _ => self.try_next_query(trigger),
+        } else {
+            let assessment = (trigger == Trigger::Upfront && !failed).then_some(results.found.assessment);
+            self.conversation.add_round(Round { passages: results.passages, assessment, ..Round::default() });
+            self.open();
         }
+    }
+
+    fn report_search(&mut self, results: &Results, spliced: bool) {
+        let withheld = self.answer.sentence.draft().filter(|_| spliced).unwrap_or_default();
+        let (retrieval, progress) = results.report(spliced, withheld, self.conversation.numbering());
+        self.report.retrievals.push(retrieval);
+        self.outbox.report(progress);
     }
 
     fn open(&mut self) {
@@ -536,42 +645,29 @@ impl Splicer {
         self.outbox.push(Event::StartLeg);
     }
 
-    fn splice(&mut self, tag: Option<String>, passages: Vec<usize>) {
-        let answer_len = self.answer.said.len();
+    fn splice(&mut self, tag: Option<String>, passages: Vec<usize>, correction: Option<Quote>) {
+        self.backlog = Backlog::default();
+        let answer_len = self.answer.said().len();
         self.allowance.count_splice(answer_len);
         if self.tokens_left() == Some(0) {
             return self.finish_early("length");
         }
         let is_last = !self.allowance.can_splice();
-        self.conversation.add_round(Round { answer_len, tag, passages, assessment: None, is_last });
+        let correction = correction.map(|quote| quote.text);
+        self.conversation.add_round(Round { answer_len, tag, passages, assessment: None, correction, is_last });
         // A model that has written nothing but tags may write one more, and dropping it would leave no answer.
         if is_last && answer_len == 0 {
             self.conversation.forget_tag();
         }
-        self.answer.start_leg(self.scan_rules(), self.plan.overlap);
+        self.answer.start_leg(self.plan.scan_rules(&self.conversation, !is_last), self.plan.overlap);
+        self.held_since = None;
         self.phase = Phase::Reading;
         self.outbox.push(Event::StartLeg);
     }
 
-    fn scan_rules(&self) -> Rules {
-        let tags = match self.plan.profile.uses(Trigger::Tag) {
-            false => Tags::Ignore,
-            true if self.allowance.can_splice() => Tags::Follow,
-            true => Tags::Drop,
-        };
-        let citable =
-            Some(self.conversation.numbering().len()).filter(|&count| count > 0 && self.plan.asks_for_markers());
-        Rules { tags, citable, tag_bytes: self.plan.limits.tag_bytes }
-    }
-
     fn reset_scanners(&mut self) {
-        let rules = self.scan_rules();
+        let rules = self.plan.scan_rules(&self.conversation, self.allowance.can_splice());
         self.answer.scanner = Scanner::new(rules);
         self.alternatives.scan_by(rules);
     }
-}
-
-fn unwatched<'a>(plan: &Plan, conversation: &'a Conversation) -> Setting<'a> {
-    let (prefill, hold_bytes) = (plan.prefills(), plan.limits.hold_bytes);
-    Setting { checks: Checks::default(), score_every: None, prefill, hold_bytes, conversation }
 }

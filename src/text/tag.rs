@@ -1,5 +1,7 @@
 //! The grammar of `[RETRIEVE: query]` and of `[1]`, matched against text that may still be growing.
 
+use std::ops::Range;
+
 use super::single_line;
 
 const KEYWORD: &str = "RETRIEVE";
@@ -119,6 +121,24 @@ pub(crate) fn marker(text: &str) -> Match<(usize, Vec<usize>)> {
         previous = c;
     }
     if text.len() < MAX_MARKER_BYTES { Match::Maybe } else { Match::No }
+}
+
+/// The place and the numbers of everything in a complete text that is written like a marker.
+pub(crate) fn markers(text: &str) -> impl Iterator<Item = (Range<usize>, Vec<usize>)> {
+    text.match_indices(is_opener).filter_map(|(at, _)| match marker(&text[at..]) {
+        Match::Yes((len, numbers)) => Some((at..at + len, numbers)),
+        _ => None,
+    })
+}
+
+/// `text` without its [`markers`] and the spaces before them.
+pub(crate) fn without_markers(text: &str) -> String {
+    let (mut kept, mut from) = (String::new(), 0);
+    for (bytes, _) in markers(text) {
+        kept += text[from..bytes.start].trim_end_matches(' ');
+        from = bytes.end;
+    }
+    kept + &text[from..]
 }
 
 fn query(written: &str) -> String {

@@ -1,4 +1,4 @@
-//! The async driver: feeds the splice core from the upstream, the search and the clock.
+//! The async driver: feeds the splice core from the upstream, the search, the verifier and the clock.
 //!
 //! Everything that a turn waits for is a future that it owns, so dropping the turn cancels it all,
 //! and a client that reads slowly slows the upstream instead of filling a buffer.
@@ -26,7 +26,8 @@ use crate::{
     retrieval::{Query, Retriever},
     splice::{Event, Found, Plan, Splicer},
     upstream::{Scorer, Target},
-    wire::{ApiError, ChatRequest, Chunk, Degraded, Object, Output, Summary, Token},
+    verifier::Verifier,
+    wire::{ApiError, ChatRequest, Chunk, Degraded, Entailment, Object, Output, Summary, Token},
 };
 
 /// The steps of a turn. They end after [`Output::Finished`] or after an error.
@@ -43,6 +44,7 @@ pub(crate) struct Services {
     /// Every search is this one, with its own lookup.
     pub query: Query,
     pub scorer: Option<Arc<Scorer>>,
+    pub verifier: Option<Arc<Verifier>>,
     /// The address under which the client reaches the proxy.
     pub base_url: String,
     pub recording: Option<Recording>,
@@ -70,6 +72,7 @@ struct Turn {
     search: Option<BoxFuture<'static, Found>>,
     prefetch: Option<(Lookup, BoxFuture<'static, Found>)>,
     score: Option<BoxFuture<'static, Option<Vec<Token>>>>,
+    verification: Option<BoxFuture<'static, Result<Option<Entailment>, Degraded>>>,
     envelope: Object,
     shows_progress: bool,
     failed_over: bool,
@@ -99,6 +102,7 @@ impl Turn {
             // After the probe, which has had Ollama load the model.
             plan.window = services.target.window().await;
         }
+        plan.has_verifier = services.verifier.is_some();
         let core = Splicer::new(plan, std::mem::take(&mut request.messages));
         Box::new(Self {
             id,
@@ -111,6 +115,7 @@ impl Turn {
             search: None,
             prefetch: None,
             score: None,
+            verification: None,
             envelope: Object::new(),
             received_bytes: 0,
             outputs: VecDeque::new(),
@@ -154,6 +159,10 @@ impl Turn {
                 let alternatives = self.core.plan().profile.confidence.measure.alternatives();
                 self.score = Some(async move { scorer?.score(&prompt, &before, &block, alternatives).await }.boxed());
             }
+            Event::Verify(pair) => {
+                let verifier = self.services.verifier.clone();
+                self.verification = verifier.map(|verifier| async move { verifier.verify(pair).await }.boxed());
+            }
             Event::EndLeg => {
                 self.score = None;
                 self.legs.retire();
@@ -182,9 +191,13 @@ impl Turn {
                 self.score = None;
                 self.core.handle_scores(now(), tokens);
             }
+            answer = maybe(self.verification.as_mut()) => {
+                self.verification = None;
+                self.core.handle_entailment(now(), answer);
+            }
             // Its result is in the cache now.
             _ = maybe(self.prefetch.as_mut().map(|(_, running)| running)) => self.prefetch = None,
-            read = self.legs.next() => self.take_in(read).await,
+            read = self.legs.next(), if self.core.wants_input() => self.take_in(read).await,
             () = maybe(deadline) => self.core.handle_timeout(now()),
         }
     }

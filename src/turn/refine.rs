@@ -12,7 +12,10 @@ use crate::{
     prompt::Review,
     splice::{Plan, Revision},
     text::without_thoughts,
-    wire::{ApiError, ChatRequest, Citation, Degraded, Extras, Object, Output, Progress, Report, Summary, Usage},
+    wire::{
+        ApiError, ChatRequest, Citation, Degraded, Extras, Grade, Object, Outcome, Output, Progress, Report, Summary,
+        Usage,
+    },
 };
 
 const REVIEW_TOKENS: u64 = 96;
@@ -53,8 +56,8 @@ struct Refinement {
 struct Draft {
     written: Vec<Output>,
     summary: Box<Summary>,
-    /// 0 if it has not been judged.
-    score: u8,
+    /// `None` if it has not been judged.
+    grade: Option<Grade>,
 }
 
 impl Refinement {
@@ -104,10 +107,11 @@ impl Refinement {
         // A tool call is a step towards an answer, and no answer yet.
         let review = if calls_tool { None } else { self.ask_judge(&summary.report.citations, &text).await };
         let passages = worth_keeping(&summary.report.citations, &self.plan);
-        let score = review.as_ref().map_or(0, |review| review.score);
+        let grade = review.as_ref().map(|review| Grade { score: review.score, passed: review.passes() });
+        let score = |grade: Option<Grade>| grade.map(|grade| grade.score);
         // Of equals the later wins, since it has read more.
-        if calls_tool || self.best.as_ref().is_none_or(|best| score >= best.score) {
-            self.best = Some(Draft { written, summary, score });
+        if calls_tool || self.best.as_ref().is_none_or(|best| score(grade) >= score(best.grade)) {
+            self.best = Some(Draft { written, summary, grade });
         }
         review.iter().for_each(|review| self.tell(review));
         match review.filter(|review| !review.passes() && self.totals.refinements < self.plan.profile.max_refinements) {
@@ -126,6 +130,7 @@ impl Refinement {
         let report = &mut summary.report;
         self.totals.retrievals.append(&mut report.retrievals);
         self.totals.degraded.append(&mut report.degraded);
+        self.totals.withheld += report.withheld;
         self.totals.legs += report.legs;
         self.totals.pause_ms += report.pause_ms;
         self.usage.merge(std::mem::take(&mut summary.usage));
@@ -165,11 +170,17 @@ impl Refinement {
 
     fn deliver(&mut self) {
         self.drafting = None;
-        let Some(Draft { written, mut summary, .. }) = self.best.take() else { return };
+        let Some(Draft { written, mut summary, grade }) = self.best.take() else { return };
         summary.usage = std::mem::take(&mut self.usage);
         summary.report = Report {
             turn_id: self.id.clone(),
+            outcome: match summary.report.outcome {
+                Outcome::Grounded if grade.is_some_and(|grade| !grade.passed) => Outcome::Partial,
+                outcome => outcome,
+            },
+            sentences: summary.report.sentences,
             citations: summary.report.citations,
+            review: grade,
             usage_estimated: summary.usage.estimated,
             ..std::mem::take(&mut self.totals)
         };

@@ -11,6 +11,7 @@ mod responses;
 pub(crate) mod sse;
 mod stream;
 mod usage;
+mod verdict;
 
 use std::borrow::Cow;
 
@@ -28,6 +29,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 pub(crate) use stream::StreamWriter;
 pub(crate) use usage::Usage;
+pub(crate) use verdict::{CheckedSentence, Entailment, Grade, Outcome, Pair, Verdict};
 
 pub(crate) type Object = serde_json::Map<String, Value>;
 

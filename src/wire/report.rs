@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, ops::Range, sync::Arc};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Extras, Object, Usage};
+use super::{CheckedSentence, Extras, Grade, Object, Outcome, Usage, Verdict};
 use crate::{config::Trigger, text::estimate_tokens};
 
 /// One step of a turn, as its client sees it.
@@ -45,6 +45,14 @@ pub(crate) struct Ending {
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Report {
     pub turn_id: String,
+    #[serde(default)]
+    pub outcome: Outcome,
+    /// Those of the first choice.
+    #[serde(default)]
+    pub sentences: Vec<CheckedSentence>,
+    /// How many sentences were rewritten or dropped before the client saw them.
+    #[serde(default)]
+    pub withheld: usize,
     pub citations: Vec<Citation>,
     pub retrievals: Vec<Retrieval>,
     pub degraded: BTreeSet<Degraded>,
@@ -55,6 +63,8 @@ pub(crate) struct Report {
     /// How many times a judge had the answer drafted again.
     #[serde(default)]
     pub refinements: usize,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub review: Option<Grade>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -195,6 +205,7 @@ pub(crate) enum Degraded {
     Retrieval,
     Upstream,
     Judge,
+    Verifier,
     /// The model's window had no room for the oldest messages, for any passage, or for the question itself.
     Context,
 }
@@ -211,6 +222,7 @@ impl Degraded {
             Self::Retrieval => "retrieval",
             Self::Upstream => "upstream",
             Self::Judge => "judge",
+            Self::Verifier => "verifier",
             Self::Context => "context",
         }
     }
@@ -234,6 +246,8 @@ pub(crate) enum Progress {
         #[serde(skip)]
         candidates: Arc<[Considered]>,
     },
+    /// A sentence that the check keeps from the client, with the words that contradict it, if any.
+    Withheld { text: String, verdict: Verdict, quote: Option<String> },
     /// A judge's verdict on a draft, counted from 1.
     Reviewed { draft: usize, score: u8, critique: String },
 }

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{ApiError, Object, message, parse_body, typed};
-use crate::config::{CitationStyle, Profile, Trigger, Upfront};
+use crate::config::{CitationStyle, Grounding, Profile, Trigger, Upfront};
 
 const MAX_CHOICES: usize = 128;
 const MAX_STOPS: usize = 64;
@@ -44,6 +44,7 @@ pub(crate) struct Options {
     pub knowledge: Option<Vec<String>>,
     pub upfront: Option<Upfront>,
     pub triggers: Option<Vec<Trigger>>,
+    pub grounding: Option<Grounding>,
     pub citations: Option<CitationStyle>,
     pub max_splices: Option<usize>,
     pub progress: bool,

@@ -13,7 +13,7 @@ use crate::{
 #[test]
 fn ask_shows_each_search_where_it_happens_and_then_the_sources() {
     let rig = Rig::new("api_key = 'sesame'\nprofiles.hr = {}");
-    rig.upstream.script([says(FIRST_LEG), says(&format!("{SECOND_LEG}\u{1b}[2J"))]);
+    rig.upstream.script([says(FIRST_LEG), says(&format!("{SECOND_LEG}\n\u{1b}[2J"))]);
     let shown = rig.site.run(&["ask", QUESTION, "--url", &rig.proxy.url(), "--api-key", "sesame"]);
     let in_order = ["search (upfront", "17 weeks [1].", "search (tag", "→ [2] Bicycle shed", SECOND_LEG, "/shed.md)"];
     assert_mentions(&shown, &in_order);

@@ -55,7 +55,7 @@ fn a_doubt_costs_no_leg_when_the_prompt_has_the_best_match() {
     let form = ("form.md", "# Forms\n\nParental leave needs a form, as does everything else.");
     let rig = Rig::holding(&[form], "profiles.m.top_k = 1");
     let unsure = Reply::stream().scored("Parental leave lasts", 0.99).scored(" 17", 0.1).scored(" weeks.", 0.99).end();
-    let answer = rig.turn(json!({}), [unsure]);
+    let answer = rig.turn(json!({"ragsplice": {"grounding": "off"}}), [unsure]);
     assert_eq!((answer.triggers(), &answer.report["legs"]), (vec!["upfront".into(), "confidence".into()], &json!(1)));
 }
 

@@ -113,8 +113,8 @@ fn a_context_overflow_on_a_later_leg_sheds_passages_and_goes_on() {
 #[test]
 fn a_passage_that_was_shed_before_the_model_saw_it_is_not_cited() {
     let legs = [refusal(400, "the prompt is too long"), says("I would guess 17 weeks [1].")];
-    let answer = Rig::new("").turn(json!({}), legs);
-    assert_eq!((answer.text.as_str(), &answer.annotations), ("I would guess 17 weeks [1].", &json!(null)));
+    let answer = Rig::new("").turn(json!({"ragsplice": {"grounding": "cite"}}), legs);
+    assert_eq!((answer.text.as_str(), &answer.annotations), ("I would guess 17 weeks.", &json!(null)));
     assert_eq!(answer.documents(), [""; 0]);
 }
 

@@ -49,8 +49,8 @@ fn refused_absent_and_degenerate_logprobs_are_remembered_for_that_model_only() {
 #[test]
 fn by_default_an_upstream_that_never_had_logprobs_is_not_degraded() {
     let rig = Rig::new("");
-    let answer = rig.turn(json!({"ragsplice": {"upfront": "never"}}), [refusal(400, "no logprobs"), says(INVENTED)]);
-    assert_eq!((answer.text.as_str(), answer.degraded()), (INVENTED, vec![]));
+    let answer = rig.turn(json!({}), [refusal(400, "no logprobs"), says(CORRECTED)]);
+    assert_eq!((answer.text.as_str(), answer.degraded()), (CORRECTED, vec![]));
 }
 
 #[test]

@@ -13,6 +13,7 @@ mod evidence;
 mod failover;
 mod failures;
 mod feedback;
+mod grounding;
 mod harness;
 mod inspector;
 mod keys;

@@ -59,7 +59,7 @@ fn keep_alives_cover_every_pause_and_the_answer_then_completes() {
         let gate = stall_at(pause, &rig, &reranker);
         let mut stream = rig.proxy.open(json!({}));
         gate.await_arrival();
-        if !matches!(pause, Pause::UpfrontSearch | Pause::BeforeStatus | Pause::BeforeFirstChunk) {
+        if matches!(pause, Pause::InsideTag | Pause::TagSearch | Pause::BeforeLaterLeg) {
             stream.await_text("Leave lasts");
         }
         stream.await_keep_alives();

@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use crate::{
+    grounding::score_pairs,
     harness::{Proxy, Rig, Site, assert_mentions, column, says, services::scorer_settings},
     triggers::{CORRECTED, INVENTED, assert_corrected, relying_on},
 };
@@ -38,11 +39,20 @@ fn real_scores_catch_an_invention_from_an_upstream_without_logprobs() {
 }
 
 #[test]
-fn the_demo_withholds_a_wrong_draft_and_answers_from_the_samples() {
+fn with_the_default_verifier_few_false_sentences_are_cited_and_most_true_ones_are() {
+    let mut site = Site::empty();
+    site.patience = Duration::from_secs(1800);
+    site.write("row.jsonl", json!({"passages": [], "response": "", "spans": []}).to_string());
+    // This waits for the download, which a turn would not.
+    site.run(&["eval", "grounding", "row.jsonl", "--verifier", "default"]);
+    let settings = "verifier.model = 'default'\nverifier.budget_ms = 600000";
+    let [pairs, false_cited, true_in_one_leg, true_cited] = score_pairs("pairs-held-out.jsonl", site, settings);
+    assert!(false_cited * 100 <= pairs * 15 && true_in_one_leg * 100 >= pairs * 97 && true_cited * 100 >= pairs * 85);
+}
+
+#[test]
+fn the_demo_answers_from_the_samples_and_shows_the_check() {
     let shown = site_with_time_to_download().run(&["demo", "--listen", "127.0.0.1:0"]);
-    assert_mentions(&shown, &["up-front search is off", "withheld: ", "search ("]);
-    let is_answer = |line: &&str| !line.starts_with(['>', '[']) && !line.starts_with("  ");
-    let answers = shown.lines().filter(is_answer).collect::<Vec<_>>().join("\n");
-    assert!(answers.contains("19 weeks"), "{shown}");
-    assert_mentions(&shown, &["/documents/default/leave.md"]);
+    assert_mentions(&shown, &["search (upfront", "supported by [", "/documents/default/leave.md"]);
+    assert!(shown.lines().any(|line| line.starts_with("A client reads:") && line.contains("19 weeks")), "{shown}");
 }

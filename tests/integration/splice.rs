@@ -52,7 +52,7 @@ fn a_seam_repeats_and_loses_no_word() {
     let seams = [
         ("The code is [RETRIEVE: shed code]", "5821.", "The code is 5821."),
         ("The code is [RETRIEVE: shed code]", "The code is 5821.", "The code is 5821."),
-        ("Ask me. The code is[RETRIEVE: shed code]", "  code is 5821.", "Ask me. The code is 5821."),
+        ("Of course. The code is[RETRIEVE: shed code]", "  code is 5821.", "Of course. The code is 5821."),
         ("Two facts:\n\n[RETRIEVE: shed code]", "It is 5821.", "Two facts:\n\nIt is 5821."),
         ("[RETRIEVE: shed code]", "It is 5821.", "It is 5821."),
         ("It is [ retrieve : shed [code] ]", "5821.", "It is 5821."),

@@ -53,7 +53,7 @@ fn with_prefill_only_the_words_from_the_first_doubt_are_written_again() {
 fn a_false_alarm_costs_a_search_and_no_second_leg() {
     let rig = Rig::new("");
     let unsure = Reply::stream().scored("Parental leave lasts", 0.99).scored(" 17", 0.1);
-    let answer = rig.turn(json!({}), [unsure.scored(" weeks. Enjoy it.", 0.99).end()]);
+    let answer = rig.turn(json!({"ragsplice": {"grounding": "off"}}), [unsure.scored(" weeks. Enjoy it.", 0.99).end()]);
     assert_eq!(answer.text, "Parental leave lasts 17 weeks. Enjoy it.");
     assert_eq!(answer.triggers(), ["upfront", "confidence"]);
     assert_eq!((&answer.report["retrievals"][1]["spliced"], rig.upstream.requests().len()), (&json!(false), 1));

@@ -1,4 +1,4 @@
-"""The silence that a client sees when the mock writes a tag, with the default profile and embedding model."""
+"""The silence that a client sees when the mock writes a tag, with the default triggers and embedding model."""
 
 from statistics import median
 
@@ -32,7 +32,7 @@ def measure(bench: Bench) -> Result:
     with start_load(bench) as load:
         for number, (dialect, _) in enumerate(UPSTREAMS.values()):
             settings[f"upstreams.mock-{number}"] = {"url": f"{load.url}/v1", "dialect": dialect}
-            settings[f"profiles.model-{number}"] = {"upstream": f"mock-{number}"}
+            settings[f"profiles.model-{number}"] = {"upstream": f"mock-{number}", "grounding": "off"}
         with ragsplice(bench, settings, bench.all_cores) as proxy:
             proxy.wait_for_vectors(len(passages))
             for number, (name, (_, logprobs)) in enumerate(UPSTREAMS.items()):
@@ -50,7 +50,7 @@ def line(upstream: str, splices: list[dict[str, float]]) -> Line:
     gap, turnaround, held = (median(splice[part] for splice in splices) for part in ("gap", "turnaround", "held"))
     allowed = median(splice["tag"] + splice["first_token"] for splice in splices) + CHUNK_INTERVAL_MS
     return Line(
-        f"The gap at a splice, default settings; upstream with {upstream}",
+        f"The gap at a splice, default triggers and no check; upstream with {upstream}",
         "≤ the tag's tokens + the next first token + one token",
         f"{figure(gap)} of {figure(allowed)} ms; the proxy adds {figure(turnaround)} ms before the next request "
         f"and holds its first word for {figure(held)} ms",

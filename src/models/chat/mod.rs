@@ -43,7 +43,7 @@ pub(crate) struct ChatModel {
 impl ChatModel {
     /// Loads a Llama-architecture ChatML model from a folder or the hub, downloading it on first use.
     pub(crate) async fn load(model: &str, http: &reqwest::Client) -> Result<Self, ModelError> {
-        let folder = Hub::from_env().locate(model, llama::MODEL_TYPE, http).await?;
+        let folder = Hub::from_env().locate(model, &[llama::MODEL_TYPE], http).await?;
         let engine = blocking(move || Engine::load(&folder)).await?;
         Ok(Self { name: model.into(), engine, places: Arc::new(Semaphore::new(CONCURRENT_REQUESTS)) })
     }

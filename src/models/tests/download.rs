@@ -49,10 +49,11 @@ async fn concurrent_loads_download_once_and_later_ones_need_no_network() {
     let (mut hub, _cache) = hub(get(Redirect::temporary(storage.as_str()))).await;
     let http = loopback_http();
 
-    let (first, _) = tokio::try_join!(hub.locate(MODEL, "bert", &http), hub.locate(MODEL, "bert", &http)).unwrap();
+    let (first, _) =
+        tokio::try_join!(hub.locate(MODEL, &["bert"], &http), hub.locate(MODEL, &["bert"], &http)).unwrap();
     assert_eq!(first.read("model.safetensors").unwrap(), b"weights");
     hub.endpoint = "no URL".into();
-    assert_eq!(hub.locate(MODEL, "bert", &http).await.unwrap().path, first.path);
+    assert_eq!(hub.locate(MODEL, &["bert"], &http).await.unwrap().path, first.path);
     assert_eq!(downloads.load(Ordering::SeqCst), 1);
 }
 
@@ -61,13 +62,13 @@ async fn broken_download_leaves_no_model_and_names_the_way_out() {
     let cut = get(async || Body::from_stream(stream::iter([Ok("wei"), Err(io::Error::other("cut"))])));
     let (mut hub, cache) = hub(cut).await;
     let http = loopback_http();
-    assert_fails(hub.locate(MODEL, "bert", &http).await, &[MODEL, "model.safetensors", "folder"]);
-    assert_fails(hub.locate(MODEL, "llama", &http).await, &["not supported", "bert"]);
-    assert_fails(hub.locate("acme/other", "bert", &http).await, &["404", "config.json"]);
-    assert_fails(hub.locate("../missing", "bert", &http).await, &["neither"]);
+    assert_fails(hub.locate(MODEL, &["bert"], &http).await, &[MODEL, "model.safetensors", "folder"]);
+    assert_fails(hub.locate(MODEL, &["llama"], &http).await, &["not supported", "bert"]);
+    assert_fails(hub.locate("acme/other", &["bert"], &http).await, &["404", "config.json"]);
+    assert_fails(hub.locate("../missing", &["bert"], &http).await, &["neither"]);
     assert!(cache.path().join("acme").read_dir().unwrap().all(|entry| entry.unwrap().path().is_file()));
     hub.offline = true;
-    assert_fails(hub.locate(MODEL, "bert", &http).await, &["HF_HUB_OFFLINE"]);
+    assert_fails(hub.locate(MODEL, &["bert"], &http).await, &["HF_HUB_OFFLINE"]);
 }
 
 #[tokio::test]
@@ -75,5 +76,5 @@ async fn stalled_download_fails() {
     let body = || Body::from_stream(stream::iter([io::Result::Ok("wei")]).chain(stream::pending()));
     let (mut hub, _cache) = hub(get(async move || body())).await;
     hub.stall_timeout = Duration::from_millis(100);
-    assert_fails(hub.locate(MODEL, "bert", &loopback_http()).await, &["stalled"]);
+    assert_fails(hub.locate(MODEL, &["bert"], &loopback_http()).await, &["stalled"]);
 }

@@ -90,7 +90,7 @@ async fn e5_gets_its_prefixes_and_a_stretched_scale() {
 #[tokio::test]
 async fn folder_has_the_hub_id_until_its_weights_or_settings_change() {
     let http = http();
-    let cached = Hub::from_env().locate(DEFAULT_EMBEDDING_MODEL, "bert", &http).await.unwrap();
+    let cached = Hub::from_env().locate(DEFAULT_EMBEDDING_MODEL, &["bert"], &http).await.unwrap();
     let root = tempfile::tempdir().unwrap();
     let copy = root.path().join(cached.name());
     fs::create_dir_all(copy.join("1_Pooling")).unwrap();

@@ -3,6 +3,7 @@
 mod chat;
 mod download;
 mod encoders;
+mod entailment;
 mod remote;
 
 use tokio::net::TcpListener;

@@ -1,6 +1,6 @@
 //! Time-outs and early finishes, at the moments when something is held.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use serde_json::json;
 
@@ -85,4 +85,30 @@ fn a_stop_string_across_a_seam_beats_a_tag_that_a_time_out_decides() {
     turn.delta("now [retrieve: b]", None);
     assert_eq!(turn.time_out(), "The ");
     assert_eq!(turn.outcome.queries(), ["a"]);
+}
+
+#[test]
+fn a_finished_sentence_does_not_wait_out_a_silence_unless_it_may_be_a_number() {
+    let checked = || Turn::of(World::new(&[]).option("upfront", json!("always")).option("grounding", json!("repair")));
+    let mut turn = checked();
+    turn.settle();
+    assert_eq!(turn.delta("Tarn Yard built it [1].", None), "");
+    assert_eq!(turn.core.deadline(), Some(turn.now + Duration::from_secs(1)));
+    assert_eq!(turn.time_out(), "Tarn Yard built it [1].");
+    turn.delta(" It took 3.", None);
+    assert_eq!(turn.core.deadline(), Some(turn.now + turn.world.limits.hold_ms.duration()));
+}
+
+#[test]
+fn a_time_out_releases_no_citation_no_contradiction_and_in_strict_nothing() {
+    for (mode, fragment, released) in [
+        ("repair", "Tarn Yard [1] built", "Tarn Yard built"),
+        ("repair", "Tarn Yard built it in 1875 and", ""),
+        ("strict", "Tarn Yard built", ""),
+    ] {
+        let mut turn = Turn::of(World::new(&[]).option("upfront", json!("always")).option("grounding", json!(mode)));
+        turn.settle();
+        turn.delta(fragment, None);
+        assert_eq!(turn.time_out(), released);
+    }
 }

@@ -1,5 +1,6 @@
 //! The core in a simulated world: scripted legs, a scripted search, and no clock but the test's.
 
+mod grounding;
 mod interruptions;
 mod properties;
 mod seams;
@@ -14,7 +15,7 @@ use super::{Event, Found, Overlap, Plan, Splicer};
 use crate::{
     config::{Limits, Profile},
     query::Lookup,
-    wire::{ChatRequest, Chunk, Ending, Output, Progress, Report, Source, sse},
+    wire::{ChatRequest, Chunk, Degraded, Ending, Entailment, Output, Progress, Report, Source, sse},
 };
 
 /// In a script, stands before a token of which the model is unsure.
@@ -35,8 +36,10 @@ struct World {
     delta_sizes: Vec<usize>,
     /// The bytes in each network read, repeated as needed.
     read_sizes: Vec<usize>,
-    /// How many deltas arrive while a search runs.
+    /// How many deltas arrive while a search runs, as those of one chunk may.
     search_lag: usize,
+    /// What the verifier says of every sentence, if there is one.
+    verifier: Option<Result<Option<Entailment>, Degraded>>,
 }
 
 #[derive(Debug, Default)]
@@ -45,16 +48,18 @@ struct Outcome {
     /// The text that the client had when each search began, with the query.
     searches: Vec<(String, String)>,
     withheld: Vec<String>,
+    verified: usize,
     prompts: Vec<Vec<Value>>,
     endings: Vec<Ending>,
     report: Report,
 }
 
 impl World {
+    /// A turn with no up-front search and no check.
     fn new(legs: &[&str]) -> Self {
         let messages = json!([{"role": "user", "content": "Who built the ferry?"}]);
         Self {
-            request: json!({"model": "m", "messages": messages, "ragsplice": {"upfront": "never"}}),
+            request: json!({"model": "m", "messages": messages, "ragsplice": {"upfront": "never", "grounding": "off"}}),
             profile: Profile::default(),
             limits: Limits::default(),
             overlap: Overlap::Any,
@@ -64,6 +69,7 @@ impl World {
             delta_sizes: Vec::new(),
             read_sizes: vec![usize::MAX],
             search_lag: 0,
+            verifier: None,
         }
     }
 
@@ -84,7 +90,7 @@ impl World {
     fn core(&self) -> Splicer {
         let request = ChatRequest::parse(self.request.to_string().as_bytes()).unwrap();
         let plan = Plan::new(&self.profile, &request, self.limits).unwrap();
-        Splicer::new(Plan { overlap: self.overlap, ..plan }, request.messages)
+        Splicer::new(Plan { overlap: self.overlap, has_verifier: self.verifier.is_some(), ..plan }, request.messages)
     }
 
     /// Runs the turn a word, a character and a whole leg at a time, which must all give the same text.
@@ -100,7 +106,7 @@ impl World {
 
     fn run_as_cut(&self) -> Outcome {
         let (mut core, now, mut outcome) = (self.core(), Instant::now(), Outcome::default());
-        let (mut chunks, mut search) = (VecDeque::new(), None);
+        let (mut chunks, mut search, mut is_verifying) = (VecDeque::new(), None, false);
         loop {
             match (core.poll_event(), search) {
                 (Some(Event::Send(output)), _) => outcome.receive(output),
@@ -109,6 +115,7 @@ impl World {
                     outcome.searches.push((outcome.text.clone(), query));
                 }
                 (Some(Event::CancelSearch), _) => search = None,
+                (Some(Event::Verify(_)), _) => is_verifying = true,
                 (Some(Event::EndLeg), _) => chunks.clear(),
                 (Some(Event::StartLeg), _) => {
                     chunks = self.chunks(&self.legs[outcome.prompts.len()]);
@@ -116,6 +123,10 @@ impl World {
                 }
                 (Some(Event::Finish), _) => break,
                 (Some(Event::Prefetch(_) | Event::Score { .. }), _) => {}
+                (None, _) if is_verifying && !core.wants_input() => {
+                    (is_verifying, outcome.verified) = (false, outcome.verified + 1);
+                    core.handle_entailment(now, self.verifier.unwrap());
+                }
                 (None, Some((index, lag))) if lag == 0 || chunks.is_empty() => {
                     search = None;
                     core.handle_found(now, self.found(index));
@@ -206,6 +217,7 @@ impl Outcome {
             Output::Progress(Progress::Searched { withheld, .. }) if !withheld.is_empty() => {
                 self.withheld.push(withheld)
             }
+            Output::Progress(Progress::Withheld { text, .. }) => self.withheld.push(text),
             _ => {}
         }
     }

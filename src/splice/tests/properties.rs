@@ -52,6 +52,8 @@ const PROSE: &[&str] = &[
 const TAGS_AND_MARKERS: &[&str] =
     &["[RETRIEVE: a b]", "[retrieve: c]", "【RETRIEVE：d】", "[RETRIEVE: ", "[1]", "[9]", "[1, 2]"];
 
+const FACTS: &[&str] = &[" Tarn Yard built it in 1998", " Tarn Yard built it in 1875", " The yard is in Oban", ".\n"];
+
 fn text(parts: Vec<&'static str>) -> impl Strategy<Value = String> {
     vec(select(parts), 0..30).prop_map(|parts| parts.concat())
 }
@@ -110,8 +112,31 @@ proptest! {
         search_lag in 0..9usize,
         hold_bytes in select(&[8usize, 4096][..]),
     ) {
-        let mut world = World { passages: Vec::new(), search_lag, ..world };
+        let mut world = World { passages: Vec::new(), search_lag, ..world }.option("grounding", json!("off"));
         world.limits.hold_bytes = hold_bytes;
         prop_assert_eq!(world.run_as_cut().text, world.legs[0].replace(UNSURE, ""));
+    }
+
+    #[test]
+    fn the_check_loses_nothing_of_a_text_without_markers(
+        world in world(vec(text(PROSE.into()), 1), &[&[], ALL]),
+        mode in select(&["cite", "repair"][..]),
+        hold_bytes in select(&[8usize, 4096][..]),
+    ) {
+        let mut world = World { passages: Vec::new(), ..world }.option("grounding", json!(mode));
+        world.limits.hold_bytes = hold_bytes;
+        prop_assert_eq!(world.run_as_cut().text, world.legs[0].replace(UNSURE, ""));
+    }
+
+    #[test]
+    fn checked_text_does_not_depend_on_how_it_was_cut_and_strict_sends_nothing_flagged(
+        world in world(vec(text([PROSE, TAGS_AND_MARKERS, FACTS].concat()), 5), &[&["tag"]]),
+        mode in select(&["cite", "repair", "strict"][..]),
+    ) {
+        let world = world.option("grounding", json!(mode)).option("upfront", json!("always"));
+        let whole = World { delta_sizes: vec![usize::MAX], ..world.clone() }.run_as_cut();
+        let cut = world.run_as_cut();
+        prop_assert!(mode != "strict" || cut.report.sentences.iter().all(|sentence| !sentence.verdict.is_flagged()));
+        prop_assert_eq!(cut.text, whole.text);
     }
 }

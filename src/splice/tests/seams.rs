@@ -84,8 +84,8 @@ fn a_marker_that_points_nowhere_is_removed_and_other_brackets_stay() {
 
 #[test]
 fn a_passage_is_used_without_a_marker_and_only_used_ones_are_listed() {
-    let outcome =
-        World::new(&["[RETRIEVE: x]", "[RETRIEVE: y]", "It is in Oban."]).option("citations", json!("list")).run();
+    let world = World::new(&["[RETRIEVE: x]", "[RETRIEVE: y]", "It is in Oban."]).option("grounding", json!("cite"));
+    let outcome = world.option("citations", json!("list")).run();
     assert_eq!(outcome.text, "It is in Oban.\n\n**Sources**\n\n- [2] [Doc &#42;1&#42;](http://docs/1%20a)");
     assert_eq!(outcome.report.citations.iter().map(|citation| citation.used).collect::<Vec<_>>(), [false, true]);
 }

@@ -4,7 +4,8 @@ use super::World;
 use crate::{config::Trigger, wire::Degraded};
 
 fn watched(trigger: &str, legs: &[&str]) -> World {
-    World { logprobs: trigger == "confidence", ..World::new(legs) }.option("triggers", json!([trigger]))
+    let world = World { logprobs: trigger == "confidence", ..World::new(legs) };
+    world.option("triggers", json!([trigger])).option("grounding", json!(null))
 }
 
 #[test]
@@ -74,10 +75,10 @@ fn a_rewritten_sentence_is_not_checked_again_but_the_next_one_is() {
 }
 
 #[test]
-fn a_tag_beats_a_search_that_is_still_running() {
-    let world = World { logprobs: true, search_lag: 9, ..World::new(&["By ¿Ajax. Then [RETRIEVE: yard]", "Oban."]) };
-    let outcome = world.run_as_cut();
-    assert_eq!(outcome.text, "By Ajax. Then Oban.");
+fn a_tag_waits_for_earlier_sentences_and_spares_the_last_one_its_search() {
+    let run = |legs| World { logprobs: true, search_lag: 9, ..World::new(legs) }.run();
+    assert_eq!(run(&["By ¿Ajax. Then [RETRIEVE: yard]", "By Tarn Yard."]).text, "By Tarn Yard.");
+    let outcome = run(&["By ¿Ajax. [RETRIEVE: yard]", "Tarn Yard built it."]);
     assert!(matches!(&outcome.report.retrievals[..], [only] if only.trigger == Trigger::Tag));
 }
 

@@ -13,13 +13,14 @@ use tempfile::{NamedTempFile, TempDir};
 use super::{DOCUMENTS, PATIENCE, Proxy, column, within};
 
 /// Time-outs are out of reach unless a test brings one closer, so that a busy machine changes no result.
-const DEFAULT_SETTINGS: [(&str, &str); 6] = [
+const DEFAULT_SETTINGS: [(&str, &str); 7] = [
     ("data_dir", "'data'"),
     ("embedding.model", "'none'"),
     ("knowledge.default.paths", "['docs']"),
     ("limits.hold_ms", "600000"),
     ("limits.keep_alive_ms", "600000"),
     ("search.timeout_ms", "600000"),
+    ("verifier.model", "'none'"),
 ];
 
 pub struct Site {

@@ -56,7 +56,7 @@ pub fn upstream(waves: &[Wave]) -> Mock {
 
 /// Differs for each stream, so that text in the wrong one shows.
 fn last_leg(stream: usize) -> String {
-    format!("Table {stream} gets soup [3].")
+    format!("Is table {stream} free? The canteen serves soup [3].")
 }
 
 impl Wave {

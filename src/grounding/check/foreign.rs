@@ -1,0 +1,66 @@
+//! The rule for a claim in another language than its passages: its words say nothing, but its figures do.
+
+use whatlang::Detector;
+
+use super::{
+    claim::Claim,
+    evidence::{Evidence, Origin},
+    lexicon::Role,
+    quantity::Quantity,
+};
+use crate::text::clip;
+
+/// The start of a passage is enough to tell its language.
+const SAMPLE_BYTES: usize = 600;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) enum Figures {
+    None,
+    /// One passage has them all, in these sentences.
+    Given(Vec<usize>),
+    Missing,
+}
+
+/// Whether the claim is plainly in another language than a passage that it cites, or than its nearest.
+pub(super) fn is_foreign(claim: &Claim, cited: &[usize], nearest: &[usize], evidence: &Evidence) -> bool {
+    let Some(source) = candidates(cited, nearest, evidence).next() else { return false };
+    let passage = &evidence.sources[source];
+    // A short answer tells little of its language. A question that shares no word with the passage is in the same one.
+    let is_apart =
+        evidence.question.content().all(|token| token.role == Role::Name || !passage.keys.contains(&token.key));
+    let said = if is_apart { format!("{} {}", claim.text, evidence.question_text) } else { claim.text.clone() };
+    let texts = [&said, &passage.text].map(|text| clip(text, SAMPLE_BYTES));
+    let [Some(own), Some(other)] = texts.map(whatlang::detect) else { return false };
+    let between = Detector::with_allowlist(vec![own.lang(), other.lang()]);
+    let is_clear = |text| between.detect(text).is_some_and(|found| found.is_reliable());
+    own.lang() != other.lang() && (own.script() != other.script() || texts.into_iter().all(is_clear))
+}
+
+pub(super) fn figures(claim: &Claim, cited: &[usize], nearest: &[usize], evidence: &Evidence) -> Figures {
+    // A lone digit is in every passage.
+    let is_telling = |quantity: &Quantity| quantity.unit.is_some() || quantity.amount.abs() >= 10.0;
+    if !claim.statement.firm_quantities().any(is_telling) {
+        return Figures::None;
+    }
+    let is_users = |quantity: &Quantity| evidence.question.quantities.iter().any(|given| quantity.agrees_with(given));
+    let wanted: Vec<_> = claim.statement.firm_quantities().filter(|quantity| !is_users(quantity)).collect();
+    let giving = |source: usize, quantity: &Quantity| {
+        let gives = |given: &Quantity| !given.is_vague && quantity.agrees_with(given);
+        evidence.body_of(source).find(|&sentence| evidence.sentences[sentence].statement.quantities.iter().any(gives))
+    };
+    let all_in = |source: usize| wanted.iter().map(|quantity| giving(source, quantity)).collect::<Option<Vec<_>>>();
+    match candidates(cited, nearest, evidence).find_map(all_in) {
+        Some(sentences) if sentences.is_empty() => Figures::None,
+        Some(sentences) => Figures::Given(sentences),
+        None => Figures::Missing,
+    }
+}
+
+/// The passages that the claim may be about, the likeliest first.
+pub(super) fn candidates(cited: &[usize], nearest: &[usize], evidence: &Evidence) -> impl Iterator<Item = usize> {
+    let all = || 0..evidence.sources.len();
+    let named =
+        all().filter(|&source| matches!(evidence.sources[source].origin, Origin::Passage(n) if cited.contains(&n)));
+    let near = nearest.iter().map(|&sentence| evidence.sentences[sentence].source);
+    named.chain(near).chain(all()).filter(|&source| matches!(evidence.sources[source].origin, Origin::Passage(_)))
+}

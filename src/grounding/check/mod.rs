@@ -1,0 +1,149 @@
+//! The check of one sentence against the evidence: rules first, and then an entailment model if it could change the
+//! ruling.
+
+mod alignment;
+mod amounts;
+mod arithmetic;
+mod claim;
+mod comparison;
+mod evidence;
+mod foreign;
+mod lexicon;
+mod numerals;
+mod polarity;
+mod quantity;
+mod quotes;
+mod statement;
+mod subject;
+#[cfg(test)]
+mod tests;
+mod units;
+mod weighing;
+
+use amounts::Finding;
+pub(crate) use claim::subject_of;
+use claim::{Claim, Utterance};
+use comparison::Comparison;
+pub(super) use evidence::{Evidence, Origin};
+use foreign::Figures;
+
+use super::{Quote, Ruling};
+use crate::wire::{Entailment, Pair, Verdict};
+
+/// A shorter line of code, such as a closing brace, is in any passage that has code.
+const MIN_CODE_BYTES: usize = 8;
+
+/// What the rules found. It needs the evidence no longer.
+#[derive(Debug, Clone)]
+pub(crate) struct Check(Kind);
+
+#[derive(Debug, Clone)]
+enum Kind {
+    Decided(Ruling),
+    Open(Box<Open>),
+}
+
+/// A claim on which the entailment model has a say.
+#[derive(Debug, Clone)]
+struct Open {
+    basis: Basis,
+    /// The nearest words of each source that the claim may rest on, the best source first.
+    support: Vec<Quote>,
+    pair: Pair,
+}
+
+#[derive(Debug, Clone)]
+enum Basis {
+    Words(Comparison),
+    /// The claim is in another language than its sources.
+    Foreign {
+        has_figures: bool,
+    },
+}
+
+impl Check {
+    pub(super) fn of(sentence: &str, cited: &[usize], evidence: &Evidence) -> Self {
+        Self(match Utterance::of(sentence) {
+            Utterance::Claim(claim) => of_claim(&claim, cited, evidence),
+            Utterance::Admission => Kind::Decided(Ruling::Admission),
+            Utterance::Other => Kind::Decided(Ruling::NoFact),
+        })
+    }
+
+    /// Code states no fact, but a line that is copied from a passage may cite it.
+    pub(super) fn of_code(line: &str, evidence: &Evidence) -> Self {
+        let line = line.trim_matches(|c: char| c.is_whitespace() || c == '`');
+        let has_line = |source: &&evidence::Source| line.len() >= MIN_CODE_BYTES && source.text.contains(line);
+        let passage = evidence.sources.iter().filter(has_line).find_map(|source| source.origin.passage());
+        let copied = |passage| Ruling::Supported(vec![Quote { passage: Some(passage), text: line.into() }]);
+        Self(Kind::Decided(passage.map_or(Ruling::NoFact, copied)))
+    }
+
+    /// What to ask the entailment model, unless no answer of its could change the ruling.
+    pub(crate) fn pair(&self) -> Option<&Pair> {
+        match &self.0 {
+            Kind::Decided(_) => None,
+            Kind::Open(open) => Some(&open.pair),
+        }
+    }
+
+    /// With no `entailment`, the rules decide alone.
+    pub(crate) fn rule(&self, entailment: Option<Entailment>) -> Ruling {
+        let Open { basis, support, .. } = match &self.0 {
+            Kind::Decided(ruling) => return ruling.clone(),
+            Kind::Open(open) => &**open,
+        };
+        let verdict = match (entailment, basis) {
+            (Some(entailment), _) if entailment.is_final => weighing::by_judge(entailment),
+            (_, Basis::Words(comparison)) => weighing::by_words(comparison, entailment),
+            (_, Basis::Foreign { has_figures }) => weighing::across_languages(*has_figures, entailment),
+        };
+        match (verdict, support.first()) {
+            (Verdict::Supported, Some(_)) => Ruling::Supported(support.clone()),
+            (Verdict::Contradicted, Some(quote)) => Ruling::Contradicted(quote.clone()),
+            (Verdict::Unchecked, _) => Ruling::Unchecked,
+            _ => Ruling::Unsupported { has_specifics: matches!(basis, Basis::Words(words) if words.new_names > 0) },
+        }
+    }
+}
+
+fn of_claim(claim: &Claim, cited: &[usize], evidence: &Evidence) -> Kind {
+    let amounts = amounts::check(&claim.statement, evidence);
+    let comparison = Comparison::of(claim, &amounts, cited, evidence);
+    let nearest = &comparison.nearest;
+    if weighing::is_mostly_new(&comparison) && foreign::is_foreign(claim, cited, nearest, evidence) {
+        return of_foreign_claim(claim, cited, nearest, evidence);
+    }
+    let support = || quotes::supporting(&claim.statement, nearest, cited, evidence);
+    Kind::Decided(match comparison.amounts {
+        Some(Finding::Contradicted(sentence) | Finding::Swapped { rival: sentence, .. }) => {
+            Ruling::Contradicted(quotes::of(&[sentence], evidence))
+        }
+        Some(Finding::Missing) => Ruling::Unsupported { has_specifics: true },
+        _ if nearest.is_empty() => Ruling::Unsupported { has_specifics: comparison.new_names > 0 },
+        _ if comparison.is_copy => Ruling::Supported(support()),
+        _ => {
+            let (support, pair) =
+                (support(), Pair { premise: quotes::premise(nearest, evidence), hypothesis: claim.plain_text() });
+            return Kind::Open(Box::new(Open { basis: Basis::Words(comparison), support, pair }));
+        }
+    })
+}
+
+fn of_foreign_claim(claim: &Claim, cited: &[usize], nearest: &[usize], evidence: &Evidence) -> Kind {
+    let (sentences, has_figures) = match foreign::figures(claim, cited, nearest, evidence) {
+        Figures::Missing => return Kind::Decided(Ruling::Unsupported { has_specifics: true }),
+        Figures::Given(sentences) => (sentences, true),
+        Figures::None => {
+            let likeliest = foreign::candidates(cited, nearest, evidence).take(1);
+            (likeliest.flat_map(|source| evidence.body_of(source)).collect(), false)
+        }
+    };
+    if sentences.is_empty() {
+        return Kind::Decided(Ruling::Unchecked);
+    }
+    let quote = quotes::of(&sentences, evidence);
+    let premise = if has_figures { quotes::premise(&sentences, evidence) } else { quote.text.clone() };
+    let pair = Pair { premise, hypothesis: claim.plain_text() };
+    Kind::Open(Box::new(Open { basis: Basis::Foreign { has_figures }, support: vec![quote], pair }))
+}

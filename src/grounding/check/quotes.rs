@@ -1,0 +1,83 @@
+//! Picks the words of the sources that a verdict rests on.
+
+use super::{
+    comparison::credit,
+    evidence::{Evidence, Origin},
+    statement::Statement,
+};
+use crate::grounding::Quote;
+
+/// A marker may stay on a second passage that has this share of what the nearest sentence has.
+const AS_GOOD: f32 = 0.8;
+/// The entailment model's time grows with the premise, so a further sentence must fit in this.
+const PREMISE_BYTES: usize = 400;
+
+/// The first of `sentences`, with those of the others that adjoin it.
+pub(super) fn of(sentences: &[usize], evidence: &Evidence) -> Quote {
+    let is_body = |sentence: &usize| !evidence.sentences[*sentence].bytes.is_empty();
+    let source = evidence.sentences[sentences[0]].source;
+    let is_own = |sentence: &usize| {
+        evidence.sentences.get(*sentence).is_some_and(|other| other.source == source) && is_body(sentence)
+    };
+    // A label is followed by the first sentence under it.
+    let first = sentences.iter().copied().chain([sentences[0] + 1]).find(is_own).unwrap_or(sentences[0]);
+    let adjoins = |sentence: &usize| sentences.contains(sentence) && is_own(sentence);
+    let start = (0..first).rev().take_while(adjoins).last().unwrap_or(first);
+    let end = (first + 1..).take_while(adjoins).last().unwrap_or(first);
+    let source = &evidence.sources[source];
+    Quote {
+        passage: source.origin.passage(),
+        text: source.text[evidence.sentences[start].bytes.start..evidence.sentences[end].bytes.end].into(),
+    }
+}
+
+/// One quote from each source of `nearest`, and from each `cited` passage that says the same. Passages come first.
+pub(super) fn supporting(claim: &Statement, nearest: &[usize], cited: &[usize], evidence: &Evidence) -> Vec<Quote> {
+    let Some(&first) = nearest.first() else { return Vec::new() };
+    let cover =
+        |sentence: usize| claim.content().map(|token| token.weight() * credit(token, sentence, evidence)).sum::<f32>();
+    let has_amounts = |sentence: usize| {
+        let given = &evidence.sentences[sentence].statement.quantities;
+        claim.firm_quantities().all(|quantity| given.iter().any(|given| quantity.agrees_with(given)))
+    };
+    let is_cited =
+        |sentence: usize| matches!(evidence.source_of(sentence).origin, Origin::Passage(n) if cited.contains(&n));
+    let least = AS_GOOD * cover(first);
+    let twins = evidence
+        .sharing_words(claim)
+        .into_iter()
+        .filter(|&other| is_cited(other) && cover(other) >= least && has_amounts(other));
+    let mut groups: Vec<Vec<usize>> = Vec::new();
+    for sentence in nearest.iter().copied().chain(twins) {
+        match groups.iter_mut().find(|group| evidence.sentences[group[0]].source == evidence.sentences[sentence].source)
+        {
+            Some(group) if nearest.contains(&sentence) => group.push(sentence),
+            Some(_) => {}
+            None => groups.push(vec![sentence]),
+        }
+    }
+    let mut quotes: Vec<_> = groups.iter().map(|group| of(group, evidence)).collect();
+    quotes.sort_by_key(|quote| quote.passage.is_none());
+    quotes
+}
+
+/// What the entailment model reads: the nearest sentences in their own order, after the first one's heading.
+pub(super) fn premise(nearest: &[usize], evidence: &Evidence) -> String {
+    let Some(&first) = nearest.first() else { return String::new() };
+    let introduction =
+        evidence.sentences[first].antecedent.filter(|&before| evidence.text_of(before).ends_with([':', '：']));
+    let (mut chosen, mut bytes) = (Vec::new(), 0);
+    for sentence in [first].into_iter().chain(introduction).chain(nearest[1..].iter().copied()) {
+        bytes += evidence.text_of(sentence).len();
+        if chosen.is_empty() || (bytes <= PREMISE_BYTES && !chosen.contains(&sentence)) {
+            chosen.push(sentence);
+        }
+    }
+    chosen.sort_unstable();
+    let heading = evidence.source_of(first).label.rsplit(" > ").next().filter(|heading| !heading.is_empty());
+    let body = chosen
+        .iter()
+        .filter(|&&sentence| !evidence.sentences[sentence].bytes.is_empty())
+        .map(|&sentence| evidence.text_of(sentence));
+    heading.map(|heading| format!("{heading}: ")).unwrap_or_default() + &body.collect::<Vec<_>>().join(" ")
+}

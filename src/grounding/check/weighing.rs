@@ -1,0 +1,107 @@
+//! Weighs what the rules found against the entailment model's answer.
+//!
+//! The thresholds were fitted with `eval grounding`. docs/grounding.md names the rows.
+
+use super::{
+    amounts::Finding,
+    comparison::{Change, Comparison},
+};
+use crate::wire::{Entailment, Verdict};
+
+/// The share of new words from which a claim is unsupported: by the rules alone, if the model finds it neutral, and even
+/// if the model finds it entailed.
+const NEW_BY_RULES: f32 = 0.35;
+const NEW_IF_NEUTRAL: f32 = 0.4;
+const NEW_IF_ENTAILED: f32 = 0.5;
+/// A clause of this many new words is an invention, unless the model sees something in it.
+const ADDITION: f32 = 2.0;
+/// From this share of new words, a claim that the model sees nothing in is not cited, though it is not flagged either.
+const NEW_IF_REMOTE: f32 = 0.2;
+const REMOTE: f32 = 0.02;
+const ENTAILED: f32 = 0.5;
+const PLAUSIBLE: f32 = 0.05;
+const CONTRADICTED: f32 = 0.8;
+const CERTAIN: f32 = 0.95;
+/// The model calls two sentences on different subjects a contradiction too. Its word counts alone only if the source
+/// sentence lacks no more than this share of the claim.
+const SAME_SUBJECT: f32 = 0.35;
+
+/// Whether so few of the claim's words are known that it may be in another language.
+pub(super) fn is_mostly_new(found: &Comparison) -> bool {
+    found.beyond_nearest > 0.5 * found.size
+}
+
+pub(super) fn by_judge(Entailment { entailed, contradicted, .. }: Entailment) -> Verdict {
+    if contradicted > entailed { Verdict::Contradicted } else { supported_if(entailed >= ENTAILED) }
+}
+
+/// A small model that does not know both languages guesses, so it can vouch for a claim or cast doubt, and no more.
+pub(super) fn across_languages(has_figures: bool, entailment: Option<Entailment>) -> Verdict {
+    match entailment {
+        Some(Entailment { contradicted, .. }) if contradicted >= CONTRADICTED => Verdict::Unchecked,
+        Some(Entailment { entailed, .. }) if entailed >= CERTAIN => Verdict::Supported,
+        _ if has_figures => Verdict::Supported,
+        _ => Verdict::Unchecked,
+    }
+}
+
+pub(super) fn by_words(found: &Comparison, entailment: Option<Entailment>) -> Verdict {
+    match entailment.map_or_else(|| by_rules(found), |entailment| with_model(found, entailment)) {
+        // A conclusion is in other words by its nature, and no one sentence is its source.
+        Verdict::Unsupported if found.is_conclusion && found.new_names == 0 && found.amounts.is_none() => {
+            Verdict::Unchecked
+        }
+        verdict => verdict,
+    }
+}
+
+fn by_rules(found: &Comparison) -> Verdict {
+    let is_new = found.new_names > 0 || found.addition >= ADDITION || found.new_share() >= NEW_BY_RULES;
+    match found.change {
+        Some(Change::Reversal | Change::Name) => Verdict::Contradicted,
+        _ if is_new || matches!(found.amounts, Some(Finding::Elsewhere(_))) => Verdict::Unsupported,
+        // The rules cannot tell a synonym from another fact.
+        Some(_) => Verdict::Unchecked,
+        None if is_half_new(found) => Verdict::Unchecked,
+        None => Verdict::Supported,
+    }
+}
+
+fn with_model(found: &Comparison, Entailment { entailed, contradicted, .. }: Entailment) -> Verdict {
+    if entailed >= ENTAILED && found.change != Some(Change::Name) {
+        return supported_if(found.new_share() < NEW_IF_ENTAILED && found.new_names == 0);
+    }
+    // The model does not know that three weeks are 21 days.
+    let is_restated = matches!(found.amounts, Some(Finding::Restated(_)));
+    let objects = contradicted >= CONTRADICTED && !is_restated;
+    let is_near = found.nearest.len() == 1 && found.beyond_first <= SAME_SUBJECT * found.size;
+    let is_contradicted = match found.change {
+        Some(Change::Name) => entailed < ENTAILED,
+        Some(Change::Reversal) => contradicted >= ENTAILED || entailed < REMOTE,
+        Some(_) => objects,
+        // With no word of its own, the claim has nothing that could be mended.
+        None => objects && contradicted >= CERTAIN && is_near && found.beyond_first > 0.0,
+    };
+    let is_invented = found.addition >= ADDITION && entailed < PLAUSIBLE;
+    let is_misplaced = matches!(found.amounts, Some(Finding::Elsewhere(_))) && entailed < PLAUSIBLE;
+    let is_remote = (entailed < REMOTE && found.new_share() >= NEW_IF_REMOTE && !is_restated)
+        || (entailed < PLAUSIBLE && is_half_new(found));
+    if is_contradicted {
+        Verdict::Contradicted
+    } else if found.new_names > 0 || is_invented || is_misplaced || found.new_share() >= NEW_IF_NEUTRAL {
+        Verdict::Unsupported
+    } else if objects || is_remote || found.change == Some(Change::Reversal) {
+        Verdict::Unchecked
+    } else {
+        Verdict::Supported
+    }
+}
+
+/// A short claim can be half new with few new words. A figure that a source gives makes up for them.
+fn is_half_new(found: &Comparison) -> bool {
+    found.amounts.is_none() && 2.0 * found.beyond_sources >= found.size
+}
+
+fn supported_if(holds: bool) -> Verdict {
+    if holds { Verdict::Supported } else { Verdict::Unsupported }
+}
