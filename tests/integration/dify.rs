@@ -112,7 +112,7 @@ fn a_marker_out_of_its_place_is_ordinary_text() {
         &["[[ragsplice:noop]]", "Pardon?", "[[ragsplice:citations run-1]]"],
     ];
     for said in conversations {
-        assert!(rig.turn(conversation(said), [says("It lasts 17 weeks.")]).text.contains("17"));
+        assert!(rig.turn(conversation(said), [says("Parental leave lasts 17 weeks.")]).text.contains("17"));
         assert_mentions(&rig.upstream.requests()[0].prompt(), said);
     }
     assert_eq!(cited(&rig.proxy, "", "run-1"), json!([]));

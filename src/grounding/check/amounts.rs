@@ -57,6 +57,8 @@ struct Candidate<'a> {
     quantity: &'a Quantity,
     /// The weight of the subject's words that go with it.
     fit: f32,
+    /// The same without the question's words.
+    own_fit: f32,
     agrees: bool,
 }
 
@@ -83,7 +85,7 @@ impl<'a> Inquiry<'a> {
         let given = best(&candidates, |it| it.agrees && !self.is_users(it));
         let likeliest = best(&candidates, |it| self.is_rival(it, given));
         let rival = likeliest.filter(|rival| total > 0.0 && rival.fit >= CONTRADICTING_FIT * total);
-        let is_firm = given.is_some_and(|given| given.fit >= SUPPORTING_FIT * total);
+        let is_firm = given.is_some_and(|given| given.fit >= SUPPORTING_FIT * total || given.own_fit >= SWAP_MARGIN);
         let beats = |other: &Candidate, given: Candidate| {
             let margin =
                 if other.sentence == given.sentence { NEAR_MARGIN } else { SWAP_MARGIN.max(SWAP_SHARE * total) };
@@ -174,8 +176,8 @@ impl<'a> Inquiry<'a> {
                 let agrees = self.quantity.agrees_with(quantity);
                 if agrees || self.quantity.is_like(quantity) {
                     let agrees = agrees && !differs_in_period((self.claim, self.quantity), (source, quantity));
-                    let fit = subject.fit(quantity, sentence, self.evidence);
-                    candidates.push(Candidate { sentence, source, quantity, fit, agrees });
+                    let (fit, own_fit) = subject.fit(quantity, sentence, self.evidence);
+                    candidates.push(Candidate { sentence, source, quantity, fit, own_fit, agrees });
                 }
             }
         }
@@ -196,14 +198,16 @@ impl<'a> Inquiry<'a> {
             && can_replace((claim, own), (other.source, other.quantity))
     }
 
-    /// Whether `given` has the claim's date with it, or counts the same thing, and `other` does not.
+    /// Whether `given` has more of the claim's own words, has its date with it, or counts the same thing.
     fn is_settled_by(&self, given: Candidate, other: &Candidate) -> bool {
         let all = || self.claim.firm_quantities();
         let is_dated = all().any(Quantity::is_date) && !all().all(Quantity::is_date);
         let has_all = is_dated && all().all(|own| given.source.quantities.iter().any(|it| own.agrees_with(it)));
         let noun = counted(self.claim, self.quantity).next().filter(|_| self.quantity.unit.is_none());
         let counts_it = |it: &Candidate| counted(it.source, it.quantity).any(|key| Some(key) == noun);
-        (has_all && given.sentence != other.sentence) || (counts_it(&given) && !counts_it(other))
+        given.own_fit > other.own_fit
+            || (has_all && given.sentence != other.sentence)
+            || (counts_it(&given) && !counts_it(other))
     }
 
     fn is_users(&self, candidate: &Candidate) -> bool {

@@ -8,10 +8,12 @@ use super::{
     lexicon::Role,
     quantity::Quantity,
 };
-use crate::text::clip;
+use crate::text::{clip, fold, is_stop_word, words};
 
 /// The start of a passage is enough to tell its language.
 const SAMPLE_BYTES: usize = 600;
+/// English prose has at least one function word in this many.
+const ENGLISH_RUN: usize = 8;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) enum Figures {
@@ -33,7 +35,14 @@ pub(super) fn is_foreign(claim: &Claim, cited: &[usize], nearest: &[usize], evid
     let [Some(own), Some(other)] = texts.map(whatlang::detect) else { return false };
     let between = Detector::with_allowlist(vec![own.lang(), other.lang()]);
     let is_clear = |text| between.detect(text).is_some_and(|found| found.is_reliable());
-    own.lang() != other.lang() && (own.script() != other.script() || texts.into_iter().all(is_clear))
+    // A few words are hard to place, but English ones are never without function words for long.
+    let is_no_english = words(texts[0]).count() >= ENGLISH_RUN && !is_english(texts[0]) && is_english(texts[1]);
+    own.lang() != other.lang() && (own.script() != other.script() || is_no_english || texts.into_iter().all(is_clear))
+}
+
+fn is_english(text: &str) -> bool {
+    let function_words = words(text).filter(|word| word.text.len() > 1 && is_stop_word(&fold(word.text))).count();
+    function_words * ENGLISH_RUN >= words(text).count()
 }
 
 pub(super) fn figures(claim: &Claim, cited: &[usize], nearest: &[usize], evidence: &Evidence) -> Figures {

@@ -26,12 +26,15 @@ const MIN_WORDS: f32 = 1.5;
 pub(super) struct Subject<'a> {
     claim: &'a Statement,
     words: Vec<ContextWord<'a>>,
+    /// How many of them are the claim's own. The question's follow.
+    own: usize,
 }
 
 impl<'a> Subject<'a> {
     /// With `asks`, the question's words count even if the claim has enough of its own.
     pub(super) fn of(quantity: &Quantity, claim: &'a Statement, question: &'a Statement, asks: bool) -> Self {
-        let mut subject = Self { claim, words: context(quantity, claim, true) };
+        let words = context(quantity, claim, true);
+        let mut subject = Self { claim, own: words.len(), words };
         if asks || subject.weight() < MIN_WORDS {
             let is_new = |word: &ContextWord| claim.content().all(|own| own.key != word.token.key);
             subject.words.extend(context(quantity, question, false).into_iter().filter(is_new));
@@ -43,9 +46,13 @@ impl<'a> Subject<'a> {
         self.words.iter().map(|word| word.weight).sum()
     }
 
-    /// The weight of its words that go with `given`, a quantity of a source sentence.
-    pub(super) fn fit(&self, given: &Quantity, sentence: usize, evidence: &Evidence) -> f32 {
-        self.words.iter().map(|word| word.weight * fit(word, given, sentence, self.claim, evidence)).sum()
+    /// The weight of its words that go with `given`, a quantity of a source sentence: of all, and of the claim's own.
+    pub(super) fn fit(&self, given: &Quantity, sentence: usize, evidence: &Evidence) -> (f32, f32) {
+        let sum = |words: &[ContextWord]| -> f32 {
+            words.iter().map(|word| word.weight * fit(word, given, sentence, self.claim, evidence)).sum()
+        };
+        let own = sum(&self.words[..self.own]);
+        (own + sum(&self.words[self.own..]), own)
     }
 }
 

@@ -128,7 +128,7 @@ fn a_negation_an_opposite_or_another_name_is_a_contradiction() {
 fn a_party_or_a_denied_phrase_is_noticed_in_a_reworded_sentence() {
     let passages = [
         "For medical cover, the company pays 75% of the premium and the employee pays the rest.",
-        "Dental cover is by Quill Mutual. The company pays 100% of the premium.",
+        "For dental cover, the company pays 100% of the premium.",
         "Your vacation time rolls over year to year with a maximum bank of 27 days.",
         "Please do not keep any personal data on your company computer.",
         "42north offers 20 days of vacation and personal days plus 11 local holidays.",

@@ -90,7 +90,11 @@ fn with_model(found: &Comparison, Entailment { entailed, contradicted, .. }: Ent
         Verdict::Contradicted
     } else if found.new_names > 0 || is_invented || is_misplaced || found.new_share() >= NEW_IF_NEUTRAL {
         Verdict::Unsupported
-    } else if objects || is_remote || found.change == Some(Change::Reversal) {
+    } else if objects
+        || is_remote
+        || found.change == Some(Change::Reversal)
+        || (found.change == Some(Change::Name) && entailed < CERTAIN)
+    {
         Verdict::Unchecked
     } else {
         Verdict::Supported

@@ -104,6 +104,7 @@ fn an_outage_that_one_instance_finds_spares_the_others_the_call() {
 fn hit_rates_add_up_over_all_instances_and_wait_for_the_writer() {
     let [mut writer, first, second] = three("");
     let counts = |node: &Node| ["passages", "used"].map(|field| node.status()["hit_rates"][0][field].clone());
+    first.upstream.script([says("Parental leave lasts 17 weeks."), says("Parental leave lasts 17 weeks.")]);
     first.look_up(QUESTION);
     second.upstream.script([says("No idea.")]);
     second.look_up(QUESTION);
