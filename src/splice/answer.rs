@@ -255,8 +255,12 @@ impl Answer {
 
     /// Gives up the last of the text. If `strict` has left none, it says `not_found`.
     pub(super) fn finish(&mut self, setting: &Setting) {
-        let is_answer =
-            !self.calls_tool && self.ending.as_ref().is_some_and(|ending| ending.reason != "content_filter");
+        // A model that was cut off before its first sentence has shown nothing about the documents.
+        let is_answer = !self.calls_tool
+            && self.ending.as_ref().is_some_and(|ending| match ending.reason.as_str() {
+                "length" => self.transcript.has_left_out,
+                reason => reason != "content_filter",
+            });
         if setting.mode == Grounding::Strict && is_answer && !self.has_begun() {
             self.transcript.decline(setting.not_found());
             // The reply is whole, wherever the draft was cut.
@@ -279,6 +283,11 @@ impl Answer {
     pub(super) fn flush(&mut self, setting: &Setting, boundary: Boundary) {
         self.scan(setting, true);
         self.flush_sentence(boundary);
+    }
+
+    /// Goes on with the leg, whose first words were a tag.
+    pub(super) fn pass_over_tag(&mut self) {
+        self.joiner.cut(None, None);
     }
 
     /// Discards whatever the old leg left, and gets ready for the head of the next.

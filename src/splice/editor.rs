@@ -136,9 +136,7 @@ impl Editor {
             }
             (Ok(_), Some(Subject::Abandoned) | None) => {}
             (Err(degraded), _) => {
-                // No stream should wait out the budget twice.
-                self.verifications.stop();
-                self.verifications.degraded = Some(degraded);
+                self.verifications.fail(degraded);
                 if self.case.as_ref().is_some_and(|case| case.ruling.is_none()) {
                     self.rule(None);
                 }

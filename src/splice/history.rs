@@ -4,10 +4,12 @@ use serde_json::Value;
 
 use super::{
     joiner::Joiner,
-    piece::Piece,
+    markers,
+    piece::{Mark, Piece},
     scan::{Item, Rules, Scanner, Tags},
 };
 use crate::{
+    config::Profile,
     text::{tag, without_source_list},
     wire::message,
 };
@@ -18,12 +20,17 @@ pub(super) fn remove_citations(messages: &mut [Value]) {
     earlier.for_each(|answer| message::edit_text(answer, without_citations));
 }
 
-/// With no passage to cite, every marker points nowhere, and the core's own stages drop it.
+/// The core's own stages find the markers and close the gaps. A list of numbers may be data, and stays.
 fn without_citations(answer: &str) -> String {
     if !answer.contains(tag::is_opener) {
         return answer.into();
     }
-    let mut scanner = Scanner::new(Rules { tags: Tags::Ignore, citable: Some(0), glued_markers: false, tag_bytes: 64 });
+    let mut scanner = Scanner::new(Rules {
+        tags: Tags::Ignore,
+        citable: Some(Profile::MAX_PASSAGES),
+        glued_markers: false,
+        tag_bytes: 64,
+    });
     let mut joiner = Joiner::default();
     let mut cleaned = String::new();
     let mut rest = without_source_list(answer);
@@ -32,7 +39,12 @@ fn without_citations(answer: &str) -> String {
         let (step, after) = rest.split_at(rest.floor_char_boundary(1024));
         rest = after;
         scanner.push(Piece::plain(step));
-        while let Some(Item::Text(piece) | Item::Thought(piece)) = scanner.next(rest.is_empty()) {
+        while let Some(Item::Text(mut piece) | Item::Thought(mut piece)) = scanner.next(rest.is_empty()) {
+            for (range, mark) in &mut piece.marks {
+                if *mark == Mark::Marker && markers::numbers(&piece.text[range.clone()]).count() == 1 {
+                    *mark = Mark::Dropped;
+                }
+            }
             cleaned += &joiner.push(piece, usize::MAX).text;
         }
         if rest.is_empty() {

@@ -57,7 +57,10 @@ impl Ledger {
 
     /// Puts in the verifier's ruling on a sentence that did not wait for it.
     pub(super) fn revise(&mut self, place: usize, ruling: Ruling) {
-        self.entries[place].ruling = ruling;
+        // A stop string may have cut it off meanwhile.
+        if let Some(entry) = self.entries.get_mut(place) {
+            entry.ruling = ruling;
+        }
     }
 
     /// Forgets what a stop string has cut off.

@@ -3,12 +3,11 @@
 use std::{borrow::Cow, ops::Range};
 
 use super::piece::{Mark, Piece};
-use crate::text::{tag, words};
+use crate::text::tag;
 
-/// The most words before the marker of an opening such as "According to document [1],".
-const OPENING_WORDS: usize = 4;
 /// After one of these, a marker is the sentence's word for the document.
-const BEFORE_A_NAME: &str = "to in on per from by document passage source 据 照 档";
+const OPENINGS: [&str; 8] = ["according to", "based on", "as stated in", "as noted in", "per", "根据", "据", "按照"];
+const DOCUMENT_NOUNS: [&str; 4] = ["document", "passage", "source", "文档"];
 
 pub(super) fn ranges(piece: &Piece) -> impl Iterator<Item = Range<usize>> {
     piece.marks.iter().filter(|(_, mark)| *mark == Mark::Marker).map(|(range, _)| range.clone())
@@ -100,11 +99,11 @@ fn drop_comma_between(before: &mut Piece) {
 fn take_opening(sentence: &mut Piece) -> Piece {
     let Some(marker) = ranges(sentence).next() else { return Piece::default() };
     let (before, after) = (&sentence.text[..marker.start], &sentence.text[marker.end..]);
-    let said: Vec<_> = words(before).take(OPENING_WORDS + 1).collect();
-    let is_name = said.last().is_some_and(|last| crate::text::is_listed(BEFORE_A_NAME, &last.text.to_lowercase()));
+    let start = before.len() - before.trim_start().len();
+    let said = before.trim().to_lowercase();
+    let said = DOCUMENT_NOUNS.iter().find_map(|noun| said.strip_suffix(noun)).unwrap_or(&said).trim_end();
     let comma = after.chars().next().filter(|c| matches!(c, ',' | '，'));
-    let Some(comma) = comma.filter(|_| is_name && said.len() <= OPENING_WORDS) else { return Piece::default() };
-    let start = said[0].start;
+    let Some(comma) = comma.filter(|_| OPENINGS.contains(&said)) else { return Piece::default() };
     let mut opening = sentence.take_front(marker.end + comma.len_utf8());
     opening.marks = vec![(start..opening.len(), Mark::Dropped)];
     let first = sentence.len() - sentence.text.trim_start().len();

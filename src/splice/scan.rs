@@ -5,6 +5,8 @@ use crate::text::tag::{self, Match};
 
 const THOUGHTS: [(&str, &str); 3] =
     [("<think>", "</think>"), ("<thinking>", "</thinking>"), ("<thought>", "</thought>")];
+/// How far past the last passage's number an invented marker is taken to reach.
+const MAX_STRAY: usize = 9;
 
 #[derive(Debug)]
 pub(super) enum Item {
@@ -62,6 +64,19 @@ struct Behind {
     marker: bool,
     /// The length of the word or number that it ends in.
     word: usize,
+    /// Whether it ends as `print(` does.
+    in_call: bool,
+    /// How many braces are open, as in JSON.
+    braces: usize,
+}
+
+/// What a bracket's place says of it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Place {
+    Apart,
+    /// After a word, a colon or a comma, where an index or a list could stand as well.
+    Glued,
+    Data,
 }
 
 enum Step {
@@ -196,7 +211,8 @@ impl Scanner {
             }
             (Mode::Prose, '`') if !escaped => Mode::Inline { run: len },
             (Mode::Inline { run }, '`') if run == len => Mode::Prose,
-            (Mode::Inline { .. }, '\n') if at_line_start => Mode::Prose,
+            // A stray backtick must not make code of the lines after it.
+            (Mode::Inline { .. }, '\n') => Mode::Prose,
             (Mode::Fence { with, run, first_line }, _) if c == with && len >= run && (at_line_start || first_line) => {
                 Mode::Prose
             }
@@ -226,29 +242,33 @@ impl Scanner {
                 (Match::Yes(tag), _) => return Some(Step::Tag(tag)),
             }
         }
-        let is_glued = self.rules.glued_markers && self.behind.ends_in_word();
-        let is_prose = self.mode == Mode::Prose && (is_glued || !self.behind.expects_data());
-        let citable = self.rules.citable.filter(|_| is_prose)?;
-        match tag::marker(rest) {
-            Match::Maybe if !ended => Some(Step::Wait),
-            Match::Yes((len, numbers)) if is_glued => match rest[len..].chars().next() {
-                None if !ended => Some(Step::Wait),
-                None | Some('.' | ',' | ';' | '\n' | '。' | '，' | '[') if numbers.iter().all(|&n| n <= citable) => {
-                    Some(Step::Advance(len, Some(Mark::Marker)))
-                }
-                _ => None,
-            },
-            Match::Yes((len, numbers)) if numbers.iter().all(|&n| n <= citable) => {
-                Some(Step::Advance(len, Some(Mark::Marker)))
-            }
-            // A list with a stray number may be data, and `[7](…)` is a link: both stay.
-            Match::Yes((len, numbers)) if numbers.len() == 1 => match rest[len..].chars().next() {
-                None if !ended => Some(Step::Wait),
-                Some('(') => None,
-                _ => Some(Step::Advance(len, Some(Mark::Dropped))),
-            },
-            _ => None,
+        let citable = self.rules.citable.filter(|_| self.mode == Mode::Prose)?;
+        let (len, numbers) = match tag::marker(rest) {
+            Match::Maybe if !ended => return Some(Step::Wait),
+            Match::Yes(marker) => marker,
+            _ => return None,
+        };
+        let place = self.behind.place();
+        if place == Place::Data || (place == Place::Glued && !self.rules.glued_markers) {
+            return None;
         }
+        let is_ours = numbers.iter().all(|&n| n <= citable);
+        // A list with a stray number may be data, and so may a number far beyond ours.
+        let is_stray = place == Place::Apart && matches!(numbers[..], [n] if n <= citable + MAX_STRAY);
+        let after = &rest[len..];
+        let mark = match after.strip_prefix(' ').filter(|_| !is_ours).unwrap_or(after).chars().next() {
+            _ if !is_ours && !is_stray => return None,
+            None if !ended => return Some(Step::Wait),
+            Some('{' | '$' | '\\' | '=') => return None,
+            Some(next) if is_ours && place == Place::Glued && (next == '(' || next.is_ascii_alphanumeric()) => {
+                return None;
+            }
+            _ if is_ours => Mark::Marker,
+            // "Press [9] on the keypad" is no citation, and `[7](…)` is a link.
+            Some(next) if next.is_lowercase() || after.starts_with('(') => return None,
+            _ => Mark::Dropped,
+        };
+        Some(Step::Advance(len, Some(mark)))
     }
 }
 
@@ -256,22 +276,33 @@ impl Behind {
     fn pass(&mut self, c: char, mark: Option<Mark>) {
         self.marker = matches!(mark, Some(Mark::Marker | Mark::Dropped)) || (self.marker && matches!(c, ' ' | ','));
         self.line_has_text = c != '\n' && (self.line_has_text || !(c.is_whitespace() || c == '>'));
+        self.in_call = c == '(' && self.word > 0;
         self.word = if c.is_ascii_alphanumeric() { self.word + 1 } else { 0 };
+        if mark.is_none() {
+            self.braces = match c {
+                '{' => self.braces + 1,
+                '}' => self.braces.saturating_sub(1),
+                // An open brace in prose does not outlast its paragraph.
+                '\n' if self.last == '\n' => 0,
+                _ => self.braces,
+            };
+        }
         self.last = c;
         if !c.is_whitespace() {
             self.last_visible = c;
         }
     }
 
-    /// A letter or two is more likely a variable.
-    fn ends_in_word(&self) -> bool {
-        !self.marker && (self.word > 2 || self.last.is_ascii_digit())
-    }
-
-    /// Whether a bracket here is an index or a JSON array.
-    fn expects_data(&self) -> bool {
-        let indexed = self.last.is_ascii_alphanumeric() || matches!(self.last, '_' | ']' | ')' | '\\');
-        let assigned = self.line_has_text && matches!(self.last_visible, ':' | '=' | ',') || self.last_visible == '[';
-        !self.marker && (indexed || assigned)
+    fn place(&self) -> Place {
+        let follows = |signs: &[char]| self.line_has_text && signs.contains(&self.last_visible);
+        // A letter or two is more likely a variable than a word.
+        let is_variable = (1..=2).contains(&self.word) && !self.last.is_ascii_digit();
+        let is_index = is_variable || self.in_call || matches!(self.last, '_' | ']' | '\\');
+        match () {
+            () if self.marker => Place::Apart,
+            () if self.braces > 0 || is_index || follows(&['=']) || self.last_visible == '[' => Place::Data,
+            () if self.word > 0 || self.last == ')' || follows(&[':', ',']) => Place::Glued,
+            () => Place::Apart,
+        }
     }
 }

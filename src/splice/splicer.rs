@@ -51,6 +51,8 @@ pub(crate) struct Splicer {
     searches: Searches,
     /// The last search for the held sentence, until it is known what its passages are good for.
     on_trial: Option<Results>,
+    /// An opening tag's query and result, while it is not known whether the model writes on without them.
+    spare: Option<(String, Found)>,
     allowance: Allowance,
     phase: Phase,
     held_since: Option<Instant>,
@@ -92,6 +94,7 @@ impl Splicer {
             editor,
             detectors: if has_triggers { Detectors::of(profile) } else { Detectors::default() },
             on_trial: None,
+            spare: None,
             logprobs: Logprobs::default(),
             searches: Searches::default(),
             allowance: Allowance::new(&plan),
@@ -177,7 +180,12 @@ impl Splicer {
 
     /// False while a sentence is being decided. The model writes on meanwhile, into the connection's buffers.
     pub(crate) fn wants_input(&self) -> bool {
-        !self.editor.has_case() && !matches!(self.phase, Phase::Done | Phase::Finished)
+        !self.is_deciding() && !matches!(self.phase, Phase::Done | Phase::Finished)
+    }
+
+    /// Whatever is left of a chunk when this grows belongs to a leg that has been replaced.
+    pub(crate) fn splices(&self) -> usize {
+        self.allowance.splices()
     }
 
     pub(crate) fn leg_is_finished(&self) -> bool {
@@ -255,7 +263,11 @@ impl Splicer {
 
     pub(crate) fn handle_found(&mut self, now: Instant, found: Found) {
         if let Some((trigger, query)) = self.searches.end() {
-            self.take_result(trigger, query, found);
+            if trigger == Trigger::Tag && self.phase == Phase::Reading {
+                self.weigh_opening_tag(query, found);
+            } else {
+                self.take_result(trigger, query, found);
+            }
             self.go_on(now);
         }
     }
@@ -279,7 +291,9 @@ impl Splicer {
 
     pub(crate) fn handle_timeout(&mut self, now: Instant) {
         let scanner = &self.answer.scanner;
-        if self.editor.has_case() {
+        if self.phase == Phase::Done {
+            self.editor.verifications.fail(Degraded::Verifier);
+        } else if self.editor.has_case() {
             self.give_up();
         } else if self.awaits_next_sentence() && !scanner.awaits_lookahead() {
             self.answer.flush_sentence(Boundary::End);
@@ -346,6 +360,10 @@ impl Splicer {
         }
     }
 
+    fn is_deciding(&self) -> bool {
+        self.phase == Phase::Reading && (self.editor.has_case() || self.searches.is_pending())
+    }
+
     fn go_on(&mut self, now: Instant) {
         self.advance();
         self.send(now, Extras::default());
@@ -355,7 +373,7 @@ impl Splicer {
     fn work_off_backlog(&mut self, now: Instant) {
         while self.phase == Phase::Reading
             && self.answer.ending.is_none()
-            && !self.editor.has_case()
+            && !self.is_deciding()
             && let Some(Arrival { piece, ending, extras, starts_tool_call }) = self.backlog.pop()
         {
             self.answer.scanner.push(piece.unwrap_or_default());
@@ -366,6 +384,9 @@ impl Splicer {
             }
             let splices = self.allowance.splices();
             self.advance();
+            if starts_tool_call {
+                self.answer.transcript.release_preamble();
+            }
             // The text may have ended the leg already, and then its finish no longer counts.
             if let Some(ending) = ending.filter(|_| self.phase == Phase::Reading && self.allowance.splices() == splices)
             {
@@ -377,7 +398,7 @@ impl Splicer {
     }
 
     fn advance(&mut self) {
-        while self.phase == Phase::Reading {
+        while self.phase == Phase::Reading && !self.searches.is_pending() {
             if self.editor.has_case() {
                 match self.next_action() {
                     Some(action) => self.carry_out(action),
@@ -385,10 +406,15 @@ impl Splicer {
                 }
                 continue;
             }
+            let has_spare = self.spare.is_some();
             let (answer, setting) = self.stages();
             match answer.advance(&setting) {
                 _ if answer.hit_stop() => return self.finish_early("stop"),
                 Some(signal) => self.act_on(signal),
+                // The model has stopped to wait for its results after all.
+                None if has_spare && answer.ending.is_some() => {
+                    self.spare.take().into_iter().for_each(|(query, found)| self.answer_tag(query, found))
+                }
                 None if answer.draft_bytes() == 0 && answer.ending.is_some() => {
                     answer.finish(&setting);
                     if self.leg_is_finished() {
@@ -402,6 +428,10 @@ impl Splicer {
     }
 
     fn act_on(&mut self, signal: Signal) {
+        if let Some((query, found)) = self.spare.take_if(|_| !matches!(signal, Signal::Score { .. })) {
+            self.report.degraded.extend(&found.degraded);
+            self.report_search(&Results { trigger: Trigger::Tag, query, passages: Vec::new(), found }, false);
+        }
         match signal {
             Signal::Tag { query } => self.follow_tag(&query),
             Signal::Score { before, block } => self.outbox.push(Event::Score { before, block }),
@@ -446,8 +476,12 @@ impl Splicer {
 
     /// Ends the handling of an input: sets the clock of what is held, and says if the answer is complete.
     fn settle(&mut self, now: Instant, restarts_clock: bool) {
-        let is_holding =
-            self.phase == Phase::Reading && (self.editor.has_case() || self.answers().any(Answer::is_holding));
+        let is_holding = match self.phase {
+            Phase::Reading if self.is_deciding() => self.editor.has_case(),
+            Phase::Reading => self.answers().any(Answer::is_holding),
+            Phase::Done => !self.editor.verifications.are_over(),
+            _ => false,
+        };
         self.held_since = is_holding.then(|| self.held_since.filter(|_| !restarts_clock).unwrap_or(now));
         if let Some(pair) = self.editor.verifications.start_next() {
             self.outbox.push(Event::Verify(pair));
@@ -461,7 +495,7 @@ impl Splicer {
 
 // The held sentence, as the editor decides.
 impl Splicer {
-    /// `None` while a search or the verifier is waited for.
+    /// `None` while the verifier is waited for.
     fn next_action(&mut self) -> Option<Action> {
         let has_room = self.conversation.numbering().len() < self.plan.profile.max_passages;
         let means = Means {
@@ -471,7 +505,7 @@ impl Splicer {
                 && !self.report.degraded.contains(&Degraded::Retrieval),
             is_before_tag: self.answer.has_tag(),
         };
-        if self.searches.is_pending() { None } else { self.editor.decide(&self.conversation, means) }
+        self.editor.decide(&self.conversation, means)
     }
 
     fn carry_out(&mut self, action: Action) {
@@ -551,16 +585,44 @@ impl Splicer {
         self.search(Trigger::Critique, query);
     }
 
-    /// A tag ends the leg whatever the search finds, since the model is waiting for it.
+    /// A tag ends the leg whatever the search finds, since the model is waiting for it. An opening tag may be spared.
     fn follow_tag(&mut self, query: &str) {
         self.editor.policy.note_tag();
-        self.outbox.push(Event::EndLeg);
         let question = &self.conversation.question;
         let query = if query.is_empty() || is_placeholder(query) { question.query() } else { question.complete(query) };
+        if self.is_at_opening() {
+            if self.searches.start(Trigger::Tag, &query) {
+                return self.outbox.push(Event::Search(self.lookups().more(query, true)));
+            }
+            return self.weigh_opening_tag(query, Found::default());
+        }
+        self.outbox.push(Event::EndLeg);
         self.phase = Phase::FollowingTag(query.clone());
         if !self.search(Trigger::Tag, query.clone()) {
             self.take_result(Trigger::Tag, query, Found::default());
         }
+    }
+
+    /// Whether the model has good passages and has done nothing with them yet, in a mode that checks what it says.
+    fn is_at_opening(&self) -> bool {
+        let is_fresh = self.report.retrievals.len() == 1 && !self.answer.has_begun();
+        is_fresh && self.editor.mode().mends() && self.conversation.has_good_match()
+    }
+
+    /// A small model often opens with a tag for what it has been given, and then answers. Its leg is kept.
+    fn weigh_opening_tag(&mut self, query: String, found: Found) {
+        if found.sources.is_empty() || found.assessment.is_weak {
+            self.answer.pass_over_tag();
+            self.spare = Some((query, found));
+        } else {
+            self.answer_tag(query, found);
+        }
+    }
+
+    fn answer_tag(&mut self, query: String, found: Found) {
+        self.outbox.push(Event::EndLeg);
+        self.phase = Phase::FollowingTag(query.clone());
+        self.take_result(Trigger::Tag, query, found);
     }
 
     /// A model that has read no passage often puts a wrong guess in its tag, where the question has none.
@@ -584,9 +646,10 @@ impl Splicer {
         if !self.allowance.can_splice() || self.searches.is_pending() {
             return;
         }
+        let is_at_opening = self.is_at_opening();
         let (answer, setting) = self.stages();
         let doubted = || answer.sentence.likely_query(&answer.context(&setting)).map(|query| (query, true));
-        let likely = answer.scanner.open_query().map(|query| (query, false)).or_else(doubted);
+        let likely = answer.scanner.open_query().map(|query| (query, is_at_opening)).or_else(doubted);
         if let Some((query, is_doubt)) = likely.filter(|(query, _)| self.searches.prefetch(query)) {
             self.outbox.push(Event::Prefetch(self.lookups().more(query, is_doubt)));
         }
@@ -654,9 +717,11 @@ impl Splicer {
         }
         let is_last = !self.allowance.can_splice();
         let correction = correction.map(|quote| quote.text);
+        let is_in_vain = tag.is_some() && passages.is_empty() && self.conversation.has_good_match();
         self.conversation.add_round(Round { answer_len, tag, passages, assessment: None, correction, is_last });
-        // A model that has written nothing but tags may write one more, and dropping it would leave no answer.
-        if is_last && answer_len == 0 {
+        // A model that has written nothing but tags may write one more, and dropping it would leave no answer. Told that
+        // there is nothing new, it denies the passages that it has.
+        if (is_last || is_in_vain) && answer_len == 0 {
             self.conversation.forget_tag();
         }
         self.answer.start_leg(self.plan.scan_rules(&self.conversation, !is_last), self.plan.overlap);

@@ -39,6 +39,11 @@ impl Stops {
         self.pass(text.len() - undecided)
     }
 
+    /// A stop string ends the answer even in text that the client does not get.
+    pub(super) fn note_unsent(&mut self, text: &str) {
+        self.hit |= self.strings.iter().any(|stop| text.contains(stop));
+    }
+
     pub(super) fn flush(&mut self) -> Piece {
         self.pass(self.held.len())
     }

@@ -9,11 +9,13 @@ use super::{
 };
 use crate::{
     grounding::Ruling,
-    text::{ends_sentence, sentences},
+    text::{ends_sentence, sentences, words},
 };
 
 /// More of a preamble than this goes out, since it states no fact.
 const MAX_PREAMBLE_BYTES: usize = 4096;
+/// A line such as "Sources: [1]" cites for the sentences before it.
+const LABEL_WORDS: usize = 2;
 
 #[derive(Debug)]
 pub(super) struct Transcript {
@@ -23,6 +25,7 @@ pub(super) struct Transcript {
     pub out: Piece,
     pub ledger: Ledger,
     pub stops: Stops,
+    pub has_left_out: bool,
     pub has_declined: bool,
     /// Closes the gaps that dropped markers and sentences leave.
     joiner: Joiner,
@@ -39,6 +42,7 @@ impl Transcript {
             out: Piece::default(),
             ledger: Ledger::default(),
             stops: Stops::new(stop),
+            has_left_out: false,
             has_declined: false,
             joiner: Joiner::default(),
             open_from: 0,
@@ -91,7 +95,9 @@ impl Transcript {
             }
             self.release_preamble();
         }
-        let supporting = if ruling == Ruling::NoFact { self.ledger.citable().into() } else { ruling.passages() };
+        let word_count = words(&self.said.text[self.open_from..]).count() + words(&markers::blanked(&rest)).count();
+        let only_cites = ruling == Ruling::NoFact && word_count <= LABEL_WORDS;
+        let supporting = if only_cites { self.ledger.citable().into() } else { ruling.passages() };
         self.say(markers::correct(rest, &supporting, ruling.is_supported(), self.open_from == self.said.len()));
         let (from, end) = (std::mem::replace(&mut self.open_from, self.said.len()), self.said.text.trim_end().len());
         let start = self.said.len() - self.said.text[from..].trim_start().len();
@@ -100,7 +106,12 @@ impl Transcript {
 
     /// Leaves a sentence out. What only led up to it goes too: "Yes." is no answer without its reason.
     pub(super) fn leave_out(&mut self, mut sentence: Piece) {
-        self.discard_preamble();
+        let is_code = |(piece, _): &(Piece, _)| piece.marks.iter().any(|(_, mark)| *mark == Mark::Code);
+        if !self.preamble.iter().flatten().any(is_code) {
+            self.discard_preamble();
+        }
+        self.has_left_out = true;
+        self.stops.note_unsent(&sentence.text);
         let start = sentence.len() - sentence.text.trim_start().len();
         sentence.marks = vec![(start..sentence.len(), Mark::Dropped)];
         self.say(sentence);
@@ -118,7 +129,7 @@ impl Transcript {
 
     /// Says `reply` in place of an answer of which nothing was left.
     pub(super) fn decline(&mut self, reply: &str) {
-        (self.preamble, self.has_declined) = (None, true);
+        (self.preamble, self.has_declined, self.stops) = (None, true, Stops::new(Vec::new()));
         self.end(Piece::plain(reply), Ruling::Admission, false);
     }
 

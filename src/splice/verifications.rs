@@ -80,6 +80,12 @@ impl Verifications {
         self.under_way.take()
     }
 
+    /// No stream should wait out the budget twice.
+    pub(super) fn fail(&mut self, degraded: Degraded) {
+        self.degraded = Some(degraded);
+        self.stop();
+    }
+
     /// Leaves the rest of the turn to the rules.
     pub(super) fn stop(&mut self) {
         *self = Self { degraded: self.degraded, ..Self::default() };

@@ -12,22 +12,28 @@ const ABBREVIATIONS: &[&str] = &[
 /// Punctuation at offsets for which `is_code` holds ends nothing.
 pub(crate) fn sentence_end(text: &str, is_code: impl Fn(usize) -> bool) -> Option<usize> {
     let first = text.len() - text.trim_start().len();
+    let mut read = first;
     for (at, c) in text.char_indices().skip_while(|&(at, _)| at < first) {
         if c == '\n' {
             return Some(at);
         }
-        if !is_terminator(c) || is_code(at) {
+        if at < read || !is_terminator(c) || is_code(at) {
             continue;
         }
         let rest = text[at..].trim_start_matches(|c| is_terminator(c) || is_closer(c));
         let end = text.len() - rest.len();
-        if !c.is_ascii() {
+        // A run of punctuation is read once.
+        read = end;
+        if !text[at..end].chars().filter(|&c| is_terminator(c)).all(|c| c.is_ascii()) {
             return (!rest.is_empty()).then_some(end);
         }
         let following = rest.trim_start_matches([' ', '\t', '\r']);
         let next = following.chars().next()?;
         let spaced = following.len() < rest.len();
-        if spaced && !next.is_lowercase() && (c != '.' || !is_shortened(&text[first..at], next)) {
+        if spaced
+            && !next.is_lowercase()
+            && (text[at..end].trim_end_matches(is_closer) != "." || !is_shortened(&text[first..at], next))
+        {
             return Some(end);
         }
     }

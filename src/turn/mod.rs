@@ -271,7 +271,12 @@ impl Turn {
         }
         let now = Instant::now().into_std();
         self.record(|trace| chunk.deltas.iter().for_each(|delta| trace.written(delta)));
-        chunk.deltas.into_iter().for_each(|delta| self.core.handle_delta(now, delta));
+        let splices = self.core.splices();
+        for delta in chunk.deltas {
+            if self.core.splices() == splices {
+                self.core.handle_delta(now, delta);
+            }
+        }
         Ok(())
     }
 

@@ -4,8 +4,11 @@ use std::sync::LazyLock;
 
 use regex::{Regex, RegexBuilder};
 
-use super::{lexicon::Role, statement::Statement};
-use crate::text::{clip, is_unspaced, tag};
+use super::{
+    lexicon::Role,
+    statement::{Statement, is_negative},
+};
+use crate::text::{clip, fold, is_listed, is_unspaced, tag, words};
 
 /// A longer sentence is judged by its start.
 const MAX_CLAIM_BYTES: usize = 2048;
@@ -40,7 +43,7 @@ const COURTESY: &str = r"(?x)
 const CONCLUSION: &str = r"^\W*((overall|therefore|thus|so|in (summary|conclusion|short)|to (sum up|summari[sz]e)),|总之|总的来说|综上|因此)";
 
 /// Where a sentence turns from what is not known to what is.
-const TURN: &str = r"(?:[,;]\s*(?:but|however|although|though)\b|;|，但是?|，不过)";
+const TURN: &str = r"(?:[,;]\s*(?:but|however|although|though|so|therefore)\b|;|，但是?|，不过|，所以)";
 
 static PATTERNS: LazyLock<[Option<Regex>; 4]> = LazyLock::new(|| {
     [ADMISSION, COURTESY, CONCLUSION, TURN]
@@ -66,32 +69,45 @@ pub(super) struct Claim {
 }
 
 impl Utterance {
-    pub(super) fn of(sentence: &str) -> Self {
+    /// Unless it `may_admit`, words such as "no information" are part of the claim.
+    pub(super) fn of(sentence: &str, may_admit: bool) -> Self {
         let [admission, courtesy, conclusion, turn] = &*PATTERNS;
         let is = |pattern: &Option<Regex>, text: &str| pattern.as_ref().is_some_and(|pattern| pattern.is_match(text));
         let sentence = tag::without_markers(clip(sentence.trim(), MAX_CLAIM_BYTES));
         let text = without_bullet(&sentence);
-        let admits = is(admission, text);
+        let admits = may_admit && is(admission, text);
+        let concedes =
+            words(text).next().is_some_and(|first| is_listed("although though while since as", &fold(first.text)));
         let text = match turn.as_ref().filter(|_| admits) {
-            Some(turn) => turn.split(text).filter(|part| !is(admission, part)).collect::<Vec<_>>().join(","),
+            Some(turn) => {
+                let parts = text.splitn(if concedes { 2 } else { 1 }, ',').flat_map(|part| turn.split(part));
+                parts.filter(|part| !is(admission, part)).collect::<Vec<_>>().join(",")
+            }
             None => text.into(),
         };
         let statement = Statement::of(&text);
         let bare = text.trim_end_matches(['*', '_', '"', '”', ')', ' ']);
-        let is_heading = sentence.starts_with('#')
-            || text
-                .strip_prefix("**")
-                .and_then(|rest| rest.strip_suffix("**"))
-                .is_some_and(|rest| !rest.contains(['*', '.']));
-        let introduces = is_heading || bare.ends_with([':', '：']);
-        // A heading or a courtesy may still carry an amount.
+        let is_bold = text
+            .strip_prefix("**")
+            .and_then(|rest| rest.strip_suffix("**"))
+            .is_some_and(|rest| !rest.contains(['*', '.']));
+        let has_figure = statement.firm_quantities().next().is_some();
+        // A heading or an introduction may count what follows it, but an amount in it is a fact.
         let has_amount = statement.firm_quantities().any(|quantity| quantity.unit.is_some());
-        let is_empty = statement.content().next().is_none() && statement.firm_quantities().next().is_none();
-        if is_empty || bare.ends_with(['?', '？']) || (!has_amount && (introduces || is(courtesy, &text))) {
+        let introduces = !has_amount && (sentence.starts_with('#') || bare.ends_with([':', '：']));
+        let is_aside = !has_figure && (is_bold || is(courtesy, &text));
+        let is_empty =
+            statement.content().next().is_none() && !has_figure && (admits || !is_negative(&statement.tokens));
+        if is_empty || introduces || is_aside || bare.ends_with(['?', '？']) {
             return if admits { Self::Admission } else { Self::Other };
         }
         Self::Claim(Claim { is_conclusion: is(conclusion, &text), text, statement })
     }
+}
+
+/// Whether `text` has the words of an admission.
+pub(super) fn sounds_unsure(text: &str) -> bool {
+    PATTERNS[0].as_ref().is_some_and(|admission| admission.is_match(text))
 }
 
 impl Claim {

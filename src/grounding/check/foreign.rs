@@ -25,7 +25,10 @@ pub(super) enum Figures {
 
 /// Whether the claim is plainly in another language than a passage that it cites, or than its nearest.
 pub(super) fn is_foreign(claim: &Claim, cited: &[usize], nearest: &[usize], evidence: &Evidence) -> bool {
-    let Some(source) = candidates(cited, nearest, evidence).next() else { return false };
+    candidates(cited, nearest, evidence).next().is_some_and(|source| is_foreign_to(claim, source, evidence))
+}
+
+fn is_foreign_to(claim: &Claim, source: usize, evidence: &Evidence) -> bool {
     let passage = &evidence.sources[source];
     // A short answer tells little of its language. A question that shares no word with the passage is in the same one.
     let is_apart =
@@ -58,7 +61,8 @@ pub(super) fn figures(claim: &Claim, cited: &[usize], nearest: &[usize], evidenc
         evidence.body_of(source).find(|&sentence| evidence.sentences[sentence].statement.quantities.iter().any(gives))
     };
     let all_in = |source: usize| wanted.iter().map(|quantity| giving(source, quantity)).collect::<Option<Vec<_>>>();
-    match candidates(cited, nearest, evidence).find_map(all_in) {
+    let if_foreign = |source: usize| all_in(source).filter(|_| is_foreign_to(claim, source, evidence));
+    match candidates(cited, nearest, evidence).find_map(if_foreign) {
         Some(sentences) if sentences.is_empty() => Figures::None,
         Some(sentences) => Figures::Given(sentences),
         None => Figures::Missing,

@@ -63,9 +63,9 @@ enum Basis {
 
 impl Check {
     pub(super) fn of(sentence: &str, cited: &[usize], evidence: &Evidence) -> Self {
-        Self(match Utterance::of(sentence) {
+        Self(match Utterance::of(sentence, true) {
             Utterance::Claim(claim) => of_claim(&claim, cited, evidence),
-            Utterance::Admission => Kind::Decided(Ruling::Admission),
+            Utterance::Admission => of_admission(sentence, cited, evidence),
             Utterance::Other => Kind::Decided(Ruling::NoFact),
         })
     }
@@ -107,6 +107,19 @@ impl Check {
     }
 }
 
+/// "Claims with no reference are refused" sounds like an admission, but is a claim if a passage says so.
+fn of_admission(sentence: &str, cited: &[usize], evidence: &Evidence) -> Kind {
+    let is_quoted = |claim: &Claim| {
+        let found = Comparison::of(claim, &[], cited, evidence);
+        let nearest = found.nearest.first().filter(|_| !weighing::is_mostly_new(&found));
+        nearest.is_some_and(|&nearest| claim::sounds_unsure(evidence.text_of(nearest)))
+    };
+    match Utterance::of(sentence, false) {
+        Utterance::Claim(claim) if is_quoted(&claim) => of_claim(&claim, cited, evidence),
+        _ => Kind::Decided(Ruling::Admission),
+    }
+}
+
 fn of_claim(claim: &Claim, cited: &[usize], evidence: &Evidence) -> Kind {
     let amounts = amounts::check(&claim.statement, evidence);
     let comparison = Comparison::of(claim, &amounts, cited, evidence);
@@ -120,6 +133,8 @@ fn of_claim(claim: &Claim, cited: &[usize], evidence: &Evidence) -> Kind {
             Ruling::Contradicted(quotes::of(&[sentence], evidence))
         }
         Some(Finding::Missing) => Ruling::Unsupported { has_specifics: true },
+        // "It is not allowed" has no word to look for.
+        _ if comparison.size == 0.0 && nearest.is_empty() => Ruling::Unchecked,
         _ if nearest.is_empty() => Ruling::Unsupported { has_specifics: comparison.new_names > 0 },
         _ if comparison.is_copy => Ruling::Supported(support()),
         _ => {

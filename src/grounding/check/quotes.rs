@@ -3,6 +3,7 @@
 use super::{
     comparison::credit,
     evidence::{Evidence, Origin},
+    polarity,
     statement::Statement,
 };
 use crate::grounding::Quote;
@@ -42,11 +43,12 @@ pub(super) fn supporting(claim: &Statement, nearest: &[usize], cited: &[usize], 
     };
     let is_cited =
         |sentence: usize| matches!(evidence.source_of(sentence).origin, Origin::Passage(n) if cited.contains(&n));
+    let agrees = |sentence: usize| !polarity::is_reversed(claim, &evidence.sentences[sentence].statement);
     let least = AS_GOOD * cover(first);
     let twins = evidence
         .sharing_words(claim)
         .into_iter()
-        .filter(|&other| is_cited(other) && cover(other) >= least && has_amounts(other));
+        .filter(|&other| is_cited(other) && cover(other) >= least && has_amounts(other) && agrees(other));
     let mut groups: Vec<Vec<usize>> = Vec::new();
     for sentence in nearest.iter().copied().chain(twins) {
         match groups.iter_mut().find(|group| evidence.sentences[group[0]].source == evidence.sentences[sentence].source)

@@ -121,7 +121,8 @@ impl Statement {
                 period,
                 role,
                 is_alternative: is_listed("or nor 或", word(at)),
-                is_conditional: is_listed("if when whether 如 若", word(at)),
+                is_conditional: is_listed("if when whether provided 如 若", word(at))
+                    || (before, word(at)) == ("as", "long"),
                 clause,
                 bytes: current.range(),
             });

@@ -188,6 +188,13 @@ fn in_another_language_only_figures_can_be_checked() {
 }
 
 #[test]
+fn a_second_marker_stays_only_on_a_passage_that_agrees() {
+    let evidence =
+        evidence("", &["Dogs are allowed on deck.", "Dogs are not allowed on deck.", "On deck, dogs are allowed."]);
+    assert_eq!(Check::of("Dogs are allowed on deck.", &[1, 2, 3], &evidence).rule(None).passages(), [1, 3]);
+}
+
+#[test]
 fn only_a_fact_is_checked() {
     let ruling = |text| Check::of(text, &[], &evidence("", &["The plan covers flood damage."])).rule(None);
     for text in [
@@ -204,6 +211,16 @@ fn only_a_fact_is_checked() {
     {
         assert_eq!(ruling(text), Ruling::Admission, "{text}");
     }
+    let smuggled = [
+        "Although the documents do not specify it, the excess is $900.",
+        "**It covers 420 homes**",
+        "Feel free to bring 12 dogs.",
+    ];
+    for text in smuggled {
+        assert!(ruling(text).verdict().is_flagged(), "{text}");
+    }
+    let rule = "Claims with no reference number are rejected.";
+    assert_verdicts(&evidence("", &[rule]), &[(rule, Supported)]);
     assert!(ruling("The plan does not cover flood damage.").verdict().is_flagged());
     assert!(ruling("The documents do not say, but fire claims usually pay $9,000.").verdict().is_flagged());
 }

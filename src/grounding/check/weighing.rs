@@ -86,12 +86,15 @@ fn with_model(found: &Comparison, Entailment { entailed, contradicted, .. }: Ent
     let is_misplaced = matches!(found.amounts, Some(Finding::Elsewhere(_))) && entailed < PLAUSIBLE;
     let is_remote = (entailed < REMOTE && found.new_share() >= NEW_IF_REMOTE && !is_restated)
         || (entailed < PLAUSIBLE && is_half_new(found));
+    // Long passages have most words somewhere.
+    let is_patchwork = entailed < REMOTE && 2.0 * found.beyond_first >= found.size && found.nearest.len() > 1;
     if is_contradicted {
         Verdict::Contradicted
     } else if found.new_names > 0 || is_invented || is_misplaced || found.new_share() >= NEW_IF_NEUTRAL {
         Verdict::Unsupported
     } else if objects
         || is_remote
+        || is_patchwork
         || found.change == Some(Change::Reversal)
         || (found.change == Some(Change::Name) && entailed < CERTAIN)
     {

@@ -210,3 +210,48 @@ fn a_long_answer_in_one_delta_is_checked_to_its_end() {
         World { delta_sizes: vec![usize::MAX], ..asked("repair", &[&draft, "It carries 240 passengers [1]."], &[]) };
     assert_eq!(world.run_as_cut().text, draft.replace("420", "240"));
 }
+
+#[test]
+fn a_marker_goes_in_every_place_and_takes_no_word_with_it() {
+    for (draft, sent) in [
+        ("It carries 420 passengers[1] in summer.", "It carries 420 passengers in summer."),
+        ("It carries 420 passengers (at most)[1].", "It carries 420 passengers (at most)."),
+        ("Staff must sign in [1], then wait at the gate.", "Staff must sign in, then wait at the gate."),
+        ("That`s all.\nIt carries 420 passengers [1].", "That`s all.\nIt carries 420 passengers."),
+        ("Tarn Yard built it [1]. Shall I book you on it [1]?", "Tarn Yard built it [1]. Shall I book you on it?"),
+    ] {
+        assert_eq!(asked("cite", &[draft], &[]).run().text, sent);
+    }
+}
+
+#[test]
+fn a_bracketed_number_that_is_data_stays() {
+    for text in [
+        "It scales as $\\sqrt [1]{8}$, for $$k \\in [5]$$.",
+        "Press [9] on the keypad, and it returns [42].",
+        "Run:\n\n    print([1])\n",
+        "{\"topic\": \"berth [1]\", \"next\": \"berth [7]\"}",
+        "Tarn Yard built it.\nSources: [1]",
+    ] {
+        assert_eq!(asked("cite", &[text], &[]).run().text, text);
+    }
+}
+
+#[test]
+fn a_stop_string_counts_in_a_sentence_that_strict_drops() {
+    let world = asked("strict", &["Tarn Yard built it.\n[END]\nIt carries 240 passengers."], &[]);
+    assert_eq!(world.field("stop", json!("[END]")).run().text, "Tarn Yard built it.");
+}
+
+#[test]
+fn an_opening_tag_that_finds_nothing_better_costs_a_leg_only_if_the_model_waits() {
+    let outcome = asked("repair", &["[RETRIEVE: builder]\n\nTarn Yard built it [1]."], &[]).run();
+    assert_eq!((outcome.text.as_str(), outcome.report.retrievals.len()), ("Tarn Yard built it [1].", 2));
+
+    let outcome = asked("repair", &["[RETRIEVE: builder]", "Tarn Yard built it [1]."], &[]).run();
+    assert_eq!(outcome.text, "Tarn Yard built it [1].");
+    assert!(!outcome.last_message(1).contains("RETRIEVE"), "it would ask again, or deny what it has");
+
+    let outcome = asked("repair", &["[RETRIEVE: cafe] It never opens.", "The cafe opens at 7 am [2]."], &[CAFE]).run();
+    assert_eq!(outcome.text, "The cafe opens at 7 am [2].");
+}

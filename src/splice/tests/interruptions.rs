@@ -112,3 +112,9 @@ fn a_time_out_releases_no_citation_no_contradiction_and_in_strict_nothing() {
         assert_eq!(turn.time_out(), released);
     }
 }
+
+#[test]
+fn strict_does_not_blame_the_documents_for_a_token_limit() {
+    let mut turn = Turn::of(World::new(&[]).option("grounding", json!("strict")));
+    assert_eq!(turn.delta("<think>Well", Some("length")), "<think>Well");
+}
