@@ -96,6 +96,16 @@ impl Editor {
         self.case.is_some()
     }
 
+    /// `None` while the verifier is asked.
+    pub(super) fn held_ruling(&self) -> Option<&Ruling> {
+        self.case.as_ref()?.ruling.as_ref()
+    }
+
+    /// Its leg is being replaced.
+    pub(super) fn dismiss(&mut self) {
+        self.case = None;
+    }
+
     /// Takes a sentence on. Unless it `can_wait`, the rules decide alone.
     pub(super) fn open(&mut self, draft: Draft, conversation: &Conversation, can_wait: bool) {
         // In `cite`, only a marker or a doubt holds a sentence up.

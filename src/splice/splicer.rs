@@ -199,6 +199,7 @@ impl Splicer {
 
     /// The closing source lists, each choice's ending, and the core's share of the report.
     pub(crate) fn conclude(&mut self) -> (Vec<Output>, Vec<Ending>, Report) {
+        self.drop_spare();
         let (mut lists, mut endings) = (Vec::new(), Vec::new());
         for (choice, answer) in once(&mut self.answer).chain(self.alternatives.answers_mut()).enumerate() {
             let Closed { ending, sentences, list: text } =
@@ -400,6 +401,9 @@ impl Splicer {
     fn advance(&mut self) {
         while self.phase == Phase::Reading && !self.searches.is_pending() {
             if self.editor.has_case() {
+                if self.answers_spare() {
+                    continue;
+                }
                 match self.next_action() {
                     Some(action) => self.carry_out(action),
                     None => return,
@@ -412,7 +416,7 @@ impl Splicer {
                 _ if answer.hit_stop() => return self.finish_early("stop"),
                 Some(signal) => self.act_on(signal),
                 // The model has stopped to wait for its results after all.
-                None if has_spare && answer.ending.is_some() => {
+                None if has_spare && answer.ending.is_some() && !answer.has_begun() => {
                     self.spare.take().into_iter().for_each(|(query, found)| self.answer_tag(query, found))
                 }
                 None if answer.draft_bytes() == 0 && answer.ending.is_some() => {
@@ -428,12 +432,11 @@ impl Splicer {
     }
 
     fn act_on(&mut self, signal: Signal) {
-        if let Some((query, found)) = self.spare.take_if(|_| !matches!(signal, Signal::Score { .. })) {
-            self.report.degraded.extend(&found.degraded);
-            self.report_search(&Results { trigger: Trigger::Tag, query, passages: Vec::new(), found }, false);
-        }
         match signal {
-            Signal::Tag { query } => self.follow_tag(&query),
+            Signal::Tag { query } => {
+                self.drop_spare();
+                self.follow_tag(&query);
+            }
             Signal::Score { before, block } => self.outbox.push(Event::Score { before, block }),
             Signal::Sentence(draft) => {
                 if let Some(value) = draft.finding.weakest {
@@ -619,6 +622,30 @@ impl Splicer {
         }
     }
 
+    /// The model's first fact shows whether it could do without its tag's results. True if it gets them after all.
+    fn answers_spare(&mut self) -> bool {
+        match self.editor.held_ruling().filter(|_| self.spare.is_some()) {
+            None | Some(Ruling::NoFact) => false,
+            Some(Ruling::Unsupported { .. }) if self.allowance.can_splice() && !self.answer.calls_tool => {
+                self.editor.dismiss();
+                self.report.withheld += 1;
+                self.spare.take().into_iter().for_each(|(query, found)| self.answer_tag(query, found));
+                true
+            }
+            Some(_) => {
+                self.drop_spare();
+                false
+            }
+        }
+    }
+
+    fn drop_spare(&mut self) {
+        if let Some((query, found)) = self.spare.take() {
+            self.report.degraded.extend(&found.degraded);
+            self.report_search(&Results { trigger: Trigger::Tag, query, passages: Vec::new(), found }, false);
+        }
+    }
+
     fn answer_tag(&mut self, query: String, found: Found) {
         self.outbox.push(Event::EndLeg);
         self.phase = Phase::FollowingTag(query.clone());
@@ -717,7 +744,8 @@ impl Splicer {
         }
         let is_last = !self.allowance.can_splice();
         let correction = correction.map(|quote| quote.text);
-        let is_in_vain = tag.is_some() && passages.is_empty() && self.conversation.has_good_match();
+        let has_guessed = self.answer.sentence.draft().is_some();
+        let is_in_vain = tag.is_some() && passages.is_empty() && !has_guessed && self.conversation.has_good_match();
         self.conversation.add_round(Round { answer_len, tag, passages, assessment: None, correction, is_last });
         // A model that has written nothing but tags may write one more, and dropping it would leave no answer. Told that
         // there is nothing new, it denies the passages that it has.

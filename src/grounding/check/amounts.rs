@@ -89,7 +89,7 @@ impl<'a> Inquiry<'a> {
         let beats = |other: &Candidate, given: Candidate| {
             let margin =
                 if other.sentence == given.sentence { NEAR_MARGIN } else { SWAP_MARGIN.max(SWAP_SHARE * total) };
-            other.fit >= given.fit + margin
+            other.fit >= given.fit + margin || self.is_headed(other, &given)
         };
         if let Some((rival, given)) = rival.zip(given).filter(|(rival, given)| beats(rival, *given) && users.is_none())
         {
@@ -198,7 +198,7 @@ impl<'a> Inquiry<'a> {
             && can_replace((claim, own), (other.source, other.quantity))
     }
 
-    /// Whether `given` has more of the claim's own words, has its date with it, or counts the same thing.
+    /// Whether only `given` has the claim's words, its heading, its date, or the thing that it counts.
     fn is_settled_by(&self, given: Candidate, other: &Candidate) -> bool {
         let all = || self.claim.firm_quantities();
         let is_dated = all().any(Quantity::is_date) && !all().all(Quantity::is_date);
@@ -206,8 +206,21 @@ impl<'a> Inquiry<'a> {
         let noun = counted(self.claim, self.quantity).next().filter(|_| self.quantity.unit.is_none());
         let counts_it = |it: &Candidate| counted(it.source, it.quantity).any(|key| Some(key) == noun);
         given.own_fit > other.own_fit
+            || self.is_headed(&given, other)
             || (has_all && given.sentence != other.sentence)
             || (counts_it(&given) && !counts_it(other))
+    }
+
+    /// Whether the claim names a heading of `a` that `b` has nowhere near it, and not the other way round.
+    fn is_headed(&self, a: &Candidate, b: &Candidate) -> bool {
+        let heads = |a: &Candidate, b: &Candidate| {
+            let (evidence, other) = (self.evidence, &self.evidence.sentences[b.sentence]);
+            // A passage with headings of its own is about several things.
+            let around = if other.heading.is_some() { &other.keys } else { &evidence.source_of(b.sentence).keys };
+            let is_lacking = |key| !around.contains(&key) && !evidence.implies(b.sentence, key);
+            self.claim.content().any(|token| evidence.heads(a.sentence, token.key) && is_lacking(token.key))
+        };
+        heads(a, b) && !heads(b, a)
     }
 
     fn is_users(&self, candidate: &Candidate) -> bool {

@@ -124,7 +124,7 @@ impl Comparison {
 pub(super) fn credit(token: &Token, sentence: usize, evidence: &Evidence) -> f32 {
     let stated = token.credit(|key| evidence.sentences[sentence].keys.contains(&key));
     // A heading holds for all that stands under it.
-    let stated = stated.max(token.credit(|key| evidence.source_of(sentence).label_keys.contains(&key)));
+    let stated = stated.max(token.credit(|key| evidence.heads(sentence, key)));
     stated.max(IMPLIED * token.credit(|key| evidence.implies(sentence, key)))
 }
 
@@ -208,9 +208,7 @@ fn change(claim: &Statement, sentence: usize, new_share: f32, evidence: &Evidenc
     let content = || own.iter().filter(|token| token.weight() > 0.0);
     let passage = evidence.source_of(sentence);
     match () {
-        () if content().all(|token| passage.label_keys.contains(&token.key) && !source.keys.contains(&token.key)) => {
-            None
-        }
+        () if content().all(|token| evidence.heads(sentence, token.key) && !source.keys.contains(&token.key)) => None,
         () if has_name(own) && has_name(given) => Some(Change::Name),
         () if content().all(|token| token.credit(|key| passage.keys.contains(&key)) == 1.0) => Some(Change::Swap),
         // Between its subject and its figure, a sentence may take any verb.

@@ -67,6 +67,8 @@ pub(super) struct SourceSentence {
     pub keys: HashSet<Key>,
     /// The sentence that it goes on from: the one before it in its paragraph, or the one that introduces its list.
     pub antecedent: Option<usize>,
+    /// The last heading before it within its passage.
+    pub heading: Option<usize>,
     /// A question asserts nothing.
     pub is_question: bool,
 }
@@ -77,6 +79,7 @@ impl Evidence {
         let mut keys = HashSet::new();
         let label_keys = self.add_sentence(source, label, 0..0, None, false);
         let (mut start, mut introduction, mut previous) = (0, None, None);
+        let mut heading = None;
         for piece in sentences(text).flat_map(run_together).flat_map(within_cap) {
             let body = without_bullet(piece).trim_end();
             let from = start + piece.trim_end().len().max(body.len()) - body.len();
@@ -89,6 +92,8 @@ impl Evidence {
             let is_question = origin == Origin::User && !asserts(body, text);
             previous = Some(self.sentences.len());
             keys.extend(self.add_sentence(source, body, from..from + body.len(), antecedent, is_question));
+            heading = if piece.trim_start().starts_with('#') { previous } else { heading };
+            self.sentences.last_mut().into_iter().for_each(|sentence| sentence.heading = heading);
             if body.trim_end_matches('*').ends_with([':', '：']) || piece.trim_start().starts_with('#') {
                 introduction = previous;
             } else if starts_line && piece.matches('\n').count() > 1 && body.len() == piece.trim().len() {
@@ -157,10 +162,16 @@ impl Evidence {
         if bytes.is_empty() { &source.label } else { &source.text[bytes] }
     }
 
-    /// Whether the sentence leaves a word to its antecedent or its label.
+    /// Whether a heading over the sentence has the word.
+    pub(super) fn heads(&self, sentence: usize, key: Key) -> bool {
+        let heading = self.sentences[sentence].heading.map(|heading| &self.sentences[heading].keys);
+        heading.is_some_and(|keys| keys.contains(&key)) || self.source_of(sentence).label_keys.contains(&key)
+    }
+
+    /// Whether the sentence leaves a word to its antecedent or a heading.
     pub(super) fn implies(&self, sentence: usize, key: Key) -> bool {
         let antecedent = self.sentences[sentence].antecedent.map(|before| &self.sentences[before].keys);
-        antecedent.is_some_and(|keys| keys.contains(&key)) || self.source_of(sentence).label_keys.contains(&key)
+        antecedent.is_some_and(|keys| keys.contains(&key)) || self.heads(sentence, key)
     }
 
     fn add_sentence(
@@ -176,7 +187,15 @@ impl Evidence {
         for &key in &keys {
             self.postings.entry(key).or_default().push(self.sentences.len());
         }
-        self.sentences.push(SourceSentence { source, bytes, statement, keys: keys.clone(), antecedent, is_question });
+        self.sentences.push(SourceSentence {
+            source,
+            bytes,
+            statement,
+            keys: keys.clone(),
+            antecedent,
+            heading: None,
+            is_question,
+        });
         keys
     }
 }

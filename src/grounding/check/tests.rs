@@ -64,6 +64,26 @@ fn a_value_that_is_given_for_something_else_is_no_support() {
 }
 
 #[test]
+fn a_heading_says_whose_figure_it_is() {
+    let sections = [
+        ("Oregon", "Bonding leave, up to 8 weeks."),
+        ("Maine", "Bonding leave after a birth or adoption, up to 16 weeks."),
+    ];
+    let mut apart = evidence("", &[]);
+    (1..).zip(sections).for_each(|(n, (heading, text))| apart.add(Origin::Passage(n), heading, text));
+    let whole = evidence("", &[&sections.map(|(heading, text)| format!("## {heading}\n{text}\n\n")).concat()]);
+    for evidence in [apart, whole] {
+        assert_verdicts(
+            &evidence,
+            &[
+                ("Oregon gives bonding leave after a birth or adoption, up to 8 weeks.", Supported),
+                ("Oregon gives bonding leave after a birth or adoption, up to 16 weeks.", Contradicted),
+            ],
+        );
+    }
+}
+
+#[test]
 fn dates_times_and_rates_are_compared_part_by_part() {
     let text =
         "The lease starts on 1 February 2025 and runs for 24 months. The desk closes at 17:30. Rent is $900 per month.";

@@ -244,13 +244,18 @@ fn a_stop_string_counts_in_a_sentence_that_strict_drops() {
 }
 
 #[test]
-fn an_opening_tag_that_finds_nothing_better_costs_a_leg_only_if_the_model_waits() {
+fn an_opening_tag_that_finds_nothing_better_costs_a_leg_only_if_the_model_waits_or_guesses() {
     let outcome = asked("repair", &["[RETRIEVE: builder]\n\nTarn Yard built it [1]."], &[]).run();
     assert_eq!((outcome.text.as_str(), outcome.report.retrievals.len()), ("Tarn Yard built it [1].", 2));
 
     let outcome = asked("repair", &["[RETRIEVE: builder]", "Tarn Yard built it [1]."], &[]).run();
     assert_eq!(outcome.text, "Tarn Yard built it [1].");
     assert!(!outcome.last_message(1).contains("RETRIEVE"), "it would ask again, or deny what it has");
+
+    let outcome =
+        asked("repair", &["[RETRIEVE: pets] Dogs travel free.", "The documents do not cover pets."], &[]).run();
+    assert_eq!(outcome.text, "The documents do not cover pets.");
+    assert!(outcome.last_message(1).contains("found nothing new"));
 
     let outcome = asked("repair", &["[RETRIEVE: cafe] It never opens.", "The cafe opens at 7 am [2]."], &[CAFE]).run();
     assert_eq!(outcome.text, "The cafe opens at 7 am [2].");
