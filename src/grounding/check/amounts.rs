@@ -84,7 +84,9 @@ impl<'a> Inquiry<'a> {
         let users = best(&candidates, |it| it.agrees && self.is_users(it));
         let given = best(&candidates, |it| it.agrees && !self.is_users(it));
         let likeliest = best(&candidates, |it| self.is_rival(it, given));
-        let rival = likeliest.filter(|rival| total > 0.0 && rival.fit >= CONTRADICTING_FIT * total);
+        let is_headed = |rival: &Candidate| given.is_some_and(|given| self.is_headed(rival, &given));
+        let rival =
+            likeliest.filter(|rival| total > 0.0 && (rival.fit >= CONTRADICTING_FIT * total || is_headed(rival)));
         let is_firm = given.is_some_and(|given| given.fit >= SUPPORTING_FIT * total || given.own_fit >= SWAP_MARGIN);
         let beats = |other: &Candidate, given: Candidate| {
             let margin =
@@ -194,7 +196,7 @@ impl<'a> Inquiry<'a> {
             claim.quantities.iter().filter(|it| claim.clause_of(it) == claim.clause_of(own) && *it != own);
         let is_partner = partners.any(|partner| partner.agrees_with(other.quantity));
         !(other.agrees || other.quantity.is_vague || is_label || is_partner || self.is_users(other))
-            && !given.is_some_and(|given| self.is_settled_by(given, other))
+            && given.is_none_or(|given| !self.is_settled_by(given, other))
             && can_replace((claim, own), (other.source, other.quantity))
     }
 
@@ -205,7 +207,9 @@ impl<'a> Inquiry<'a> {
         let has_all = is_dated && all().all(|own| given.source.quantities.iter().any(|it| own.agrees_with(it)));
         let noun = counted(self.claim, self.quantity).next().filter(|_| self.quantity.unit.is_none());
         let counts_it = |it: &Candidate| counted(it.source, it.quantity).any(|key| Some(key) == noun);
-        given.own_fit > other.own_fit
+        // Under the claim's own heading, half the words are enough.
+        let margin = if self.is_headed(other, &given) { 2.0 } else { 1.0 };
+        given.own_fit > margin * other.own_fit
             || self.is_headed(&given, other)
             || (has_all && given.sentence != other.sentence)
             || (counts_it(&given) && !counts_it(other))
