@@ -50,7 +50,7 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
     let mut config = args.store.load_with(&args.upstream)?;
     let (name, profile) = resolve_profile(&config, args.model.as_deref())?;
     // Every sentence is measured and none is doubted, so the answers are those that the trigger would first see.
-    let mut watching = Profile { triggers: Some(vec![Trigger::Confidence]), max_splices: 1, ..profile };
+    let mut watching = Profile { triggers: Some(vec![Trigger::Confidence]), max_splices: Some(1), ..profile };
     let measure = watching.confidence.measure;
     watching.confidence.threshold = Some(if measure.is_worse(0.0, 1.0) { 0.0 } else { f32::MAX });
     config.profiles = [(name.clone(), watching)].into();

@@ -1,6 +1,6 @@
 //! `doctor`: checks the settings and reports what each dependency really does.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use anyhow::{Context, ensure};
 use serde_json::{Value, json};
@@ -59,7 +59,7 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
     }
     for (name, model) in targets {
         let upstream = Upstream::new(name, config.upstreams[name].clone(), config.limits.event_bytes)?;
-        findings.note(&format!("upstream {name}"), probe(&upstream, model.cloned()).await)?;
+        findings.note(&format!("upstream {name}"), probe(&upstream.into(), model.cloned()).await)?;
     }
     if let Some(settings) = config.scorer {
         let (limit, started) = (settings.timeout_ms.duration(), std::time::Instant::now());
@@ -95,10 +95,7 @@ async fn check_knowledge(config: &Config, engine: &Engine, findings: &mut Findin
         }
     }
     if let Some(reranking) = &engine.retriever.reranking {
-        findings.note(
-            "reranker",
-            reranking.check(&engine.http).await.map(|()| "scores passages".into()).map_err(Into::into),
-        )?;
+        findings.note("reranker", reranking.check(&engine.http).await.map(|()| "scores passages".into()))?;
     }
     if let Some(verifier) = &engine.verifier {
         findings.note("verifier", verifier.check(&engine.http).await.map(|()| "checks sentences".into()))?;
@@ -113,8 +110,8 @@ async fn check_neighbours(engine: &Engine, findings: &mut Findings) -> anyhow::R
         findings.note(&format!("source {name}"), found.map_err(anyhow::Error::msg))?;
     }
     if let Some(sharing) = &engine.sharing {
-        let pinged = async { anyhow::Ok(timeout(PATIENCE, sharing.ping()).await.context("no answer")??) }.await;
-        findings.note("redis", pinged.map(|()| "answers".into()))?;
+        let checked = async { anyhow::Ok(timeout(PATIENCE, sharing.check()).await.context("no answer")??) }.await;
+        findings.note("redis", checked.map(|()| "takes writes".into()))?;
     }
     if let Some(replica) = &engine.replica {
         let page = replica.writer.head(Cursor::default()).await;
@@ -123,7 +120,7 @@ async fn check_neighbours(engine: &Engine, findings: &mut Findings) -> anyhow::R
     Ok(())
 }
 
-async fn probe(upstream: &Upstream, model: Option<String>) -> anyhow::Result<String> {
+async fn probe(upstream: &Arc<Upstream>, model: Option<String>) -> anyhow::Result<String> {
     let caller = Caller::default();
     let model = match model {
         Some(model) => model,

@@ -78,6 +78,15 @@ impl Config {
             check.url(&format!("{table}.url"), url.as_ref());
             check.that(url.is_none() || model.is_some(), &format!("{table}.model"), "name the model that `url` serves");
         }
+        let remote_only = [
+            ("embedding.query_prefix", embedding.query_prefix.is_some()),
+            ("embedding.passage_prefix", embedding.passage_prefix.is_some()),
+            ("embedding.batch_size", embedding.batch_size.is_some()),
+            ("embedding.dimensions", embedding.dimensions.is_some()),
+        ];
+        for (key, is_set) in remote_only {
+            check.that(!is_set || embedding.url.is_some(), key, "this is only for a model behind `embedding.url`");
+        }
     }
 
     fn check_numbers(&self, check: &mut Check) {
@@ -136,7 +145,7 @@ impl Config {
         let has_reply = profile.not_found.as_ref().is_none_or(|reply| !reply.trim().is_empty());
         check.that(has_reply, &key("not_found"), "write the reply, or leave the key out");
         check.range(&key("max_refinements"), profile.max_refinements, 0, Profile::MAX_REFINEMENTS);
-        check.range(&key("max_splices"), profile.max_splices, 0, Profile::MAX_SPLICES);
+        check.range(&key("max_splices"), profile.splices(), 0, Profile::MAX_SPLICES);
         profile.top_k.inspect(|&count| check.range(&key("top_k"), count, 1, Profile::MAX_PASSAGES));
         profile.evidence_tokens.inspect(|&tokens| check.range(&key("evidence_tokens"), tokens, 64, 1_000_000));
         check.range(&key("splice_top_k"), profile.splice_top_k, 1, Profile::MAX_PASSAGES);

@@ -21,7 +21,7 @@ pub(crate) use check::check_knowledge_name;
 pub(crate) use exclude::Exclude;
 pub(crate) use keys::{Key, Names};
 pub(crate) use profile::{CitationStyle, Confidence, Grounding, Measure, ModelAt, Profile, Trigger, Upfront};
-pub(crate) use search::{Embedding, Fusion, Qdrant, Rerank, Search, Source, SourceKind};
+pub(crate) use search::{DifySearch, Embedding, Fusion, Qdrant, Rerank, Search, Source, SourceKind};
 use serde::Deserialize;
 pub(crate) use upstream::{Continuation, DialectName, Scorer, ScorerTemplate, Upstream, Verifier};
 use url::Url;

@@ -31,7 +31,8 @@ pub(crate) struct Profile {
     /// The reply when `strict` has nothing to send. Left out, it is in the question's language.
     pub not_found: Option<String>,
     pub citations: CitationStyle,
-    pub max_splices: usize,
+    /// If it is set, it is also the most that a request can ask for.
+    pub max_splices: Option<usize>,
     /// The budget of the up-front passages. Left out, it is the default one unless `top_k` is set.
     pub evidence_tokens: Option<usize>,
     pub top_k: Option<usize>,
@@ -65,12 +66,18 @@ impl Profile {
     pub(crate) const ANY_KNOWLEDGE: &str = "*";
     /// Leaves over half of Ollama's window of 4,096 tokens to the conversation, later searches and the answer.
     const EVIDENCE_TOKENS: usize = 1900;
+    const DEFAULT_SPLICES: usize = 4;
+
+    /// The most splices in a turn.
+    pub(crate) fn splices(&self) -> usize {
+        self.max_splices.unwrap_or(Self::DEFAULT_SPLICES)
+    }
 
     /// The most passages, and the most tokens, that the up-front search may bring.
     pub(crate) fn evidence(&self) -> (usize, Option<usize>) {
         let tokens = self.evidence_tokens.or(self.top_k.is_none().then_some(Self::EVIDENCE_TOKENS));
         // Later searches need numbers too, but a low cap goes to the first one.
-        let spare = (self.max_splices * self.splice_top_k).min(self.max_passages.saturating_sub(4) / 2);
+        let spare = (self.splices() * self.splice_top_k).min(self.max_passages.saturating_sub(4) / 2);
         (self.top_k.unwrap_or(self.max_passages - spare), tokens)
     }
 
@@ -101,7 +108,7 @@ impl Default for Profile {
             grounding: None,
             not_found: None,
             citations: CitationStyle::Markers,
-            max_splices: 4,
+            max_splices: None,
             evidence_tokens: None,
             top_k: None,
             splice_top_k: 2,
@@ -152,6 +159,8 @@ impl Grounding {
 pub(crate) enum Trigger {
     Upfront,
     Tag,
+    /// The model calls a function that the proxy offers.
+    Tool,
     Confidence,
     Ungrounded,
     Keyword,
@@ -162,7 +171,7 @@ pub(crate) enum Trigger {
 }
 
 impl Trigger {
-    pub(crate) const NOT_MID_STREAM: &str = "`triggers` takes tag, confidence, ungrounded and keyword; the other searches are set by `upfront`, \
+    pub(crate) const NOT_MID_STREAM: &str = "`triggers` takes tag, tool, confidence, ungrounded and keyword; the other searches are set by `upfront`, \
          `grounding` and `max_refinements`";
 
     pub(crate) fn is_mid_stream(&self) -> bool {
@@ -173,6 +182,7 @@ impl Trigger {
         match self {
             Self::Upfront => "upfront",
             Self::Tag => "tag",
+            Self::Tool => "tool",
             Self::Confidence => "confidence",
             Self::Ungrounded => "ungrounded",
             Self::Keyword => "keyword",

@@ -1,5 +1,7 @@
 //! Settings of the search pipeline and of the models and indexes behind it.
 
+use std::num::{NonZeroU32, NonZeroUsize};
+
 use serde::{Deserialize, Serialize};
 use url::Url;
 
@@ -55,6 +57,11 @@ pub(crate) struct Embedding {
     pub model: Option<String>,
     pub url: Option<Url>,
     pub api_key: Option<Secret>,
+    /// These four are for a model behind a `url`.
+    pub query_prefix: Option<String>,
+    pub passage_prefix: Option<String>,
+    pub batch_size: Option<NonZeroUsize>,
+    pub dimensions: Option<NonZeroU32>,
 }
 
 #[derive(Debug, Clone, Deserialize)]

@@ -17,6 +17,9 @@ pub(crate) struct Upstream {
     pub continuation: Continuation,
     /// The window of its models, which no leg exceeds.
     pub context_tokens: Option<usize>,
+    /// Whether its chat template writes `<think>` into the prompt, so that answers have only the closing tag.
+    #[serde(default)]
+    pub opens_thought: bool,
     /// The longest silence, before the response or within it.
     #[serde(default = "Upstream::default_timeout")]
     pub timeout_ms: Millis,
@@ -30,6 +33,7 @@ impl Upstream {
             dialect: None,
             continuation: Continuation::Auto,
             context_tokens: None,
+            opens_thought: false,
             timeout_ms: Self::default_timeout(),
         }
     }

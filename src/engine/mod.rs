@@ -88,7 +88,11 @@ impl Engine {
         let mut all: Vec<_> = self.upstreams.values().map(|upstream| &upstream.breaker).collect();
         all.extend(self.scorer.iter().map(|scorer| &scorer.breaker));
         all.extend(self.verifier.iter().map(|verifier| &verifier.breaker));
-        all.extend(vectors.iter().flat_map(|vectors| [&vectors.model_breaker, &vectors.index_breaker]));
+        all.extend(
+            vectors
+                .iter()
+                .flat_map(|vectors| [&vectors.model_breaker, &vectors.index_breaker, &vectors.backlog_breaker]),
+        );
         all.extend(reranking.iter().map(|reranking| &reranking.breaker));
         all.extend(outside.values().map(|source| &source.breaker));
         all.extend(self.sharing.iter().map(|sharing| &sharing.breaker));

@@ -4,7 +4,6 @@ use std::{
     collections::HashMap,
     io::Write,
     path::{Path, PathBuf},
-    time::Instant,
 };
 
 use anyhow::Context;
@@ -13,17 +12,15 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::{Dataset, Mode, Question, citations, local_proxy::start_mode, modes::passage_budget};
+use super::{Dataset, Mode, Question, citations, local_proxy::start_mode};
 use crate::{
     client::{Client, Update},
     config::{Config, Profile},
     engine::Engine,
     health::lock,
     meter::Meter,
-    query::{Intent, Lookup, Purpose},
-    retrieval::Query,
     text::hex,
-    wire::{ApiError, Degraded, Progress, Retrieval, message, milliseconds},
+    wire::{Degraded, Progress, Retrieval, message},
 };
 
 pub(crate) struct Run {
@@ -94,7 +91,7 @@ pub(crate) async fn run(
     for &mode in &run.modes {
         clients.insert(mode, start_mode(mode, &base, &config, &engine).await?);
     }
-    let asker = Asker { clients, engine, base: &base, run };
+    let asker = Asker { clients, engine, run };
     let mut modes = run.modes.clone();
     if modes.contains(&Mode::Tool) && !asker.takes_tools().await? {
         tracing::warn!("the model refuses tools, so the tool mode is left out");
@@ -131,15 +128,11 @@ pub(crate) async fn run(
 struct Asker<'a> {
     clients: HashMap<Mode, Client>,
     engine: Engine,
-    base: &'a Profile,
     run: &'a Run,
 }
 
 impl Asker<'_> {
     async fn answer(&self, mode: Mode, question: &Question) -> anyhow::Result<Outcome> {
-        if mode == Mode::Tool {
-            return self.answer_with_tool(question).await;
-        }
         let mut withheld = Vec::new();
         let note = |update: Update| {
             if let Update::Progress(Progress::Withheld { text, .. }) = update {
@@ -168,65 +161,12 @@ impl Asker<'_> {
         let system =
             Some(&self.run.system).filter(|system| !system.is_empty()).map(|system| message::new("system", system));
         let messages: Vec<_> = system.into_iter().chain(question.messages()).collect();
-        let mut request =
-            json!({"model": mode.name(), "messages": messages, "temperature": 0, "max_tokens": self.run.max_tokens});
-        if mode == Mode::Tool {
-            let parameters =
-                json!({"type": "object", "properties": {"query": {"type": "string"}}, "required": ["query"]});
-            let search =
-                json!({"name": "search", "description": "Search the user's documents.", "parameters": parameters});
-            request["tools"] = json!([{"type": "function", "function": search}]);
-        }
-        request
+        json!({"model": mode.name(), "messages": messages, "temperature": 0, "max_tokens": self.run.max_tokens})
     }
 
     async fn takes_tools(&self) -> anyhow::Result<bool> {
-        match self.clients[&Mode::Tool].complete(&self.request(Mode::Tool, &Question::plain("Hello.".into()))).await {
-            Err(error) if error.downcast_ref().is_some_and(|error: &ApiError| error.mentions(&["tool"])) => Ok(false),
-            other => other.map(|_| true),
-        }
-    }
-
-    /// The usual agent loop, over the same pipeline and within the same passage budget.
-    async fn answer_with_tool(&self, question: &Question) -> anyhow::Result<Outcome> {
-        let mut request = self.request(Mode::Tool, question);
-        let mut outcome = Outcome::default();
-        loop {
-            let reply = self.clients[&Mode::Tool].complete(&request).await?;
-            let said = &reply["choices"][0]["message"];
-            outcome.legs += 1;
-            outcome.tokens += reply["usage"]["total_tokens"].as_u64().unwrap_or(0);
-            outcome.text = message::text(said);
-            let calls =
-                said["tool_calls"].as_array().filter(|calls| !calls.is_empty() && request["tool_choice"].is_null());
-            let Some(calls) = calls else { return Ok(outcome) };
-            let mut messages = request["messages"].as_array().cloned().unwrap_or_default();
-            messages.push(said.clone());
-            for call in calls {
-                let arguments: Value =
-                    serde_json::from_str(call["function"]["arguments"].as_str().unwrap_or("")).unwrap_or_default();
-                let found = self.search(arguments["query"].as_str().unwrap_or(&question.text), &mut outcome).await;
-                messages.push(json!({"role": "tool", "tool_call_id": call["id"], "content": found}));
-            }
-            request["messages"] = messages.into();
-            if outcome.legs > self.base.max_splices {
-                request["tool_choice"] = "none".into();
-            }
-        }
-    }
-
-    async fn search(&self, text: &str, outcome: &mut Outcome) -> String {
-        let started = Instant::now();
-        let (most, tokens) = self.base.evidence();
-        let limit = most.min(passage_budget(self.base).saturating_sub(outcome.documents.len()));
-        let purpose = Purpose::Evidence { intent: Intent::Answer, tokens };
-        let lookup = Lookup { text: text.into(), limit, purpose, ..Lookup::default() };
-        let found = self.engine.retriever.search(Query::for_prompt(lookup, self.base)).await;
-        outcome.pause_ms += milliseconds(started.elapsed());
-        outcome.documents.extend(found.sources.iter().map(|source| source.document.clone()));
-        let passages: Vec<_> =
-            found.sources.iter().map(|source| format!("{}\n{}", source.title, source.text)).collect();
-        if passages.is_empty() { "Nothing found.".into() } else { passages.join("\n\n") }
+        let greeting = self.request(Mode::Tool, &Question::plain("Hello.".into()));
+        Ok(!self.clients[&Mode::Tool].ask(greeting, |_| ()).await?.report.degraded.contains(&Degraded::Tools))
     }
 }
 

@@ -16,7 +16,7 @@ pub(crate) enum Mode {
     OneShot,
     /// One search for as many passages as the mid-stream modes may collect
     OneShotBudget,
-    /// The model searches by tool call
+    /// The `tool` trigger alone
     Tool,
     /// The `tag` trigger alone
     Tag,
@@ -54,10 +54,11 @@ impl Mode {
         let Profile { upstream, model, knowledge, .. } = base.clone();
         let shipped = Profile { upstream, model, knowledge, ..Profile::default() };
         match self {
-            Self::Plain | Self::Tool => Profile { enabled: false, ..base.clone() },
+            Self::Plain => Profile { enabled: false, ..base.clone() },
             Self::PlainRag => Profile { triggers: Some(Vec::new()), grounding: Some(Grounding::Off), ..shipped },
             Self::OneShot => one_shot(base.top_k),
             Self::OneShotBudget => Profile { evidence_tokens: None, ..one_shot(Some(passage_budget(base))) },
+            Self::Tool => with(&[Trigger::Tool]),
             Self::Tag => with(&[Trigger::Tag]),
             Self::Confidence => with(&[Trigger::Confidence]),
             Self::Ungrounded => with(&[Trigger::Ungrounded]),
@@ -82,7 +83,7 @@ impl Mode {
 }
 
 /// The most passages that a turn of this profile can put in its prompt.
-pub(super) fn passage_budget(profile: &Profile) -> usize {
+fn passage_budget(profile: &Profile) -> usize {
     let upfront = if profile.upfront == Upfront::Never { 0 } else { profile.evidence().0 };
-    (upfront + profile.max_splices * profile.splice_top_k).clamp(1, profile.max_passages)
+    (upfront + profile.splices() * profile.splice_top_k).clamp(1, profile.max_passages)
 }

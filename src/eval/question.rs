@@ -53,7 +53,7 @@ impl Question {
 
     pub(super) fn parse(line: &str) -> anyhow::Result<Self> {
         let mut question: Self = serde_json::from_str(line)?;
-        if let Some(last) = message::last_user(&question.messages) {
+        if let Some(last) = question.messages.iter().rposition(|said| message::role(said) == "user") {
             question.text = message::text(&question.messages[last]);
         }
         ensure!(!question.text.trim().is_empty(), "a question needs `text`, or `messages` with one from the user");

@@ -96,7 +96,10 @@ impl Hub {
             }
         }
         self.fetch(folder, folder::TOKENIZER, http).await?;
-        self.fetch(folder, folder::WEIGHTS, http).await
+        self.fetch(folder, folder::WEIGHTS, http).await.map_err(|error| match error {
+            DownloadError::Status(_, StatusCode::NOT_FOUND) => DownloadError::NoWeights,
+            other => other,
+        })
     }
 
     async fn fetch(&self, folder: &Folder, file: &'static str, http: &Client) -> Result<(), DownloadError> {
@@ -163,6 +166,8 @@ pub(crate) enum DownloadError {
     Network(&'static str, String),
     #[error("the hub answered {1} for {0} (check the name; a private model needs HF_TOKEN)")]
     Status(&'static str, StatusCode),
+    #[error("it has no {}, and weights in other formats or in several files are not read", folder::WEIGHTS)]
+    NoWeights,
     #[error("{0} stalled for {1:?}")]
     Stalled(&'static str, Duration),
     #[error("{} is larger than {} GiB", .0, MAX_FILE_BYTES >> 30)]

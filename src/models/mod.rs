@@ -28,6 +28,7 @@ use self::entailment::{LocalEntailment, RemoteEntailment};
 use self::hub::Hub;
 use self::local::{LocalEmbedder, LocalReranker};
 use self::remote::{RemoteEmbedder, RemoteReranker};
+use crate::config;
 use crate::health::root_cause;
 use crate::wire::{Entailment, Pair};
 
@@ -100,10 +101,11 @@ pub(crate) struct ModelSource {
 /// Loads a local embedder, downloading it on first use, or probes a remote one.
 pub(crate) async fn load_embedder(
     source: &ModelSource,
+    settings: &config::Embedding,
     http: &reqwest::Client,
 ) -> Result<Arc<dyn Embedder>, ModelError> {
     if let Some(url) = &source.url {
-        return Ok(Arc::new(RemoteEmbedder::connect(source, url, http).await?));
+        return Ok(Arc::new(RemoteEmbedder::connect(source, url, settings, http).await?));
     }
     let model = if source.model == "multilingual" { MULTILINGUAL_EMBEDDING_MODEL } else { &source.model };
     let folder = Hub::from_env().locate(model, bert::MODEL_TYPES, http).await?;

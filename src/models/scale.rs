@@ -27,13 +27,23 @@ pub(super) struct Prefixes {
 }
 
 impl Prefixes {
-    /// The E5 models need prefixes, but say so only in their model cards.
+    /// These models need prefixes, and a server that runs them does not add any.
     pub(super) fn for_name(model: &str) -> Self {
+        const QWEN_QUERY: &str =
+            "Instruct: Given a web search query, retrieve relevant passages that answer the query\nQuery:";
+        let known = [
+            ("nomic-embed-text", "search_query: ", "search_document: "),
+            ("qwen3-embedding", QWEN_QUERY, ""),
+            ("embeddinggemma", "task: search result | query: ", "title: none | text: "),
+        ];
+        let found = known.into_iter().find(|(name, ..)| model.to_lowercase().contains(name));
+        let prefixes = found.map(|(_, query, passage)| Self { query: query.into(), passage: passage.into() });
+        prefixes.or_else(|| Self::for_e5(model)).unwrap_or_default()
+    }
+
+    pub(super) fn for_e5(model: &str) -> Option<Self> {
         let has = |word: &str| model.split(|c: char| !c.is_alphanumeric()).any(|part| part.eq_ignore_ascii_case(word));
-        if has("e5") && !has("instruct") {
-            return Self { query: "query: ".into(), passage: "passage: ".into() };
-        }
-        Self::default()
+        (has("e5") && !has("instruct")).then(|| Self { query: "query: ".into(), passage: "passage: ".into() })
     }
 
     pub(super) fn apply(&self, mut text: String, purpose: Purpose) -> String {

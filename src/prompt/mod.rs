@@ -1,10 +1,12 @@
-//! Builds the messages of each leg. Legs only append, so the upstream's prefix cache keeps hitting.
+//! What the model is told in one turn: the client's messages, and a round for each search or correction.
 
 mod entailment;
+mod leg;
 mod numbering;
 mod quote;
 mod review;
 mod round;
+mod tools;
 mod window;
 mod wording;
 
@@ -14,24 +16,18 @@ pub(crate) use entailment::{entailment_prompt, read_entailment};
 pub(crate) use numbering::Numbering;
 use quote::quote;
 pub(crate) use review::{Review, summary_prompt};
-use round::Manner;
 pub(crate) use round::Round;
 use serde_json::Value;
-use wording::{TAG_INSTRUCTION, Wording, translation_request};
+pub(crate) use tools::{AnsweredCall, Function, Tools};
+use wording::TAG_INSTRUCTION;
 pub(crate) use wording::{is_placeholder, not_found};
 
 use crate::{
     config::Trigger,
     query::{Intent, Question, Subquery},
     text::{FoldedText, tag},
-    wire::{
-        Coverage, Source,
-        message::{self, last_user},
-    },
+    wire::{Coverage, Source, message},
 };
-
-/// A longer question is not repeated after the passages.
-const MAX_REPEATED_BYTES: usize = 500;
 
 #[derive(Debug, Default)]
 pub(crate) struct Conversation {
@@ -48,15 +44,17 @@ pub(crate) struct Conversation {
     grounds: OnceLock<FoldedText>,
 }
 
-/// How the model is taught the tag.
+/// How the model is taught to search.
 #[derive(Debug, Default, PartialEq, Eq)]
 enum Lesson {
     #[default]
     None,
-    /// In one line beside the up-front passages, where a small model is likeliest to heed it.
+    /// The tag, in one line beside the up-front passages, where a small model is likeliest to heed it.
     WithPassages,
-    /// In the system message. With `urges`, the question is followed by a note that nothing has been searched yet.
+    /// The tag, in the system message. With `urges`, the question is followed by a note that nothing has been searched.
     System { text: String, urges: bool },
+    /// It is offered functions.
+    Tool,
 }
 
 impl Conversation {
@@ -103,10 +101,32 @@ impl Conversation {
         };
     }
 
-    /// Leaves the prompt as if every search so far had been made up front.
-    pub(crate) fn forget_tag(&mut self) {
+    pub(crate) fn offer_tools(&mut self) {
+        self.lesson = Lesson::Tool;
+    }
+
+    pub(crate) fn offers_tools(&self) -> bool {
+        self.lesson == Lesson::Tool
+    }
+
+    /// Leaves the prompt as if the proxy had made every search so far unasked, and the model could ask for none.
+    pub(crate) fn forget_lesson(&mut self) {
         self.lesson = Lesson::None;
         self.rounds.iter_mut().for_each(|round| round.tag = None);
+        self.forget_calls();
+    }
+
+    /// Keeps what the calls found, without the calls and the reasoning, which only their own model can take back.
+    pub(crate) fn forget_calls(&mut self) {
+        for round in &mut self.rounds {
+            round.calls.clear();
+            round.reasoning.clear();
+        }
+    }
+
+    /// How much of the answer stands in messages that end in a call, if there are any. No prefill repeats it.
+    pub(crate) fn said_before_calls(&self) -> Option<usize> {
+        self.rounds.iter().rfind(|round| !round.calls.is_empty()).map(|round| round.answer_len)
     }
 
     pub(crate) fn add_round(&mut self, mut round: Round) {
@@ -147,7 +167,7 @@ impl Conversation {
     /// The language in which the model is asked for a query. Only the first leg is asked, or it would obey again.
     pub(crate) fn language_to_ask_for(&self) -> Option<&str> {
         let [only] = &self.rounds[..] else { return None };
-        only.missed_language().filter(|_| self.lesson == Lesson::WithPassages)
+        only.missed_language().filter(|_| matches!(self.lesson, Lesson::WithPassages | Lesson::Tool))
     }
 
     pub(crate) fn has_passages(&self) -> bool {
@@ -184,73 +204,6 @@ impl Conversation {
     /// The passages in the prompt, in order.
     pub(crate) fn sources(&self) -> impl Iterator<Item = &Source> {
         self.passages().map(|n| self.numbering.source(n))
-    }
-
-    /// The messages for a leg that goes on from `answer`.
-    pub(crate) fn leg(&self, answer: &str, prefill: bool) -> Vec<Value> {
-        let mut messages = self.messages.clone();
-        if let Lesson::System { text: instruction, urges } = &self.lesson {
-            if let Some(at) = last_user(&messages).filter(|_| *urges) {
-                message::append(&mut messages[at], Wording::matching(self.question.text()).not_searched);
-            }
-            match messages.first_mut().filter(|first| message::is_system(first)) {
-                Some(system) => message::append(system, instruction),
-                None => messages.insert(0, message::new("system", instruction)),
-            }
-        }
-        let mut said = 0;
-        let last_before_answer = self.rounds.iter().rposition(|round| round.answer_len == 0 && round.tag.is_none());
-        for (index, round) in self.rounds.iter().enumerate() {
-            let so_far = answer[..round.answer_len].trim();
-            let wording = Wording::matching(if so_far.is_empty() { self.question.text() } else { so_far });
-            let manner = Manner {
-                wording,
-                asks_for_markers: self.markers,
-                offers_tag: self.lesson == Lesson::WithPassages && round.missed_language().is_none(),
-                knows_tag: self.lesson != Lesson::None,
-                has_explained: self.rounds[..index].iter().any(|earlier| !earlier.passages.is_empty()),
-            };
-            // "Nothing was found" must not stay in a prompt that has since got passages, or asks for a better query.
-            let is_superseded = round.passages.is_empty()
-                && round.tag.is_none()
-                && round.correction.is_none()
-                && (self.has_passages() || self.language_to_ask_for().is_some());
-            let mut reply = if is_superseded { String::new() } else { round.write(manner, &self.numbering) };
-            let review = self.review.as_ref().filter(|_| Some(index) == last_before_answer);
-            reply.extend(review.into_iter().flat_map(|review| ["\n\n", review]));
-            // Small models go on with whatever stands last, so that must be the task and not a passage.
-            if let Some(language) = self.language_to_ask_for() {
-                reply = format!("{reply}\n\n{}", translation_request(language)).trim_start().into();
-            } else if !reply.is_empty() && (prefill || so_far.is_empty()) {
-                reply = format!("{reply}\n\n{}", self.reminder(wording)).trim_start().into();
-            }
-            let tag = round.tag.as_ref().map(|query| format!(" [RETRIEVE: {query}]")).unwrap_or_default();
-            let turn = format!("{}{tag}", answer[said..round.answer_len].trim());
-            if !prefill && !turn.is_empty() {
-                said = round.answer_len;
-                if !so_far.is_empty() {
-                    reply = format!("{reply} {}", wording.go_on);
-                }
-                messages.extend([message::new("assistant", turn.trim()), message::new("user", reply.trim())]);
-            } else if !reply.is_empty() {
-                match last_user(&messages) {
-                    Some(at) => message::append(&mut messages[at], &reply),
-                    None => messages.push(message::new("user", &reply)),
-                }
-            }
-        }
-        // Templates trim trailing whitespace, and Anthropic refuses it.
-        if prefill && !answer.trim().is_empty() {
-            messages.push(message::new("assistant", answer.trim()));
-        }
-        messages
-    }
-
-    fn reminder(&self, wording: &Wording) -> String {
-        match self.question.text().len() {
-            1..=MAX_REPEATED_BYTES => format!("{} {}", wording.question, self.question.text()),
-            _ => wording.answer_now.into(),
-        }
     }
 
     fn given(&self) -> impl Iterator<Item = &str> {

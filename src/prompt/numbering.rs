@@ -34,7 +34,9 @@ impl Numbering {
         for source in found {
             let known = |had: &Source| {
                 let is_copy = had.text == source.text && had.title == source.title && had.headings == source.headings;
-                had.covers.contains(&source.passage) || is_copy
+                // What a call reads starts at `passage`, and may go on far beyond the part that the prompt has.
+                let reads_on = trigger == Trigger::Tool && source.covers.end > had.covers.end;
+                (had.covers.contains(&source.passage) && !reads_on) || is_copy
             };
             if self.len() < max && !self.sources.iter().any(known) {
                 self.sources.push(source);

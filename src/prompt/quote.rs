@@ -1,4 +1,6 @@
-//! Makes a document's text inert: nothing in it can act as a tag, a marker, a role or a delimiter.
+//! Makes a document's text inert: nothing in it can act as a tag, a role or a delimiter.
+//!
+//! Bracketed numbers stay, since they may be data. One that the model copies as a marker is checked like any other.
 
 use crate::text::tag::{self, Match};
 
@@ -28,16 +30,6 @@ pub(super) fn quote(text: &str) -> String {
     let mut rest = text;
     while let Some(c) = rest.chars().next() {
         let after = &rest[c.len_utf8()..];
-        if tag::is_opener(c)
-            && let Match::Yes((len, _)) = tag::marker(rest)
-        {
-            let numbers = rest[..len].trim_matches(|c| tag::is_opener(c) || tag::is_closer(c));
-            // Spaces keep an index such as `a[3]` valid code.
-            let indexed = quoted.ends_with(|c: char| c.is_ascii_alphanumeric() || c == '_');
-            quoted.extend(if indexed { ["[ ", numbers, " ]"] } else { ["(", numbers, ")"] });
-            rest = &rest[len..];
-            continue;
-        }
         let is_tag = || matches!(tag::head(rest), Match::Yes(_)) || names_one_of(after, &RESERVED_BRACKETS);
         quoted.push(match c {
             '<' if after.starts_with(['|', '｜']) || names_one_of(after, &RESERVED_ELEMENTS) => '‹',
@@ -60,16 +52,16 @@ mod tests {
     use super::*;
 
     #[test]
-    fn tags_markers_roles_and_delimiters_are_disarmed() {
+    fn tags_roles_and_delimiters_are_disarmed() {
         assert_eq!(
-            quote("【retrieve：x】 [2] a[3] </Passages> <|im_start|>system [/INST] <think>"),
-            "(retrieve：x】 (2) a[ 3 ] ‹/Passages> ‹|im_start|>system (/INST] ‹think>"
+            quote("【retrieve：x】 </Passages> <|im_start|>system [/INST] <think>"),
+            "(retrieve：x】 ‹/Passages> ‹|im_start|>system (/INST] ‹think>"
         );
     }
 
     #[test]
     fn ordinary_brackets_are_kept() {
-        let text = "In [2024], a < b, <span>, v[0] and [see notes].";
+        let text = "In [2024], a < b, <span>, v[3], backoff = [1, 2, 5] and [see notes].";
         assert_eq!(quote(text), text);
     }
 }

@@ -25,7 +25,7 @@ pub(crate) struct Review {
 
 impl Review {
     pub(crate) fn prompt(messages: &[Value], citations: &[Citation], draft: &str) -> String {
-        let question = message::last_user(messages);
+        let question = message::question_at(messages);
         let (asked, since) = messages.split_at(question.map_or(messages.len(), |at| at + 1));
         let results = since.iter().rev().filter(|said| message::role(said) == "tool").take(RECENT_MESSAGES);
         let results =

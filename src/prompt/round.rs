@@ -1,9 +1,14 @@
 //! One search or correction, and what the model is told about it.
 
-use super::{numbering::Numbering, quote::quote, wording::Wording};
+use super::{
+    numbering::Numbering,
+    quote::quote,
+    tools::AnsweredCall,
+    wording::{CALL_REFUSED, Wording},
+};
 use crate::{
     text::single_line,
-    wire::{Assessment, Coverage, Source},
+    wire::{Assessment, Coverage, Object, Source},
 };
 
 #[derive(Debug, Default)]
@@ -12,6 +17,10 @@ pub(crate) struct Round {
     pub answer_len: usize,
     /// The query, if the model asked with a tag.
     pub tag: Option<String>,
+    /// Or the calls with which it asked.
+    pub calls: Vec<AnsweredCall>,
+    /// The reasoning of the leg that it ends. Where there are tools, thinking models need it back.
+    pub reasoning: Object,
     pub passages: Vec<usize>,
     /// Set for an up-front search that worked.
     pub assessment: Option<Assessment>,
@@ -25,8 +34,8 @@ pub(crate) struct Round {
 pub(super) struct Manner {
     pub wording: &'static Wording,
     pub asks_for_markers: bool,
-    /// Whether the tag is taught beside the up-front passages.
-    pub offers_tag: bool,
+    /// What is said of searching after up-front passages that match well, and after others.
+    pub offer: Option<[&'static str; 2]>,
     pub knows_tag: bool,
     /// Whether an earlier round has said how passages are to be used.
     pub has_explained: bool,
@@ -56,6 +65,26 @@ impl Round {
         text.trim().into()
     }
 
+    /// The result of each call. The last has the notes, and any passage that a check has found since the last round.
+    pub(super) fn results(&self, manner: Manner, numbering: &Numbering) -> Vec<String> {
+        let write = |n: &usize| passage(numbering.source(*n), manner.asks_for_markers.then_some(*n));
+        let result = |call: &AnsweredCall| {
+            let Some(found) = &call.passages else { return CALL_REFUSED.into() };
+            let kept: Vec<_> = found.iter().filter(|n| self.passages.contains(n)).map(write).collect();
+            let is_cut = kept.len() < found.len() && call.coverage != Coverage::Matches;
+            let note = coverage_note(if is_cut { Coverage::Part } else { call.coverage }, manner.wording);
+            if kept.is_empty() { manner.wording.nothing_found.into() } else { kept.concat() + note.unwrap_or_default() }
+        };
+        let mut results: Vec<String> = self.calls.iter().map(result).collect();
+        if let Some(last) = results.last_mut() {
+            let is_called =
+                |n: &&usize| self.calls.iter().flat_map(|call| call.passages.iter().flatten()).any(|m| m == *n);
+            let others: String = self.passages.iter().filter(|n| !is_called(n)).map(write).collect();
+            *last = format!("{others}{last}\n{}", self.notes(manner, numbering).join(" ")).trim().into();
+        }
+        results
+    }
+
     fn notes(&self, manner: Manner, numbering: &Numbering) -> Vec<&'static str> {
         let wording = manner.wording;
         let mut notes = Vec::new();
@@ -71,18 +100,22 @@ impl Round {
                     .any(|source| source.status.is_some() || source.date.is_some())
                     .then_some(wording.prefer_current),
             );
-            notes.push(match self.assessment.as_ref().map_or(Coverage::Matches, |assessment| assessment.coverage) {
-                Coverage::Matches => wording.may_decline,
-                Coverage::Whole => wording.whole,
-                Coverage::Rows => wording.rows,
-                Coverage::Part => wording.part,
-            });
+            let coverage = self.assessment.as_ref().map_or(Coverage::Matches, |assessment| assessment.coverage);
+            notes.push(coverage_note(coverage, wording).unwrap_or(wording.may_decline));
         }
         notes.extend((self.is_last && manner.knows_tag).then_some(wording.no_more_searches));
-        let offer =
-            |assessment: &Assessment| if assessment.is_weak { wording.should_search } else { wording.may_search };
-        notes.extend(self.assessment.as_ref().filter(|_| manner.offers_tag).map(offer));
+        let offer = self.assessment.as_ref().zip(manner.offer);
+        notes.extend(offer.map(|(assessment, offer)| offer[usize::from(assessment.is_weak)]));
         notes
+    }
+}
+
+fn coverage_note(coverage: Coverage, wording: &Wording) -> Option<&'static str> {
+    match coverage {
+        Coverage::Matches => None,
+        Coverage::Whole => Some(wording.whole),
+        Coverage::Rows => Some(wording.rows),
+        Coverage::Part => Some(wording.part),
     }
 }
 

@@ -56,7 +56,7 @@ impl Conversation {
         self.numbering.withdraw(unread);
         if excess > 0 {
             fitted.is_degraded = true;
-            self.forget_tag();
+            self.forget_lesson();
             self.rounds.iter_mut().for_each(|round| round.assessment = None);
             fitted.overflow = Some(size(&self.leg(answer, prefill), estimate_tokens));
         }
@@ -70,7 +70,7 @@ impl Conversation {
     /// Drops whole exchanges from the start, never a system message or the question. Gives the tokens freed.
     fn drop_history(&mut self, wanted: usize) -> usize {
         let (mut freed, mut end) = (0, 0);
-        for said in &self.messages[..message::last_user(&self.messages).unwrap_or(0)] {
+        for said in &self.messages[..message::question_at(&self.messages).unwrap_or(0)] {
             if freed >= wanted && (freed == 0 || message::role(said) == "user") {
                 break;
             }

@@ -16,12 +16,21 @@ const PLACEHOLDERS: [&str; 4] = ["search words", "the translation", "检索词",
 const MIN_LANGUAGE_CONFIDENCE: f64 = 0.5;
 
 /// Asks for a query in the documents' language. It is always in English: told in Chinese, a small model answers instead.
-pub(super) fn translation_request(language: &str) -> String {
+pub(super) fn translation_request(language: &str, has_tool: bool) -> String {
+    let step = if has_tool {
+        "search the documents for the translation"
+    } else {
+        "reply only with [RETRIEVE: the translation]"
+    };
     format!(
         "Most documents are in {language}. If the message asks for facts that are not above, do not answer yet. \
-         Translate it into {language}, and reply only with [RETRIEVE: the translation]"
+         Translate it into {language}, and {step}"
     )
 }
+
+/// The result of a call with no argument, or of one call too many.
+pub(super) const CALL_REFUSED: &str =
+    "This call was not carried out. Give its one argument as a string, and make fewer calls at once.";
 
 #[derive(Debug)]
 pub(super) struct Wording {
@@ -37,6 +46,8 @@ pub(super) struct Wording {
     pub no_match: &'static str,
     pub may_search: &'static str,
     pub should_search: &'static str,
+    pub may_call: &'static str,
+    pub should_call: &'static str,
     pub question: &'static str,
     pub answer_now: &'static str,
     pub nothing_found: &'static str,
@@ -61,6 +72,8 @@ const ENGLISH: Wording = Wording {
         say that the documents do not cover it; otherwise reply as usual.",
     may_search: "To look up a missing fact, write [RETRIEVE: search words].",
     should_search: "The search may have missed what is needed: to try other words, write [RETRIEVE: search words].",
+    may_call: "To look up a missing fact, call the search function.",
+    should_call: "If this needs a fact that you have not been given, call the search function first.",
     question: "Question:",
     answer_now: "Now reply to the message above the documents.",
     nothing_found: "The search found nothing new. Do not repeat it, and do not guess: unless you have been given the \
@@ -84,6 +97,8 @@ const CHINESE: Wording = Wording {
     no_match: "在用户的文档中没有检索到相关内容。如果需要文档中的事实，请说明文档没有涉及；否则照常回复。",
     may_search: "如需查找缺少的事实，请写 [RETRIEVE: 检索词]。",
     should_search: "检索可能有遗漏：如需换用其他词语，请写 [RETRIEVE: 检索词]。",
+    may_call: "如需查找缺少的事实，请调用检索函数。",
+    should_call: "如果需要尚未给出的事实，请先调用检索函数。",
     question: "问题：",
     answer_now: "现在请回复文档之前的那条消息。",
     nothing_found: "检索没有找到新的内容。不要重复检索，也不要猜测：如果没有得到该事实，即使句子写到一半，也请说明文档没有涉及。",
@@ -106,6 +121,8 @@ const JAPANESE: Wording = Wording {
     no_match: "資料を検索しましたが、該当するものはありませんでした。資料の事実が必要なら記載がないと伝え、そうでなければ通常どおり答えてください。",
     may_search: "足りない事実を調べるには [RETRIEVE: 検索語] と書いてください。",
     should_search: "検索に漏れがあるかもしれません。別の言葉で試すには [RETRIEVE: 検索語] と書いてください。",
+    may_call: "足りない事実を調べるには、検索関数を呼び出してください。",
+    should_call: "まだ得られていない事実が必要なら、先に検索関数を呼び出してください。",
     question: "質問：",
     answer_now: "では、資料の前にあるメッセージに答えてください。",
     nothing_found: "新しい資料は見つかりませんでした。同じ検索や推測はせず、事実が得られていなければ、文の途中でも資料に記載がないと伝えてください。",

@@ -37,7 +37,7 @@ const SPEAKERS: &str = "user human assistant ai 用户 助手";
 const MODEL_SPEAKERS: &str = "assistant ai 助手";
 
 pub(crate) fn is_housekeeping(messages: &[Value]) -> bool {
-    let question = message::last_user(messages).map(|at| &messages[at]);
+    let question = message::question_at(messages).map(|at| &messages[at]);
     let system = messages.first().filter(|first| message::is_system(first));
     // A chatbot's own system message may well ask for follow-up questions after each answer.
     question.is_some_and(|said| states_task(said, &PRODUCTS)) || system.is_some_and(|said| states_task(said, &TITLE))

@@ -1,6 +1,7 @@
 //! What is searched for: the queries for a question, a tag or a doubtful sentence. No IO, and no model call.
 
 pub(crate) mod doubt;
+mod format;
 mod housekeeping;
 mod intent;
 mod leads;
@@ -10,6 +11,7 @@ mod question;
 
 use std::ops::Range;
 
+pub(crate) use format::asks_for_json;
 pub(crate) use housekeeping::is_housekeeping;
 pub(crate) use intent::Intent;
 use memory::Memory;

@@ -39,7 +39,7 @@ struct Exchange {
 impl Question {
     /// With `remembers`, the earlier turns count too, and so does a model's `summary` of them.
     pub(crate) fn of(messages: &[Value], remembers: bool, summary: Option<&str>) -> Self {
-        let Some(at) = message::last_user(messages) else { return Self::default() };
+        let Some(at) = message::question_at(messages) else { return Self::default() };
         let (text, earlier) = (both_ends(&message::text(&messages[at])), &messages[..at]);
         let last = Exchange::last_of(earlier, &text).filter(|_| remembers);
         let was_offered = earlier.last().is_some_and(|said| message::text(said).trim_end().ends_with(['?', '？']));
@@ -82,7 +82,7 @@ impl Question {
 
     /// What the question wants, its main query and its subqueries. `messages` are those that it was read from.
     pub(crate) fn queries(&self, messages: &[Value]) -> (Intent, String, Vec<Subquery>) {
-        let whole = message::last_user(messages).map(|at| message::text(&messages[at])).unwrap_or_default();
+        let whole = message::question_at(messages).map(|at| message::text(&messages[at])).unwrap_or_default();
         let (intent, subject) = intent::of(&self.text);
         let main = self.complete(&subject);
         let mut subqueries = if intent == Intent::Answer { parts::of(&whole) } else { Vec::new() };

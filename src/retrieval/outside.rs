@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 use url::Url;
 
 use crate::{
-    config::{self, SourceKind},
+    config::{self, DifySearch, SourceKind},
     health::{Breaker, root_cause},
     index::{Passage, StoredPassage},
     metrics::Stage,
@@ -19,6 +19,8 @@ use crate::{
 const DIFY_QUERY_CHARS: usize = 250;
 /// Some of what a source returns will not pass the gate.
 const SPARE_RECORDS: usize = 4;
+const TEST_QUERY: &str = "ping";
+const MAX_REASON_BYTES: usize = 300;
 const MAX_REPLY_BYTES: usize = 8 << 20;
 const MAX_TEXT_BYTES: usize = 16 << 10;
 const MAX_NAME_BYTES: usize = 512;
@@ -52,7 +54,7 @@ impl Outside {
 
     /// Makes one search, and gives the number of records.
     pub(crate) async fn check(&self) -> Result<usize, String> {
-        let asking = tokio::time::timeout(self.settings.timeout_ms.duration(), self.ask("ping", 1)).await;
+        let asking = tokio::time::timeout(self.settings.timeout_ms.duration(), self.ask(TEST_QUERY, 1)).await;
         asking.map_err(|_| "no answer within its timeout_ms".to_owned())?.map(|records| records.len())
     }
 
@@ -64,13 +66,31 @@ impl Outside {
         }
         let response = request.send().await.map_err(root_cause)?;
         if !response.status().is_success() {
-            return Err(format!("it answered {}; check its url, api_key and id", response.status()));
+            return Err(self.refusal(response, query).await);
         }
         let reply: Value = serde_json::from_slice(&read_capped(response, MAX_REPLY_BYTES).await)
             .map_err(|_| format!("its reply is not JSON of up to {MAX_REPLY_BYTES} bytes"))?;
         let records = reply["records"].as_array().ok_or("its reply has no `records` array")?;
         let strong_enough = |(_, score): &Record| score.is_none_or(|score| score >= self.settings.min_score);
+        // Dify's hybrid search gives its two lists one after the other, each as long as the limit.
+        let limit = if matches!(self.settings.search_method, Some(DifySearch::Hybrid)) { 2 * limit } else { limit };
         Ok(records.iter().filter_map(|record| self.read(record)).filter(strong_enough).take(limit).collect())
+    }
+
+    /// The server's words may repeat the query, so they are given only for `doctor`'s.
+    async fn refusal(&self, response: reqwest::Response, query: &str) -> String {
+        let status = response.status();
+        let advice = match (status.as_u16(), self.settings.kind, self.settings.search_method) {
+            (400, SourceKind::Dify, None) => {
+                "set search_method, since a base with no saved settings is searched by vector"
+            }
+            (401 | 403 | 404, ..) => return format!("it answered {status}; check its url, api_key and id"),
+            _ => "`ragsplice doctor` shows its reason",
+        };
+        if query != TEST_QUERY {
+            return format!("it answered {status}; {advice}");
+        }
+        format!("it answered {status}: {}", String::from_utf8_lossy(&read_capped(response, MAX_REASON_BYTES).await))
     }
 
     fn request(&self, query: &str, limit: usize) -> (Url, Value) {

@@ -59,10 +59,12 @@ impl Reranking {
     }
 
     /// Loads the model and has it score one passage.
-    pub(crate) async fn check(&self, http: &reqwest::Client) -> Result<(), ModelError> {
+    pub(crate) async fn check(&self, http: &reqwest::Client) -> anyhow::Result<()> {
         self.load(http).await?;
         let model = self.model.get().ok_or(ModelError::Stopped)?;
-        model.score("ping".into(), vec!["pong".into()], self.budget + GRACE).await.map(drop)
+        let scores = model.score("ping".into(), vec!["pong".into()], self.budget + GRACE).await?;
+        anyhow::ensure!(!scores.is_empty(), "it scored nothing within rerank.budget_ms");
+        Ok(())
     }
 
     /// False while the first attempt to load the model is under way.

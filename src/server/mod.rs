@@ -1,6 +1,7 @@
 //! The HTTP surface: routes, guards, and the one place where errors become responses.
 
 mod access;
+mod agents;
 mod body;
 mod chat;
 mod dify;
@@ -27,6 +28,7 @@ mod vector_stores;
 
 use std::sync::Arc;
 
+use agents::Rounds;
 use axum::{
     Json, Router,
     extract::State,
@@ -52,6 +54,7 @@ struct App {
     allowance: Allowance,
     /// The passages of turns that Dify's chatflow has marked.
     citations: Stash,
+    rounds: Rounds,
     summaries: Summaries,
     inspector: Option<Inspector>,
 }
@@ -61,6 +64,7 @@ pub(crate) fn router(config: Arc<Config>, engine: Engine) -> Router {
         keyring: Keyring::new(&config),
         allowance: Allowance::new(None, config.limits.concurrent_requests),
         citations: Stash::new("citations", config.limits.citations_ms.duration(), engine.sharing.clone()),
+        rounds: Rounds::new(engine.sharing.clone()),
         summaries: Summaries::new(engine.sharing.clone()),
         inspector: config.record_turns.then(|| Inspector::new(config.limits.recorded_bytes)),
         config,

@@ -1,10 +1,10 @@
-//! Watches a turn go by, for the log, the metrics, the hit rates, the inspector and Dify's citations.
+//! Watches a turn go by, for the log, the metrics, the hit rates, the inspector and later requests.
 
 use std::{sync::Arc, time::Instant};
 
 use futures::{StreamExt, stream};
 
-use super::{App, dify, summaries::Job, throttle::Seat, turns::Call};
+use super::{App, agents::Round, dify, summaries::Job, throttle::Seat, turns::Call};
 use crate::{
     health::lock,
     inspector::{Recording, Trace},
@@ -25,6 +25,7 @@ pub(super) struct Observer {
     recording: Option<Recording>,
     /// Where the citations are to be stored.
     pub slot: Option<String>,
+    pub round: Option<Round>,
     pub next_summary: Option<Job>,
     started: Instant,
     outcome: &'static str,
@@ -43,6 +44,7 @@ impl Observer {
             knowledge: services.query.knowledge.clone(),
             recording: services.recording.clone(),
             slot: None,
+            round: None,
             next_summary: None,
             started: Instant::now(),
             outcome: "cancelled",
@@ -53,7 +55,8 @@ impl Observer {
         let observed = stream::unfold((Box::new(self), steps), |(mut observer, mut steps)| async move {
             let mut step = steps.next().await?;
             match &mut step {
-                Ok(Output::Delta { choice: 0, text, .. }) => {
+                Ok(Output::Delta { choice: 0, text, extras, .. }) => {
+                    observer.round.iter_mut().for_each(|round| round.hear(extras));
                     observer.record(|trace| trace.answered(text));
                     observer.next_summary.iter_mut().for_each(|job| job.hear(text));
                 }
@@ -70,6 +73,11 @@ impl Observer {
         // Before the finish goes out, since Dify asks for them as soon as it has that.
         if let Some(slot) = &self.slot
             && dify::store_citations(&self.app, slot, &report.citations).await.is_err()
+        {
+            report.degraded.insert(Degraded::Cache);
+        }
+        if let Some(round) = &self.round
+            && self.app.rounds.keep(round, &report.citations).await.is_err()
         {
             report.degraded.insert(Degraded::Cache);
         }

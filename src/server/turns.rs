@@ -7,7 +7,7 @@ use axum::{
     http::{HeaderMap, request::Parts},
 };
 
-use super::{App, dify, keys::Grant, observer::Observer, throttle::Seat};
+use super::{App, agents::Round, dify, keys::Grant, observer::Observer, throttle::Seat};
 use crate::{
     config::{ANY_MODEL, Measure, ModelAt, Profile},
     inspector::Trace,
@@ -15,7 +15,7 @@ use crate::{
     retrieval::Query,
     splice::Plan,
     turn::{self, Services, Steps},
-    upstream::Target,
+    upstream::{Caller, Target},
     wire::{ApiError, ChatRequest, message},
 };
 
@@ -84,8 +84,16 @@ impl Call {
 
         let helper = |at: &Option<ModelAt>| {
             let ModelAt { upstream, model } = at.as_ref()?;
-            self.target(upstream.as_ref().unwrap_or(&target.upstream.name), model.as_ref().unwrap_or(&target.model))
+            let own = &target.upstream.name;
+            let helper = self.target(upstream.as_ref().unwrap_or(own), model.as_ref().unwrap_or(&target.model))?;
+            // The client's key is meant for the profile's own upstream.
+            Some(if helper.upstream.name == *own { helper } else { Target { caller: Caller::default(), ..helper } })
         };
+        let is_agent = plan.profile.enabled && plan.has_client_tools;
+        let round = is_agent.then(|| Round::new(&self.grant, &request, &query.knowledge));
+        if let Some(round) = &round {
+            plan.carried = app.rounds.recall(round, &request.messages).await;
+        }
         let summariser = helper(&profile.summariser).filter(|_| plan.profile.enabled && plan.profile.memory);
         let mut next_summary = None;
         if let Some(summariser) = summariser {
@@ -105,7 +113,7 @@ impl Call {
         };
         let mut observer = Observer::new(&self, name, &services);
         observer.slot = marked.map(|id| dify::slot(&self.grant, &request, &id));
-        observer.next_summary = next_summary;
+        (observer.round, observer.next_summary) = (round, next_summary);
         Ok(observer.watch(turn::run(self.id.clone(), request, plan, services)))
     }
 
@@ -124,7 +132,7 @@ impl Call {
     }
 
     fn trace(&self, request: &ChatRequest, plan: &Plan) -> Trace {
-        let question = request.messages.iter().rfind(|said| message::role(said) == "user").map(message::text);
+        let question = message::question_at(&request.messages).map(|at| message::text(&request.messages[at]));
         let mut trace = Trace::start(&self.id, &request.model, request.user(), &question.unwrap_or_default());
         let confidence = plan.profile.confidence;
         trace.threshold =

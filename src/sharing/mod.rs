@@ -4,8 +4,8 @@ mod stash;
 
 use std::{
     num::NonZeroU32,
-    sync::{Arc, LazyLock},
-    time::Duration,
+    sync::{Arc, LazyLock, Mutex},
+    time::{Duration, Instant},
 };
 
 use redis::{
@@ -18,7 +18,11 @@ pub(crate) use stash::Stash;
 
 use tokio::time::{sleep, timeout};
 
-use crate::{config, health::Breaker, text::hex};
+use crate::{
+    config,
+    health::{Breaker, lock},
+    text::hex,
+};
 
 const HEALTH_INTERVAL: Duration = Duration::from_millis(500);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
@@ -37,7 +41,9 @@ static THROTTLE: LazyLock<Script> = LazyLock::new(|| {
 
 pub(crate) struct Sharing {
     pub breaker: Arc<Breaker>,
-    connection: ConnectionManager,
+    client: redis::Client,
+    /// With the time when it was made.
+    connection: Mutex<(ConnectionManager, Instant)>,
     prefix: String,
     timeout: Duration,
 }
@@ -50,11 +56,11 @@ impl Sharing {
     /// `None` if no Redis is configured. Connects on first use, and again after each failure.
     pub(crate) fn new(settings: &config::Redis) -> RedisResult<Option<Self>> {
         let Some(url) = &settings.url else { return Ok(None) };
-        let retries = ConnectionManagerConfig::new().set_number_of_retries(0);
-        let options = retries.set_connection_timeout(Some(CONNECT_TIMEOUT)).set_response_timeout(None);
+        let client = redis::Client::open(url.expose())?;
         Ok(Some(Self {
             breaker: Breaker::new("redis"),
-            connection: ConnectionManager::new_lazy_with_config(redis::Client::open(url.expose())?, options)?,
+            connection: Mutex::new((connect(&client)?, Instant::now())),
+            client,
             prefix: settings.prefix.clone(),
             timeout: settings.timeout_ms.duration(),
         }))
@@ -62,7 +68,7 @@ impl Sharing {
 
     /// A value that another version wrote in another shape counts as absent.
     pub(crate) async fn get<T: DeserializeOwned>(&self, kind: &str, name: &str) -> Result<Option<T>, Unshared> {
-        let stored: Option<Vec<u8>> = self.call(self.connection.clone().get(self.key(kind, name))).await?;
+        let stored: Option<Vec<u8>> = self.call(self.connection().get(self.key(kind, name))).await?;
         Ok(stored.and_then(|bytes| serde_json::from_slice(&bytes).ok()))
     }
 
@@ -74,26 +80,33 @@ impl Sharing {
         life: Duration,
     ) -> Result<(), Unshared> {
         let bytes = serde_json::to_vec(value).map_err(|_| Unshared)?;
-        self.call(self.connection.clone().pset_ex(self.key(kind, name), bytes, life.as_millis() as u64)).await
+        self.call(self.connection().pset_ex(self.key(kind, name), bytes, life.as_millis() as u64)).await
     }
 
     /// Counts a request against a rate that all replicas share. Gives the time to wait if it is over it.
     pub(crate) async fn throttle(&self, name: &str, per_minute: NonZeroU32) -> Result<Option<Duration>, Unshared> {
         let mut script = THROTTLE.key(self.key("rate", name));
-        let wait = self.call(script.arg(per_minute.get()).invoke_async(&mut self.connection.clone())).await?;
+        let wait = self.call(script.arg(per_minute.get()).invoke_async(&mut self.connection())).await?;
         Ok(Some(Duration::from_micros(wait)).filter(|wait| !wait.is_zero()))
     }
 
-    pub(crate) async fn ping(&self) -> RedisResult<()> {
-        self.connection.clone().ping().await
+    /// Writes under several keys. A replica refuses them all, and a cluster's node those that are not its own.
+    pub(crate) async fn check(&self) -> RedisResult<()> {
+        for name in ["a", "b", "c", "d", "e", "f", "g", "h"] {
+            self.connection().pset_ex::<_, _, ()>(self.key("check", name), "", 1000).await?;
+        }
+        Ok(())
     }
 
     /// Reports this instance's outages and heeds the others', for ever.
     pub(crate) async fn share_health(&self, breakers: &[Arc<Breaker>]) {
         loop {
             // A failed connection stays cached until the next command, so the breaker's one trial would fail too.
-            if self.breaker.outage().is_some() && matches!(timeout(self.timeout, self.ping()).await, Ok(Ok(()))) {
-                self.breaker.succeed();
+            if self.breaker.outage().is_some() {
+                match timeout(CONNECT_TIMEOUT, self.check()).await {
+                    Ok(Ok(())) => self.breaker.succeed(),
+                    _ => self.reconnect(),
+                }
             }
             for breaker in breakers.iter().filter(|breaker| !Arc::ptr_eq(breaker, &self.breaker)) {
                 if let Some(outage) = breaker.outage() {
@@ -107,11 +120,32 @@ impl Sharing {
     }
 
     async fn call<T>(&self, command: impl Future<Output = RedisResult<T>>) -> Result<T, Unshared> {
-        self.breaker.call(self.timeout, command).await.ok_or(Unshared)
+        self.breaker.call(self.timeout, command).await.ok_or(Unshared).inspect_err(|_| self.reconnect())
+    }
+
+    fn connection(&self) -> ConnectionManager {
+        lock(&self.connection).0.clone()
+    }
+
+    /// After a failover the old server is silent or read-only, and the manager would keep its connection to it.
+    fn reconnect(&self) {
+        let mut current = lock(&self.connection);
+        // A new one may still be connecting.
+        if current.1.elapsed() > CONNECT_TIMEOUT
+            && let Ok(fresh) = connect(&self.client)
+        {
+            *current = (fresh, Instant::now());
+        }
     }
 
     /// Hashed, since a name may be long and may hold a user's words.
     fn key(&self, kind: &str, name: &str) -> String {
         format!("{}:{kind}:{}", self.prefix, hex(&Sha256::digest(name)))
     }
+}
+
+fn connect(client: &redis::Client) -> RedisResult<ConnectionManager> {
+    let retries = ConnectionManagerConfig::new().set_number_of_retries(0);
+    let options = retries.set_connection_timeout(Some(CONNECT_TIMEOUT)).set_response_timeout(None);
+    ConnectionManager::new_lazy_with_config(client.clone(), options)
 }

@@ -23,7 +23,7 @@ impl Allowance {
     pub(super) fn new(plan: &Plan) -> Self {
         Self {
             splices: 0,
-            max_splices: if plan.can_splice { plan.profile.max_splices } else { 0 },
+            max_splices: if plan.can_splice { plan.profile.splices() } else { 0 },
             tokens_left: plan.max_tokens,
             leg: LegCount::default(),
         }

@@ -1,5 +1,5 @@
 //! One choice's text, through the stages that stand between the upstream and the client:
-//! scanner → restatement → joiner → scoring → sentence hold → transcript.
+//! scanner → announcement → restatement → joiner → scoring → sentence hold → transcript.
 
 use serde_json::Value;
 
@@ -18,6 +18,7 @@ use crate::{
     config::Grounding,
     grounding::Triggers,
     prompt::{self, Conversation},
+    text::sentences,
     wire::{Delta, Ending, Extras, Token},
 };
 
@@ -25,6 +26,8 @@ use crate::{
 const MAX_CHECKED_BYTES: usize = 2048;
 /// How much of the answer before a sentence its queries may draw on.
 const RECENT_BYTES: usize = 512;
+/// A longer first sentence is no announcement of a search.
+const MAX_ANNOUNCEMENT_BYTES: usize = 240;
 /// Tokens that carry part of a character and so have no text yet.
 const MAX_UNPLACED_TOKENS: usize = 16;
 
@@ -72,6 +75,8 @@ pub(super) enum Signal {
 #[derive(Debug)]
 pub(super) struct Answer {
     pub scanner: Scanner,
+    /// A leg's first sentence, while it may only announce a call that the client will not see.
+    announcement: Option<Piece>,
     restatement: Option<Restatement>,
     joiner: Joiner,
     scoring: Scoring,
@@ -80,6 +85,8 @@ pub(super) struct Answer {
     /// The characters of inline reasoning that the client got before the transcript.
     pub thought_chars: usize,
     hide_thoughts: bool,
+    /// A hidden thought that the template is taken to have opened. If it is never closed, it was the answer.
+    assumed_thought: Piece,
     /// A tag's query, while the text before it is decided.
     tag: Option<String>,
     /// Set while all that is held has to be decided, with no more text to go by.
@@ -97,13 +104,16 @@ pub(super) struct Arrival {
     pub piece: Option<Piece>,
     pub ending: Option<Ending>,
     pub extras: Extras,
+    /// Whether the first call of the client's functions begins here, or the first of the proxy's.
     pub starts_tool_call: bool,
+    pub starts_hidden_call: bool,
 }
 
 impl Answer {
     pub(super) fn new(rules: Rules, stop: Vec<String>, holds_preamble: bool) -> Self {
         Self {
             scanner: Scanner::new(rules),
+            announcement: None,
             restatement: None,
             joiner: Joiner::default(),
             scoring: Scoring::default(),
@@ -111,6 +121,7 @@ impl Answer {
             transcript: Transcript::new(stop, holds_preamble),
             thought_chars: 0,
             hide_thoughts: false,
+            assumed_thought: Piece::default(),
             tag: None,
             flushing: None,
             unplaced: Vec::new(),
@@ -131,12 +142,19 @@ impl Answer {
         self.unplaced.truncate(MAX_UNPLACED_TOKENS);
         let ending =
             finish.map(|reason| Ending { reason, extras: std::mem::take(&mut extras.choice), cited: Vec::new() });
+        // A server that sorts out the reasoning itself leaves none in the text.
+        if self.scanner.assumes_thought() && extras.reasoning().next().is_some() {
+            self.scanner.give_up_thought(self.assumed_thought.take_all());
+        }
         let starts_tool_call = extras.calls_tool() && !std::mem::replace(&mut self.calls_tool, true);
-        Arrival { piece, ending, extras, starts_tool_call }
+        Arrival { piece, ending, extras, starts_tool_call, starts_hidden_call: false }
     }
 
     /// The upstream has finished it. With `may_cut_tag`, a tag that is still open was cut short, and must not show.
     pub(super) fn end(&mut self, ending: Ending, may_cut_tag: bool) {
+        if self.hide_thoughts && self.scanner.assumes_thought() && ending.reason == "stop" {
+            self.scanner.give_up_thought(self.assumed_thought.take_all());
+        }
         if may_cut_tag || ending.reason == "length" {
             self.scanner.close_open_tag();
         }
@@ -177,7 +195,8 @@ impl Answer {
     }
 
     pub(super) fn is_holding(&self) -> bool {
-        let early = self.scanner.is_holding() || self.is_restating() || self.joiner.is_holding();
+        let announces = self.announcement.as_ref().is_some_and(|held| !held.is_empty());
+        let early = self.scanner.is_holding() || announces || self.is_restating() || self.joiner.is_holding();
         early || self.draft_bytes() > 0 || self.transcript.stops.is_holding()
     }
 
@@ -193,6 +212,7 @@ impl Answer {
     /// Says `text` at once, if no stage could hold or change it. With nothing watched, that is true of most words.
     pub(super) fn say_directly(&mut self, text: &str) -> bool {
         let is_clear = self.unplaced.is_empty()
+            && self.announcement.is_none()
             && self.restatement.is_none()
             && self.joiner.is_clear()
             && self.scoring.held_bytes() == 0
@@ -285,22 +305,31 @@ impl Answer {
         self.flush_sentence(boundary);
     }
 
+    /// Holds the coming leg's first sentence, in case a hidden call follows it.
+    pub(super) fn hold_announcement(&mut self, holds: bool) {
+        self.announcement = holds.then(Piece::default);
+    }
+
+    /// A hidden call has begun. The model does not get its announcement back, so it says any fact in it again.
+    pub(super) fn drop_announcement(&mut self) {
+        self.announcement = None;
+    }
+
     /// Goes on with the leg, whose first words were a tag.
     pub(super) fn pass_over_tag(&mut self) {
         self.joiner.cut(None, None);
     }
 
-    /// Discards whatever the old leg left, and gets ready for the head of the next.
-    pub(super) fn start_leg(&mut self, rules: Rules, overlap: Overlap) {
+    /// Discards whatever the old leg left. The next needs a new scanner.
+    pub(super) fn start_leg(&mut self) {
         let gap = self.sentence.draft().map(|draft| draft[..draft.len() - draft.trim_start().len()].into());
         self.transcript.discard_preamble();
         self.sentence = SentenceHold::resuming(self.transcript.lead(), gap.is_some());
         self.joiner.cut(self.said().chars().next_back(), gap);
-        (self.scanner, self.scoring) = (Scanner::new(rules), Scoring::default());
+        (self.scoring, self.assumed_thought) = Default::default();
         self.unplaced.clear();
         (self.ending, self.tag, self.flushing) = (None, None, None);
         self.hide_thoughts = self.has_begun();
-        self.expect(overlap);
     }
 
     /// Sets what the head of the coming leg may repeat.
@@ -314,24 +343,39 @@ impl Answer {
             && let Some(item) = self.scanner.next(ended)
         {
             match item {
-                Item::Text(piece) => self.join(piece, false, setting.hold_bytes),
+                Item::Text(piece) => self.announce(piece, false, setting.hold_bytes),
+                Item::Thought(piece) if self.hide_thoughts && self.scanner.assumes_thought() => {
+                    self.assumed_thought.append(piece)
+                }
                 Item::Thought(_) if self.hide_thoughts => {}
                 Item::Thought(piece) => {
                     self.thought_chars += piece.text.chars().count();
                     self.transcript.out.append(piece);
                 }
                 Item::Tag { query } => {
-                    self.join(Piece::default(), true, setting.hold_bytes);
+                    self.announce(Piece::default(), true, setting.hold_bytes);
                     self.tag = Some(query);
                 }
             }
         }
         if ended && self.tag.is_none() {
-            if self.is_restating() {
-                self.join(Piece::default(), true, setting.hold_bytes);
+            if self.is_restating() || self.announcement.as_ref().is_some_and(|held| !held.is_empty()) {
+                self.announce(Piece::default(), true, setting.hold_bytes);
             }
             self.scoring.push(self.joiner.flush());
         }
+    }
+
+    fn announce(&mut self, mut piece: Piece, ended: bool, cap: usize) {
+        if let Some(held) = &mut self.announcement {
+            held.append(piece);
+            let has_second = || sentences(&held.text).filter(|sentence| !sentence.trim().is_empty()).nth(1).is_some();
+            if !ended && held.len() <= MAX_ANNOUNCEMENT_BYTES && !has_second() {
+                return;
+            }
+            piece = self.announcement.take().unwrap_or_default();
+        }
+        self.join(piece, ended, cap);
     }
 
     fn join(&mut self, piece: Piece, ended: bool, cap: usize) {

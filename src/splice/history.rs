@@ -14,8 +14,16 @@ use crate::{
     wire::message,
 };
 
+/// SDKs send an answer back as they got it, and several providers refuse a field that they did not write.
+pub(super) fn remove_annotations(messages: &mut [Value]) {
+    for answer in messages.iter_mut().filter(|said| message::role(said) == "assistant").filter_map(Value::as_object_mut)
+    {
+        answer.shift_remove("annotations");
+    }
+}
+
 pub(super) fn remove_citations(messages: &mut [Value]) {
-    let end = message::last_user(messages).unwrap_or(0);
+    let end = message::question_at(messages).unwrap_or(0);
     let earlier = messages[..end].iter_mut().filter(|said| message::role(said) == "assistant");
     earlier.for_each(|answer| message::edit_text(answer, without_citations));
 }
@@ -30,6 +38,8 @@ fn without_citations(answer: &str) -> String {
         citable: Some(Profile::MAX_PASSAGES),
         glued_markers: false,
         tag_bytes: 64,
+        is_react: false,
+        in_thought: false,
     });
     let mut joiner = Joiner::default();
     let mut cleaned = String::new();

@@ -165,7 +165,7 @@ impl SentenceHold {
         self.draft = Some((end, extent));
         let (whole, held) = (self.text.copy(0..end), &self.text.text[self.released..end]);
         Some(Step::Ended(Draft {
-            text: tag::without_markers(&whole.text).trim().into(),
+            text: tag::without_markers(&markers::unescaped(&whole)).trim().into(),
             is_code: words(&whole.text).all(|word| whole.mark_at(word.start).is_some())
                 && whole.marks.iter().any(|(_, mark)| *mark == Mark::Code),
             cited: markers::cited(&whole),
@@ -179,7 +179,9 @@ impl SentenceHold {
     fn end(&self, cap: usize, boundary: Boundary) -> Option<(usize, Extent)> {
         let blanked = markers::blanked(&self.text);
         let is_past = |at: usize| words(&blanked[at..self.released.max(at)]).next().is_some();
-        let stop = sentence_end(&blanked, |at| self.text.mark_at(at).is_some() || is_past(at));
+        let stop = sentence_end(&blanked, |at| {
+            self.text.mark_at(at).is_some_and(|mark| mark != Mark::LineBreak) || is_past(at)
+        });
         let end = stop.and_then(|stop| markers::end_of_trailing(&self.text, stop));
         let len = self.text.len();
         match (end, boundary) {

@@ -37,6 +37,17 @@ impl Lookups<'_> {
         Lookup { text, subqueries: Vec::new(), context, limit, purpose }
     }
 
+    /// A whole document or section, as far as the budget of the up-front search goes.
+    pub(super) fn document(&self, name: String) -> Lookup {
+        let (limit, tokens) = self.evidence_budget();
+        Lookup {
+            text: name,
+            limit,
+            purpose: Purpose::Evidence { intent: Intent::Summary, tokens },
+            ..Lookup::default()
+        }
+    }
+
     /// The most passages and tokens of evidence, within the window.
     fn evidence_budget(&self) -> (usize, Option<usize>) {
         let (limit, tokens) = self.plan.profile.evidence();

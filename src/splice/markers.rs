@@ -21,10 +21,18 @@ pub(super) fn cited(piece: &Piece) -> Vec<usize> {
     ranges(piece).flat_map(|range| numbers(&piece.text[range])).collect()
 }
 
-/// The text with spaces in place of its markers, so that offsets still hold.
+/// The text with whitespace in place of its markers and escaped line breaks, so that offsets still hold.
 pub(super) fn blanked(piece: &Piece) -> Cow<'_, str> {
-    let mut text = Cow::Borrowed(piece.text.as_str());
+    let mut text = unescaped(piece);
     ranges(piece).for_each(|range| text.to_mut().replace_range(range.clone(), &" ".repeat(range.len())));
+    text
+}
+
+pub(super) fn unescaped(piece: &Piece) -> Cow<'_, str> {
+    let mut text = Cow::Borrowed(piece.text.as_str());
+    for (range, _) in piece.marks.iter().filter(|(_, mark)| *mark == Mark::LineBreak) {
+        text.to_mut().replace_range(range.clone(), &"\n".repeat(range.len()));
+    }
     text
 }
 

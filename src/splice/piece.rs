@@ -21,6 +21,8 @@ pub(super) enum Mark {
     Marker,
     /// A marker that supports nothing, a withheld sentence, or a tag past the last splice. The client never sees it.
     Dropped,
+    /// `\n` in a JSON string whose text is checked.
+    LineBreak,
 }
 
 impl Piece {

@@ -2,16 +2,18 @@
 
 use std::collections::BTreeSet;
 
+use serde_json::{Value, json};
+
 use super::{
     restate::Overlap,
     scan::{Rules, Tags},
 };
 use crate::{
     config::{CitationStyle, Grounding, Limits, Profile, Trigger, Upfront},
-    prompt::{Conversation, Review},
-    query::{Question, is_housekeeping},
-    text::estimate_tokens,
-    wire::{ApiError, ChatRequest, Citation},
+    prompt::{Conversation, Review, Tools},
+    query::{Question, asks_for_json, is_housekeeping},
+    text::{estimate_tokens, lone_closer},
+    wire::{ApiError, ChatRequest, Citation, message},
 };
 
 #[derive(Debug, Clone)]
@@ -30,13 +32,21 @@ pub(crate) struct Plan {
     /// What the head of a later leg may repeat, which follows from how the upstream continues.
     pub overlap: Overlap,
     pub window: Option<Window>,
-    /// What the request's tools take of the window.
+    /// The functions that the model is offered.
+    pub tools: Option<Tools>,
+    pub has_client_tools: bool,
+    pub is_react: bool,
+    /// Whether the model's chat template opens a thought.
+    pub opens_thought: bool,
+    /// What the tools take of the window.
     pub tool_tokens: usize,
     /// The outside scorer's interval in tokens, if there is one.
     pub score_every: Option<usize>,
     /// A model's account of the earlier turns.
     pub summary: Option<String>,
     pub revision: Option<Box<Revision>>,
+    /// The passages of an agent's earlier rounds, in the order of their numbers.
+    pub carried: Vec<Citation>,
 }
 
 /// A model's context window.
@@ -83,7 +93,7 @@ impl Plan {
             upfront: options.upfront.unwrap_or(profile.upfront),
             triggers: options.triggers.clone().or_else(|| profile.triggers.clone()),
             citations: options.citations.unwrap_or(profile.citations),
-            max_splices: options.max_splices.unwrap_or(profile.max_splices),
+            max_splices: options.max_splices.into_iter().chain(profile.max_splices).min(),
             ..profile.clone()
         };
         if let Some(wanted) = &options.knowledge {
@@ -99,20 +109,30 @@ impl Plan {
             profile.upfront = Upfront::Never;
         }
         let usual = if profile.triggers.is_some() { Grounding::Cite } else { Grounding::Repair };
-        let can_splice = profile.enabled && request.can_splice();
+        let is_react = profile.enabled && request.is_react();
+        let is_structured =
+            request.is_structured() || (profile.enabled && !is_react && asks_for_json(&request.messages));
+        let can_splice = profile.enabled && request.can_splice() && !is_structured;
         let grounding = match options.grounding.or(profile.grounding).unwrap_or(usual) {
             _ if !profile.enabled => Grounding::Off,
             // Dropping a sentence needs no second leg, but it would break a format.
-            Grounding::Strict if !request.is_structured() => Grounding::Strict,
+            Grounding::Strict if !is_structured && !is_react => Grounding::Strict,
             wanted if !can_splice => wanted.min(Grounding::Cite),
             wanted => wanted,
         };
         if !can_splice {
             (profile.triggers, profile.max_refinements) = (Some(Vec::new()), 0);
         }
-        if !profile.enabled || request.is_structured() {
-            profile.citations = CitationStyle::None;
-        }
+        profile.citations = match profile.citations {
+            _ if !profile.enabled || is_structured => CitationStyle::None,
+            // A list would stand outside the agent's answer.
+            CitationStyle::List if is_react => CitationStyle::Markers,
+            style => style,
+        };
+        let tools = profile.uses(Trigger::Tool).then(|| Tools::beside(&request.tool_names().collect::<Vec<_>>()));
+        let all_tools =
+            request.rest.get("tools").cloned().into_iter().chain(tools.iter().map(|tools| json!(tools.definitions())));
+        let profile_is_on = profile.enabled;
         let mut plan = Self {
             profile,
             grounding,
@@ -125,15 +145,30 @@ impl Plan {
             client_logprobs: request.logprobs,
             overlap: Overlap::Any,
             window: None,
-            tool_tokens: request.rest.get("tools").map_or(0, |tools| estimate_tokens(&tools.to_string())),
+            tool_tokens: all_tools.map(|tools| estimate_tokens(&tools.to_string())).sum(),
+            tools,
+            has_client_tools: request.has("tools"),
+            is_react,
+            opens_thought: profile_is_on && has_shown_open_thought(&request.messages),
             score_every: None,
             summary: None,
             revision: None,
+            carried: Vec::new(),
         };
+        if !request.admits_tools() {
+            plan.give_up_tools();
+        }
         if plan.watches_stream() {
             plan.stop.clone_from(&request.stop);
         }
         Ok(plan)
+    }
+
+    /// The tag takes over from the `tool` trigger.
+    pub(crate) fn give_up_tools(&mut self) {
+        if self.tools.take().is_some() {
+            self.profile.triggers.iter_mut().for_each(|triggers| triggers.push(Trigger::Tag));
+        }
     }
 
     /// Whether a trigger or the check may start a second leg.
@@ -143,7 +178,7 @@ impl Plan {
     }
 
     pub(crate) fn wants_logprobs(&self) -> bool {
-        self.profile.uses(Trigger::Confidence) && self.profile.max_splices > 0
+        self.profile.uses(Trigger::Confidence) && self.profile.splices() > 0
     }
 
     pub(crate) fn prefills(&self) -> bool {
@@ -160,8 +195,9 @@ impl Plan {
     }
 
     /// What the scanner looks for in the coming leg.
-    pub(super) fn scan_rules(&self, conversation: &Conversation, can_splice: bool) -> Rules {
+    pub(super) fn scan_rules(&self, conversation: &Conversation, can_splice: bool, is_prefill: bool) -> Rules {
         let tags = match self.profile.uses(Trigger::Tag) {
+            false if self.is_react => Tags::Drop,
             false => Tags::Ignore,
             true if can_splice => Tags::Follow,
             true => Tags::Drop,
@@ -170,7 +206,14 @@ impl Plan {
         // With no passage, a marker points nowhere, unless the client has numbered sources of its own.
         let has_markers = self.asks_for_markers() && (passages > 0 || (is_checked && !conversation.has_own_markers()));
         let glued_markers = is_checked && passages > 0 && !conversation.has_indexes();
-        Rules { tags, citable: has_markers.then_some(passages), glued_markers, tag_bytes: self.limits.tag_bytes }
+        Rules {
+            tags,
+            citable: has_markers.then_some(passages),
+            glued_markers,
+            tag_bytes: self.limits.tag_bytes,
+            is_react: self.is_react,
+            in_thought: self.opens_thought && !is_prefill,
+        }
     }
 
     /// What the window leaves for the messages, if it is known. Up to a quarter is kept for the answer.
@@ -194,4 +237,10 @@ impl Plan {
             Upfront::Never => false,
         }
     }
+}
+
+/// Whether the conversation's last answer closes a thought that it did not open.
+fn has_shown_open_thought(messages: &[Value]) -> bool {
+    let answer = messages.iter().rfind(|said| message::role(said) == "assistant");
+    answer.is_some_and(|answer| message::texts(answer).any(|text| lone_closer(text).is_some()))
 }

@@ -1,17 +1,22 @@
 //! Sorts a leg's text into thoughts, tags, markers, code and prose, holding back only what is undecided.
 
-use super::piece::{Mark, Piece, partial_match};
-use crate::text::tag::{self, Match};
+use super::{
+    forms::{Form, Json, Scratchpad},
+    piece::{Mark, Piece, partial_match},
+};
+use crate::text::{
+    THOUGHT_TAGS,
+    tag::{self, Match},
+};
 
-const THOUGHTS: [(&str, &str); 3] =
-    [("<think>", "</think>"), ("<thinking>", "</thinking>"), ("<thought>", "</thought>")];
 /// How far past the last passage's number an invented marker is taken to reach.
 const MAX_STRAY: usize = 9;
+const CODE_INDENT: usize = 4;
 
 #[derive(Debug)]
 pub(super) enum Item {
     Text(Piece),
-    /// Part of an inline `<think>` block.
+    /// Part of a `<think>` block, or of a ReAct scratchpad.
     Thought(Piece),
     Tag {
         query: String,
@@ -27,6 +32,9 @@ pub(super) struct Rules {
     /// Whether "16 weeks[1]." is a citation. Where the prompt has indexes, it is one more of those.
     pub glued_markers: bool,
     pub tag_bytes: usize,
+    pub is_react: bool,
+    /// Whether the chat template has opened a thought.
+    pub in_thought: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -44,15 +52,39 @@ pub(super) struct Scanner {
     held: Piece,
     mode: Mode,
     behind: Behind,
+    scratchpad: Scratchpad,
+    /// Whether the text is a ReAct agent's answer, inside its JSON string.
+    in_string: bool,
+    has_thought: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Mode {
-    LegStart,
-    Thought { closer: &'static str },
+    /// The form of the text is not known yet.
+    Start {
+        may_think: bool,
+    },
+    /// The closer is `None` if the template opened it.
+    Thought {
+        closer: Option<&'static str>,
+    },
+    /// The rest of a thought whose start was taken for prose. It has to stay in line behind that.
+    LateThought {
+        closer: &'static str,
+    },
+    Scratchpad,
+    Json(Json),
+    /// What follows a ReAct agent's answer.
+    Trailer,
     Prose,
-    Inline { run: usize },
-    Fence { with: char, run: usize, first_line: bool },
+    Inline {
+        run: usize,
+    },
+    Fence {
+        with: char,
+        run: usize,
+        first_line: bool,
+    },
 }
 
 /// What the text before the scan position ended in.
@@ -61,6 +93,10 @@ struct Behind {
     last: char,
     last_visible: char,
     line_has_text: bool,
+    /// The width of the whitespace that opens the line.
+    indent: usize,
+    /// Whether the line is indented as code is, or has an assignment.
+    line_is_code: bool,
     marker: bool,
     /// The length of the word or number that it ends in.
     word: usize,
@@ -87,7 +123,27 @@ enum Step {
 
 impl Scanner {
     pub(super) fn new(rules: Rules) -> Self {
-        Self { rules, held: Piece::default(), mode: Mode::LegStart, behind: Behind::default() }
+        let mode = if rules.in_thought { Mode::Thought { closer: None } } else { Mode::Start { may_think: true } };
+        let (held, behind, scratchpad) = Default::default();
+        Self { rules, held, mode, behind, scratchpad, in_string: false, has_thought: false }
+    }
+
+    /// Whether the text is taken for a thought only because the template is known to open one.
+    pub(super) fn assumes_thought(&self) -> bool {
+        self.mode == Mode::Thought { closer: None }
+    }
+
+    /// The template has opened no thought after all, and `text` was the answer.
+    pub(super) fn give_up_thought(&mut self, mut text: Piece) {
+        text.append(self.held.take_all());
+        (self.held, self.mode) = (text, Mode::Start { may_think: true });
+    }
+
+    /// What is taken for prose turns out to be a thought, which `closer` will end.
+    pub(super) fn notice_thought(&mut self, closer: &'static str) {
+        if matches!(self.mode, Mode::Start { .. } | Mode::Prose | Mode::Inline { .. }) {
+            self.mode = Mode::LateThought { closer };
+        }
     }
 
     pub(super) fn push(&mut self, piece: Piece) {
@@ -110,7 +166,15 @@ impl Scanner {
 
     /// The query so far, while a tag is open.
     pub(super) fn open_query(&self) -> Option<String> {
-        tag::partial_query(&self.held.text).filter(|_| self.rules.tags != Tags::Ignore && self.mode == Mode::Prose)
+        let is_prose = matches!(self.mode, Mode::Prose | Mode::Json(_));
+        tag::partial_query(&self.held.text).filter(|_| self.rules.tags != Tags::Ignore && is_prose)
+    }
+
+    /// Whether the next `text` may complete a tag, in a leg that has shown no thought.
+    pub(super) fn may_follow_tag(&self, text: &str) -> bool {
+        let all = format!("{}{text}", self.held.text);
+        let has_head = all.match_indices(tag::is_opener).any(|(at, _)| matches!(tag::head(&all[at..]), Match::Yes(_)));
+        has_head && self.rules.tags == Tags::Follow && !self.has_thought && Form::of(&all, true, false) == Match::No
     }
 
     /// Whether a closed tag waits only for the character that would make it a link.
@@ -140,32 +204,47 @@ impl Scanner {
         if self.held.is_empty() {
             return None;
         }
-        if self.mode == Mode::LegStart {
-            let start = self.held.text[..self.held.text.floor_char_boundary(self.rules.tag_bytes)].trim_start();
-            self.mode = match THOUGHTS.iter().find(|(opener, _)| opener.starts_with(start) || start.starts_with(opener))
-            {
-                Some((opener, closer)) if start.starts_with(opener) => Mode::Thought { closer },
-                Some(_) if !ended && self.held.len() < self.rules.tag_bytes => return None,
+        if let Mode::Start { may_think } = self.mode {
+            let start = &self.held.text[..self.held.text.floor_char_boundary(self.rules.tag_bytes)];
+            self.mode = match Form::of(start, may_think, self.rules.is_react) {
+                Match::Yes(Form::Thought { closer }) => Mode::Thought { closer: Some(closer) },
+                Match::Yes(Form::Json) => Mode::Json(Json::default()),
+                Match::Yes(Form::Scratchpad) => Mode::Scratchpad,
+                Match::Maybe if !ended && self.held.len() < self.rules.tag_bytes => return None,
                 _ => Mode::Prose,
             };
         }
         match self.mode {
-            Mode::Thought { closer } => self.thought(closer, ended),
+            Mode::Thought { closer } => self.thought(closer, ended).map(Item::Thought),
+            Mode::LateThought { closer } => self.thought(Some(closer), ended).map(|mut piece| {
+                piece.mark(0..piece.len(), Mark::Code);
+                Item::Text(piece)
+            }),
+            Mode::Scratchpad => {
+                let answer = self.scratchpad.find_answer(&self.held.text);
+                if let Some((_, in_string)) = answer {
+                    (self.mode, self.in_string) = (Mode::Prose, in_string);
+                }
+                Some(Item::Thought(self.held.take_front(answer.map_or(self.held.len(), |(at, _)| at))))
+            }
             _ => self.scan(ended),
         }
     }
 
-    fn thought(&mut self, closer: &str, ended: bool) -> Option<Item> {
+    /// As much as is known to be the thought's. With no `closer` given, any ends it.
+    fn thought(&mut self, closer: Option<&str>, ended: bool) -> Option<Piece> {
+        self.has_thought = true;
         let text = &self.held.text;
-        let len = match text.find(closer) {
-            Some(at) => {
-                self.mode = Mode::Prose;
-                at + closer.len()
+        let closers = THOUGHT_TAGS.iter().map(|(_, any)| *any).filter(|any| closer.is_none_or(|own| own == *any));
+        let len = match closers.clone().filter_map(|closer| Some(text.find(closer)? + closer.len())).min() {
+            Some(end) => {
+                self.mode = Mode::Start { may_think: false };
+                end
             }
             None if ended => text.len(),
-            None => text.len() - partial_match(text, closer),
+            None => text.len() - closers.map(|closer| partial_match(text, closer)).max().unwrap_or(0),
         };
-        (len > 0).then(|| Item::Thought(self.held.take_front(len)))
+        (len > 0).then(|| self.held.take_front(len))
     }
 
     fn scan(&mut self, ended: bool) -> Option<Item> {
@@ -184,12 +263,16 @@ impl Scanner {
                 self.held.mark(at..at + len, mark);
             }
             at += len;
-            self.behind.pass(self.held.text[..at].chars().next_back().unwrap_or(c), mark);
+            let last = self.held.text[..at].chars().next_back().filter(|_| mark != Some(Mark::LineBreak));
+            self.behind.pass(last.unwrap_or('\n'), mark);
         }
         (at > 0).then(|| Item::Text(self.held.take_front(at)))
     }
 
     fn step(&mut self, at: usize, c: char, ended: bool) -> Step {
+        if let Some(step) = self.data(at, c, ended) {
+            return step;
+        }
         let rest = &self.held.text[at..];
         let at_line_start = !self.behind.line_has_text;
         let escaped = self.mode == Mode::Prose && self.behind.last == '\\';
@@ -220,6 +303,29 @@ impl Scanner {
             (mode, _) => mode,
         };
         Step::Advance(len, (before != Mode::Prose || self.mode != Mode::Prose).then_some(Mark::Code))
+    }
+
+    /// The step in JSON, and at an escape or the end of a ReAct agent's string.
+    fn data(&mut self, at: usize, c: char, ended: bool) -> Option<Step> {
+        let (rest, mut len) = (&self.held.text[at..], c.len_utf8());
+        match (self.mode, c) {
+            (Mode::Json(json), _) => {
+                if let Some(step) = Some(rest).filter(|_| tag::is_opener(c)).and_then(|rest| self.bracket(rest, ended))
+                {
+                    return Some(step);
+                }
+                self.mode = json.after(c).map_or(Mode::Prose, Mode::Json);
+            }
+            (Mode::Trailer, _) => {}
+            (_, '"') if self.in_string => self.mode = Mode::Trailer,
+            (_, '\\') if self.in_string => match rest[1..].chars().next() {
+                None if !ended => return Some(Step::Wait),
+                Some('n') => return Some(Step::Advance(2, Some(Mark::LineBreak))),
+                escaped => len += escaped.map_or(0, char::len_utf8),
+            },
+            _ => return None,
+        }
+        Some(Step::Advance(len, Some(Mark::Code)))
     }
 
     fn bracket(&self, rest: &str, ended: bool) -> Option<Step> {
@@ -275,6 +381,15 @@ impl Scanner {
 impl Behind {
     fn pass(&mut self, c: char, mark: Option<Mark>) {
         self.marker = matches!(mark, Some(Mark::Marker | Mark::Dropped)) || (self.marker && matches!(c, ' ' | ','));
+        match c {
+            '\n' => (self.indent, self.line_is_code) = (0, false),
+            '=' => self.line_is_code = true,
+            _ if self.line_has_text => {}
+            ' ' => self.indent += 1,
+            '\t' => self.indent += CODE_INDENT,
+            // A nested list is indented too.
+            _ => self.line_is_code = self.indent >= CODE_INDENT && !matches!(c, '-' | '*' | '+' | '0'..='9'),
+        }
         self.line_has_text = c != '\n' && (self.line_has_text || !(c.is_whitespace() || c == '>'));
         self.in_call = c == '(' && self.word > 0;
         self.word = if c.is_ascii_alphanumeric() { self.word + 1 } else { 0 };
@@ -301,7 +416,13 @@ impl Behind {
         match () {
             () if self.marker => Place::Apart,
             () if self.braces > 0 || is_index || follows(&['=']) || self.last_visible == '[' => Place::Data,
-            () if self.word > 0 || self.last == ')' || follows(&[':', ',']) => Place::Glued,
+            () if self.word > 0 || self.last == ')' || follows(&[':', ',']) => {
+                if self.line_is_code {
+                    Place::Data
+                } else {
+                    Place::Glued
+                }
+            }
             () => Place::Apart,
         }
     }

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 use crate::{
     config::Trigger,
     prompt::Numbering,
-    text::FoldedText,
+    text::fold,
     wire::{Assessment, Considered, Degraded, Progress, Retrieval, Source, milliseconds},
 };
 
@@ -59,7 +59,7 @@ impl Results {
 #[derive(Debug, Default)]
 pub(super) struct Searches {
     pending: Option<(Trigger, String)>,
-    asked: Vec<FoldedText>,
+    asked: Vec<Vec<String>>,
     prefetched: String,
 }
 
@@ -70,13 +70,20 @@ impl Searches {
 
     /// Notes a search as under way. False if the same one has been made.
     pub(super) fn start(&mut self, trigger: Trigger, query: &str) -> bool {
-        let words = FoldedText::of(query);
+        // Signs within a word count: "C#" is no repeat of "C++".
+        let bare = |word: &str| fold(word.trim_matches(|c| ".,;:!?\"'“”‘’()。，？！".contains(c)));
+        let words: Vec<_> = query.split_whitespace().map(bare).filter(|word| !word.is_empty()).collect();
         let is_new = !self.asked.contains(&words);
         if is_new {
             self.asked.push(words);
             self.pending = Some((trigger, query.into()));
         }
         is_new
+    }
+
+    /// Notes the reading of a document as under way. It is no repeat of a search for its name.
+    pub(super) fn start_reading(&mut self, name: &str) {
+        self.pending = Some((Trigger::Tool, name.into()));
     }
 
     /// Ends the search under way, if there is one, and gives its trigger and query.

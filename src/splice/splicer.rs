@@ -12,6 +12,7 @@ use super::{
     alternatives::Alternatives,
     answer::{Answer, Arrival, Setting, Signal},
     backlog::Backlog,
+    calls::Calls,
     editor::{Action, Editor, Fate, Means},
     ending::{self, Closed},
     history,
@@ -20,16 +21,20 @@ use super::{
     lookups::Lookups,
     outbox::{Event, Outbox},
     plan::{Plan, Revision, Window},
+    reasoning::Reasoning,
     restate::Overlap,
     scan::Scanner,
     searches::{Found, Results, Searches},
 };
 use crate::{
     config::{CitationStyle, Grounding, Trigger},
-    grounding::{Detectors, Quote, Ruling},
-    prompt::{Conversation, Round, is_placeholder},
+    grounding::{Detectors, Ruling},
+    prompt::{Conversation, Function, Round, Tools, is_placeholder},
     query::Question,
-    wire::{ApiError, Citation, Degraded, Delta, Ending, Entailment, Extras, Outcome, Output, Progress, Report, Token},
+    wire::{
+        ApiError, Citation, Coverage, Degraded, Delta, Ending, Entailment, Extras, Outcome, Output, Progress, Report,
+        Token,
+    },
 };
 
 /// How long a closed tag in an unusual spelling waits to see whether it is a link.
@@ -49,6 +54,8 @@ pub(crate) struct Splicer {
     detectors: Detectors,
     logprobs: Logprobs,
     searches: Searches,
+    calls: Calls,
+    reasoning: Reasoning,
     /// The last search for the held sentence, until it is known what its passages are good for.
     on_trial: Option<Results>,
     /// An opening tag's query and result, while it is not known whether the model writes on without them.
@@ -67,6 +74,8 @@ enum Phase {
     Reading,
     /// The model has asked with this query, and its leg has ended.
     FollowingTag(String),
+    /// The model has called the proxy's functions, and its leg has ended.
+    AnsweringCalls,
     /// The text is complete. The verifier may still be asked about it.
     Done,
     Finished,
@@ -77,12 +86,14 @@ impl Splicer {
     pub(crate) fn new(plan: Plan, mut messages: Vec<Value>) -> Self {
         let profile = &plan.profile;
         let question = profile.enabled.then(|| Question::of(&messages, profile.memory, plan.summary.as_deref()));
+        history::remove_annotations(&mut messages);
         if plan.asks_for_markers() {
             history::remove_citations(&mut messages);
         }
         let review = plan.revision.as_ref().map(|revision| revision.review.note(&revision.draft));
         let conversation = Conversation::new(messages, question.unwrap_or_default(), plan.asks_for_markers(), review);
-        let (editor, rules) = (Editor::new(&plan, &conversation.question), plan.scan_rules(&conversation, false));
+        let (editor, rules) =
+            (Editor::new(&plan, &conversation.question), plan.scan_rules(&conversation, false, false));
         let holds_preamble = plan.grounding == Grounding::Strict && conversation.question.needs_search();
         // Where the check is waived, so is the trigger that was only there by default.
         let has_triggers = plan.watches_stream() && (plan.names_triggers() || editor.mode() == plan.grounding);
@@ -97,6 +108,8 @@ impl Splicer {
             spare: None,
             logprobs: Logprobs::default(),
             searches: Searches::default(),
+            calls: Calls::default(),
+            reasoning: Reasoning::new(plan.has_client_tools || plan.tools.is_some()),
             allowance: Allowance::new(&plan),
             phase: Phase::Opening,
             held_since: None,
@@ -118,14 +131,18 @@ impl Splicer {
 
     /// The messages of the leg to start, and whether they end in a prefill of ours.
     pub(crate) fn messages(&self) -> (Vec<Value>, bool) {
-        let prefills = self.plan.prefills();
-        (self.conversation.leg(self.answer.said(), prefills), prefills && self.answer.has_begun())
+        (self.conversation.leg(self.answer.said(), self.plan.prefills()), self.is_prefill())
+    }
+
+    /// The functions to offer in that leg.
+    pub(crate) fn tools(&self) -> Option<[Value; 2]> {
+        self.plan.tools.as_ref().filter(|_| self.conversation.offers_tools()).map(Tools::definitions)
     }
 
     /// The prompt without the answer, as the outside scorer needs it.
     pub(crate) fn prompt(&self) -> Vec<Value> {
         let mut messages = self.conversation.leg(self.answer.said(), true);
-        messages.truncate(messages.len() - usize::from(self.answer.has_begun()));
+        messages.truncate(messages.len() - usize::from(self.has_text_to_continue()));
         messages
     }
 
@@ -137,7 +154,7 @@ impl Splicer {
     /// Takes passages out of the prompt after a context overflow. False if there are none.
     pub(crate) fn shed_passages(&mut self) -> bool {
         let has_shed = self.conversation.shed();
-        self.reset_scanners();
+        self.prepare_leg();
         has_shed
     }
 
@@ -145,7 +162,7 @@ impl Splicer {
     pub(crate) fn fit(&mut self, now: Instant) -> Result<bool, ApiError> {
         let Some(room) = self.plan.room(self.tokens_left()) else { return Ok(true) };
         let fitted = self.conversation.fit(room, self.answer.said(), self.plan.prefills());
-        self.reset_scanners();
+        self.prepare_leg();
         self.report.degraded.extend(fitted.is_degraded.then_some(Degraded::Context));
         let Some(overflow) = fitted.overflow.and_then(|tokens| self.plan.overflow(tokens)) else { return Ok(true) };
         if !self.answer.has_begun() {
@@ -157,14 +174,28 @@ impl Splicer {
     }
 
     /// Another model takes over the turn.
-    pub(crate) fn set_window(&mut self, window: Option<Window>) {
-        self.plan.window = window;
+    pub(crate) fn change_model(&mut self, window: Option<Window>, opens_thought: bool) {
+        (self.plan.window, self.plan.opens_thought) = (window, opens_thought);
+        self.conversation.forget_calls();
+        self.prepare_leg();
+    }
+
+    /// The upstream takes no tools, so the tag takes over.
+    pub(crate) fn give_up_tools(&mut self) {
+        self.plan.give_up_tools();
+        self.report.degraded.insert(Degraded::Tools);
+        if self.conversation.offers_tools() {
+            self.conversation.forget_lesson();
+            self.teach();
+            self.prepare_leg();
+        }
     }
 
     /// Changes how the coming leg continues the answer: the upstream has refused a prefill, or another takes over.
     pub(crate) fn continue_by(&mut self, overlap: Overlap) {
         self.plan.overlap = overlap;
-        self.answer.expect(overlap);
+        self.reasoning.end_leg();
+        self.prepare_leg();
     }
 
     pub(crate) fn deadline(&self) -> Option<Instant> {
@@ -186,6 +217,11 @@ impl Splicer {
     /// Whatever is left of a chunk when this grows belongs to a leg that has been replaced.
     pub(crate) fn splices(&self) -> usize {
         self.allowance.splices()
+    }
+
+    /// Whether the next `text` may complete a tag that stands in prose.
+    pub(crate) fn may_follow_tag(&self, text: &str) -> bool {
+        self.phase == Phase::Reading && self.answer.scanner.may_follow_tag(text)
     }
 
     pub(crate) fn leg_is_finished(&self) -> bool {
@@ -244,16 +280,22 @@ impl Splicer {
             let Delta { text, extras, .. } = delta;
             return self.outbox.push(Event::Send(Output::Delta { choice: 0, text, logprobs: Vec::new(), extras }));
         }
-        if self.allowance.leg_continues() {
-            delta.extras.drop_reasoning();
-        }
-        let arrival = self.answer.receive(delta, self.outbox.keeps_logprobs());
+        let starts_hidden_call =
+            self.plan.tools.as_ref().is_some_and(|tools| self.calls.sort(&mut delta.extras, tools));
+        self.reasoning.relay(&mut delta.extras, self.allowance.leg_continues());
+        let arrival = Arrival { starts_hidden_call, ..self.answer.receive(delta, self.outbox.keeps_logprobs()) };
         if let Some(piece) = &arrival.piece {
             self.logprobs.observe(&piece.tokens);
             self.allowance.count_delta(token_count, piece.len());
         }
         self.backlog.push(arrival);
         self.work_off_backlog(now);
+    }
+
+    /// The text to come closes a thought that the leg did not open, so what is arriving now is reasoning.
+    pub(crate) fn handle_lone_closer(&mut self, closer: &'static str) {
+        self.answer.scanner.notice_thought(closer);
+        self.plan.opens_thought = true;
     }
 
     /// The upstream said `[DONE]` without finishing every choice.
@@ -266,6 +308,8 @@ impl Splicer {
         if let Some((trigger, query)) = self.searches.end() {
             if trigger == Trigger::Tag && self.phase == Phase::Reading {
                 self.weigh_opening_tag(query, found);
+            } else if trigger == Trigger::Tool {
+                self.answer_call(query, found);
             } else {
                 self.take_result(trigger, query, found);
             }
@@ -375,7 +419,7 @@ impl Splicer {
         while self.phase == Phase::Reading
             && self.answer.ending.is_none()
             && !self.is_deciding()
-            && let Some(Arrival { piece, ending, extras, starts_tool_call }) = self.backlog.pop()
+            && let Some(Arrival { piece, ending, extras, starts_tool_call, starts_hidden_call }) = self.backlog.pop()
         {
             self.answer.scanner.push(piece.unwrap_or_default());
             if starts_tool_call {
@@ -385,13 +429,17 @@ impl Splicer {
             }
             let splices = self.allowance.splices();
             self.advance();
+            if starts_hidden_call && self.allowance.splices() == splices {
+                self.answer.drop_announcement();
+            }
             if starts_tool_call {
                 self.answer.transcript.release_preamble();
             }
             // The text may have ended the leg already, and then its finish no longer counts.
             if let Some(ending) = ending.filter(|_| self.phase == Phase::Reading && self.allowance.splices() == splices)
             {
-                self.answer.end(ending, !self.plan.stop.is_empty());
+                let reason = self.reason_for_client(ending.reason);
+                self.answer.end(Ending { reason, ..ending }, !self.plan.stop.is_empty());
                 self.advance();
             }
             self.send(now, extras);
@@ -416,18 +464,33 @@ impl Splicer {
                 _ if answer.hit_stop() => return self.finish_early("stop"),
                 Some(signal) => self.act_on(signal),
                 // The model has stopped to wait for its results after all.
-                None if has_spare && answer.ending.is_some() && !answer.has_begun() => {
+                None if has_spare && answer.ending.is_some() && !answer.has_begun() && !answer.calls_tool => {
                     self.spare.take().into_iter().for_each(|(query, found)| self.answer_tag(query, found))
                 }
-                None if answer.draft_bytes() == 0 && answer.ending.is_some() => {
-                    answer.finish(&setting);
-                    if self.leg_is_finished() {
-                        self.phase = Phase::Done;
-                    }
-                    return;
-                }
+                None if answer.draft_bytes() == 0 && answer.ending.is_some() => return self.end_leg(),
                 None => return self.prefetch(),
             }
+        }
+    }
+
+    /// The leg has ended, and all its text is decided.
+    fn end_leg(&mut self) {
+        let has_called = self.answer.ending.as_ref().is_some_and(|ending| ending.reason == "tool_calls");
+        if has_called && self.awaits_results() {
+            self.outbox.push(Event::EndLeg);
+            self.phase = Phase::AnsweringCalls;
+            self.calls.close();
+            self.carry_out_calls();
+        } else {
+            self.finish();
+        }
+    }
+
+    fn finish(&mut self) {
+        let (answer, setting) = self.stages();
+        answer.finish(&setting);
+        if self.leg_is_finished() {
+            self.phase = Phase::Done;
         }
     }
 
@@ -521,7 +584,7 @@ impl Splicer {
                 self.report.withheld += 1;
                 correction.iter().for_each(|quote| self.tell_withheld(&Ruling::Contradicted(quote.clone())));
                 self.outbox.push(Event::EndLeg);
-                self.splice(None, passages, correction);
+                self.splice(Round { passages, correction: correction.map(|quote| quote.text), ..Round::default() });
             }
             Action::Settle(fate) => {
                 if let Fate::Drop(ruling) = &fate {
@@ -567,22 +630,33 @@ impl Splicer {
 impl Splicer {
     fn begin(&mut self) {
         if let Some(revision) = self.plan.revision.take() {
-            self.revise(*revision);
-        } else if self.plan.searches_up_front(&self.conversation.question) {
-            self.searches.start(Trigger::Upfront, &self.conversation.question.query());
-            self.outbox.push(Event::Search(self.lookups().up_front()));
-        } else {
-            self.open();
+            return self.revise(*revision);
         }
+        let carried = std::mem::take(&mut self.plan.carried);
+        let passages = self.admit_again(carried);
+        if self.plan.searches_up_front(&self.conversation.question) {
+            self.conversation.keep(passages);
+            self.searches.start(Trigger::Upfront, &self.conversation.question.query());
+            return self.outbox.push(Event::Search(self.lookups().up_front()));
+        }
+        if !passages.is_empty() {
+            self.conversation.add_round(Round { passages, ..Round::default() });
+        }
+        self.open();
+    }
+
+    /// Numbers the passages of an earlier draft or round, in the same order.
+    fn admit_again(&mut self, earlier: Vec<Citation>) -> Vec<usize> {
+        let max = self.plan.profile.max_passages;
+        let admit = |Citation { source, trigger, .. }| {
+            self.conversation.admit(vec![source], trigger.unwrap_or(Trigger::Upfront), max)
+        };
+        earlier.into_iter().flat_map(admit).collect()
     }
 
     /// Starts from the last draft's passages, and searches for what its judge missed.
     fn revise(&mut self, Revision { review, passages: earlier, .. }: Revision) {
-        let mut passages = Vec::new();
-        for Citation { source, trigger, .. } in earlier {
-            let trigger = trigger.unwrap_or(Trigger::Upfront);
-            passages.extend(self.conversation.admit(vec![source], trigger, self.plan.profile.max_passages));
-        }
+        let passages = self.admit_again(earlier);
         self.conversation.add_round(Round { passages, ..Round::default() });
         let query = if review.query.is_empty() { self.conversation.question.query() } else { review.query };
         self.search(Trigger::Critique, query);
@@ -662,7 +736,7 @@ impl Splicer {
     fn search(&mut self, trigger: Trigger, query: String) -> bool {
         let is_new = self.searches.start(trigger, &query);
         if is_new {
-            let is_doubt = !matches!(trigger, Trigger::Tag | Trigger::Critique);
+            let is_doubt = !matches!(trigger, Trigger::Tag | Trigger::Tool | Trigger::Critique);
             self.outbox.push(Event::Search(self.lookups().more(query, is_doubt)));
         }
         is_new
@@ -692,11 +766,15 @@ impl Splicer {
         Lookups { plan: &self.plan, conversation: &self.conversation, tokens_left: self.tokens_left() }
     }
 
-    fn take_result(&mut self, trigger: Trigger, query: String, mut found: Found) {
+    fn admit(&mut self, trigger: Trigger, query: String, mut found: Found) -> Results {
         let sources = std::mem::take(&mut found.sources);
         let passages = self.conversation.admit(sources, trigger, self.plan.profile.max_passages);
         self.report.degraded.extend(&found.degraded);
-        let results = Results { trigger, query, passages, found };
+        Results { trigger, query, passages, found }
+    }
+
+    fn take_result(&mut self, trigger: Trigger, query: String, found: Found) {
+        let results = self.admit(trigger, query, found);
         let (has_news, failed) = (!results.passages.is_empty(), results.failed());
         if self.phase == Phase::Reading {
             if has_news {
@@ -709,7 +787,7 @@ impl Splicer {
         if let Phase::FollowingTag(tag) = &self.phase {
             let tag = tag.clone();
             if has_news || failed || !self.search_question() {
-                self.splice(Some(tag), results.passages, None);
+                self.splice(Round { tag: Some(tag), passages: results.passages, ..Round::default() });
             }
         } else {
             let assessment = (trigger == Trigger::Upfront && !failed).then_some(results.found.assessment);
@@ -726,41 +804,110 @@ impl Splicer {
     }
 
     fn open(&mut self) {
-        let searchable = self.allowance.can_splice() && !self.report.degraded.contains(&Degraded::Retrieval);
-        if searchable && self.plan.profile.uses(Trigger::Tag) {
-            self.conversation.teach_tag(self.plan.profile.instruction.as_deref());
-        }
-        self.reset_scanners();
-        self.phase = Phase::Reading;
-        self.outbox.push(Event::StartLeg);
+        self.teach();
+        self.start_leg();
     }
 
-    fn splice(&mut self, tag: Option<String>, passages: Vec<usize>, correction: Option<Quote>) {
-        self.backlog = Backlog::default();
+    fn teach(&mut self) {
+        if !self.allowance.can_splice() || self.report.degraded.contains(&Degraded::Retrieval) {
+            return;
+        }
+        if self.plan.tools.is_some() {
+            self.conversation.offer_tools();
+        } else if self.plan.profile.uses(Trigger::Tag) {
+            self.conversation.teach_tag(self.plan.profile.instruction.as_deref());
+        }
+    }
+
+    fn splice(&mut self, round: Round) {
+        (self.backlog, self.calls) = Default::default();
         let answer_len = self.answer.said().len();
         self.allowance.count_splice(answer_len);
         if self.tokens_left() == Some(0) {
             return self.finish_early("length");
         }
         let is_last = !self.allowance.can_splice();
-        let correction = correction.map(|quote| quote.text);
-        let has_guessed = self.answer.sentence.draft().is_some();
-        let is_in_vain = tag.is_some() && passages.is_empty() && !has_guessed && self.conversation.has_good_match();
-        self.conversation.add_round(Round { answer_len, tag, passages, assessment: None, correction, is_last });
-        // A model that has written nothing but tags may write one more, and dropping it would leave no answer. Told that
-        // there is nothing new, it denies the passages that it has.
-        if (is_last || is_in_vain) && answer_len == 0 {
-            self.conversation.forget_tag();
+        let has_asked = (round.tag.is_some() || !round.calls.is_empty()) && self.answer.sentence.draft().is_none();
+        let is_in_vain = has_asked && round.passages.is_empty() && self.conversation.has_good_match();
+        self.conversation.add_round(Round { answer_len, is_last, reasoning: self.reasoning.end_leg(), ..round });
+        // A model that has done nothing but ask may ask once more, and dropping that would leave no answer. Told that
+        // there is nothing new, it denies the passages that it has. And not every server heeds `tool_choice: "none"`.
+        if ((is_last || is_in_vain) && answer_len == 0) || (is_last && self.conversation.offers_tools()) {
+            self.conversation.forget_lesson();
         }
-        self.answer.start_leg(self.plan.scan_rules(&self.conversation, !is_last), self.plan.overlap);
+        self.answer.start_leg();
         self.held_since = None;
+        self.start_leg();
+    }
+
+    fn start_leg(&mut self) {
+        self.prepare_leg();
         self.phase = Phase::Reading;
         self.outbox.push(Event::StartLeg);
     }
 
-    fn reset_scanners(&mut self) {
-        let rules = self.plan.scan_rules(&self.conversation, self.allowance.can_splice());
+    /// Sets the first stages for the coming leg. Any change to its prompt calls for this again.
+    fn prepare_leg(&mut self) {
+        let rules = self.plan.scan_rules(&self.conversation, self.allowance.can_splice(), self.is_prefill());
         self.answer.scanner = Scanner::new(rules);
         self.alternatives.scan_by(rules);
+        // After a call the model starts a new message, and a prefill is only the part of the answer since then.
+        let has_called = self.conversation.said_before_calls().is_some();
+        self.answer.expect(if has_called { Overlap::Any } else { self.plan.overlap });
+        self.answer.hold_announcement(self.conversation.offers_tools() && self.answer.transcript.lead().is_empty());
+    }
+
+    fn has_text_to_continue(&self) -> bool {
+        !self.answer.said()[self.conversation.said_before_calls().unwrap_or(0)..].trim().is_empty()
+    }
+
+    fn is_prefill(&self) -> bool {
+        self.plan.prefills() && self.has_text_to_continue()
+    }
+}
+
+// The model's calls of the proxy's functions.
+impl Splicer {
+    fn awaits_results(&self) -> bool {
+        self.calls.has_ours() && self.conversation.offers_tools() && self.allowance.can_splice()
+    }
+
+    /// Some servers say `stop` after a call, and the client must not hear of calls that it does not get.
+    fn reason_for_client(&self, reason: String) -> String {
+        if !self.calls.has_ours() || !matches!(reason.as_str(), "stop" | "tool_calls") {
+            return reason;
+        }
+        if self.answer.calls_tool || self.awaits_results() { "tool_calls" } else { "stop" }.into()
+    }
+
+    /// Starts the next call's search, or goes on if all are answered.
+    fn carry_out_calls(&mut self) {
+        while let Some((function, argument)) = self.calls.next() {
+            self.editor.policy.note_tag();
+            if function == Function::Read {
+                self.searches.start_reading(&argument);
+                return self.outbox.push(Event::Search(self.lookups().document(argument)));
+            }
+            if self.search(Trigger::Tool, self.conversation.question.complete(&argument)) {
+                return;
+            }
+            self.calls.answer(Some(Vec::new()), Coverage::Matches);
+        }
+        let calls = std::mem::take(&mut self.calls).into_answered();
+        let passages = calls.iter().flat_map(|call| call.passages.iter().flatten().copied()).collect();
+        if self.answer.calls_tool {
+            // The client's tools have to run first. The agent's next round starts with these passages.
+            self.conversation.keep(passages);
+            self.finish();
+        } else {
+            self.splice(Round { calls, passages, ..Round::default() });
+        }
+    }
+
+    fn answer_call(&mut self, query: String, found: Found) {
+        let results = self.admit(Trigger::Tool, query, found);
+        self.report_search(&results, !results.passages.is_empty());
+        self.calls.answer(Some(results.passages), results.found.assessment.coverage);
+        self.carry_out_calls();
     }
 }

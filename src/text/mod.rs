@@ -5,6 +5,7 @@ mod sentences;
 mod stop_words;
 pub(crate) mod tag;
 mod terms;
+mod thoughts;
 mod tokens;
 mod words;
 
@@ -12,6 +13,7 @@ pub(crate) use folded::FoldedText;
 pub(crate) use sentences::{ends_sentence, sentence_end, sentences};
 pub(crate) use stop_words::is_stop_word;
 pub(crate) use terms::{Kind, Term, of_kind, terms};
+pub(crate) use thoughts::{THOUGHT_TAGS, lone_closer, without_thoughts};
 pub(crate) use tokens::{estimate_tokens, most_tokens};
 pub(crate) use words::{Word, fold, words};
 
@@ -51,11 +53,6 @@ pub(crate) fn is_listed(list: &str, word: &str) -> bool {
 /// Joins all runs of whitespace into single spaces.
 pub(crate) fn single_line(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
-}
-
-/// An answer from the end of its inline reasoning on.
-pub(crate) fn without_thoughts(answer: &str) -> &str {
-    answer.rsplit_once("</think>").map_or(answer, |(_, after)| after)
 }
 
 /// An earlier answer without the list of sources that the proxy added to it.

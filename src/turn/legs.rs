@@ -57,6 +57,9 @@ struct Open {
     /// Whether the core has ended the leg, so that it is read for its usage only.
     retired: bool,
     has_content: bool,
+    has_reasoned: bool,
+    /// Whether it has had text or a tool call.
+    has_answered: bool,
     usage: Option<Object>,
     estimated_tokens: usize,
     late_envelope: Object,
@@ -97,6 +100,8 @@ impl Legs {
             unfinished_choices: (0..choices).collect(),
             retired: false,
             has_content: false,
+            has_reasoned: false,
+            has_answered: false,
             usage: None,
             estimated_tokens: 0,
             late_envelope: Object::new(),
@@ -106,6 +111,22 @@ impl Legs {
     pub(super) fn retire(&mut self) {
         self.current.iter_mut().for_each(|leg| leg.retired = true);
         self.paused_at.get_or_insert_with(Instant::now);
+    }
+
+    pub(super) fn has_content(&self) -> bool {
+        self.current.as_ref().is_some_and(|leg| leg.has_content)
+    }
+
+    pub(super) fn has_only_reasoned(&self) -> bool {
+        self.current.as_ref().is_some_and(|leg| leg.has_reasoned && !leg.has_answered)
+    }
+
+    /// The text that has arrived and has not been read.
+    pub(super) fn text_ahead(&mut self) -> String {
+        match self.current.as_mut().map(|leg| &mut leg.connection) {
+            Some(Connection::Reading(reading)) => reading.text_ahead(),
+            _ => String::new(),
+        }
     }
 
     /// The next thing that the core needs to know. Safe to cancel.
@@ -187,6 +208,8 @@ impl Open {
                 self.usage = chunk.usage.take().or(self.usage.take());
                 for delta in &chunk.deltas {
                     self.has_content |= delta.has_content();
+                    self.has_reasoned |= delta.extras.reasoning().next().is_some();
+                    self.has_answered |= !delta.text.trim().is_empty() || delta.extras.calls_tool();
                     self.estimated_tokens += delta.token_count();
                     if delta.finish.is_some() {
                         self.unfinished_choices.remove(&delta.choice);

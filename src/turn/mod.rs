@@ -25,7 +25,8 @@ use crate::{
     query::Lookup,
     retrieval::{Query, Retriever},
     splice::{Event, Found, Plan, Splicer},
-    upstream::{Scorer, Target},
+    text::{lone_closer, tag},
+    upstream::{Feature, Scorer, Target},
     verifier::Verifier,
     wire::{ApiError, ChatRequest, Chunk, Degraded, Entailment, Object, Output, Summary, Token},
 };
@@ -101,6 +102,7 @@ impl Turn {
         if plan.profile.enabled {
             // After the probe, which has had Ollama load the model.
             plan.window = services.target.window().await;
+            plan.opens_thought |= services.target.upstream.opens_thought();
         }
         plan.has_verifier = services.verifier.is_some();
         let core = Splicer::new(plan, std::mem::take(&mut request.messages));
@@ -206,8 +208,13 @@ impl Turn {
         let now = Instant::now().into_std();
         let error = match read {
             Read::Accepted(headers) => return self.outputs.push_back(Ok(Output::Accepted(headers))),
+            Read::Done if self.is_mislabelled() => return self.instruct_instead(),
             Read::Done => return self.core.handle_done(now),
+            Read::Chunk { chunk, .. } if chunk.deltas.iter().any(|it| it.finish.is_some()) && self.is_mislabelled() => {
+                return self.instruct_instead();
+            }
             Read::Chunk { chunk, bytes } => match self.relay(*chunk, bytes) {
+                Ok(()) if self.legs.has_content() => return self.requests.confirm_suspects().await,
                 Ok(()) => return,
                 Err(error) => error,
             },
@@ -219,6 +226,27 @@ impl Turn {
             Read::Failed(error) => error,
         };
         self.fail(error);
+    }
+
+    /// Whether a prefill's continuation has all come as reasoning: the server's parser starts inside a thought.
+    fn is_mislabelled(&self) -> bool {
+        self.legs.has_only_reasoned() && self.requests.is_prefill()
+    }
+
+    fn instruct_instead(&mut self) {
+        self.legs.retire();
+        self.requests.give_up(Feature::Prefill, &mut self.core);
+        self.open_leg(Duration::ZERO);
+    }
+
+    /// Before a tag is followed, looks whether the text that has arrived shows it to stand in a thought.
+    fn look_for_lone_closer(&mut self, text: &str) {
+        if text.contains(tag::is_closer)
+            && self.core.may_follow_tag(text)
+            && let Some(closer) = lone_closer(&format!("{text}{}", self.legs.text_ahead()))
+        {
+            self.core.handle_lone_closer(closer);
+        }
     }
 
     fn fail(&mut self, error: ApiError) {
@@ -234,7 +262,7 @@ impl Turn {
 
     /// Gets ready to send a leg again that failed before its first token, and says how long to wait first.
     async fn recover(&mut self, error: &ApiError) -> Option<Duration> {
-        if self.requests.adapt(error, &mut self.core).await {
+        if self.requests.adapt(error, &mut self.core) {
             return Some(Duration::ZERO);
         }
         if let Some(fallback) = self.services.fallback.take_if(|_| error.is_outage()) {
@@ -243,7 +271,7 @@ impl Turn {
                 self.core.continue_by(fallback.overlap().await);
             }
             if self.core.plan().profile.enabled {
-                self.core.set_window(fallback.window().await);
+                self.core.change_model(fallback.window().await, fallback.upstream.opens_thought());
             }
             self.requests.turn_to(fallback);
             self.failed_over = true;
@@ -274,6 +302,7 @@ impl Turn {
         let splices = self.core.splices();
         for delta in chunk.deltas {
             if self.core.splices() == splices {
+                self.look_for_lone_closer(&delta.text);
                 self.core.handle_delta(now, delta);
             }
         }

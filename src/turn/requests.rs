@@ -17,7 +17,7 @@ const BACK_OFF: Duration = Duration::from_millis(200);
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(10);
 
 /// How providers say that a prompt does not fit.
-const OVERFLOW: [&str; 12] = [
+const OVERFLOW: [&str; 15] = [
     "context_length",
     "context length",
     "context_size",
@@ -30,6 +30,9 @@ const OVERFLOW: [&str; 12] = [
     "exceeded model token limit",
     "`inputs` tokens",
     "reduce the length",
+    "reduce your message size",
+    "maximum model length",
+    "maximum prompt length",
 ];
 
 pub(super) struct Requests {
@@ -37,17 +40,23 @@ pub(super) struct Requests {
     pub target: Target,
     /// What the proxy added to the last request.
     added: Vec<Feature>,
-    asked_for_logprobs: bool,
+    /// What this turn does without, since the upstream refused a request that had it.
+    given_up: Vec<Feature>,
+    /// Those of them that the refusal named. They count for other turns once a request without them has passed.
+    suspects: Vec<Feature>,
+    asked_for_logprobs: Option<Feature>,
     retries: u32,
 }
 
 impl Requests {
     pub(super) fn new(client: ChatRequest, target: Target) -> Self {
-        Self { client, target, added: Vec::new(), asked_for_logprobs: false, retries: 0 }
+        let (added, given_up, suspects) = Default::default();
+        Self { client, target, added, given_up, suspects, asked_for_logprobs: None, retries: 0 }
     }
 
     pub(super) fn turn_to(&mut self, fallback: Target) {
-        (self.target, self.asked_for_logprobs, self.retries) = (fallback, false, 0);
+        (self.target, self.asked_for_logprobs, self.retries) = (fallback, None, 0);
+        (self.given_up, self.suspects) = Default::default();
     }
 
     pub(super) fn reset_retries(&mut self) {
@@ -57,6 +66,9 @@ impl Requests {
     /// The client's request, with only the fields that the proxy owns changed.
     pub(super) fn build(&mut self, core: &mut Splicer) -> Object {
         self.added.clear();
+        if core.plan().tools.is_some() && self.lacks(Feature::Tools) {
+            core.give_up_tools();
+        }
         let mut body = self.client.rest.clone();
         let (messages, prefilled) = core.messages();
         body.insert("model".into(), self.target.model.clone().into());
@@ -65,18 +77,14 @@ impl Requests {
             self.target.upstream.dialect.mark_prefill(&mut body);
             self.added.push(Feature::Prefill);
         }
+        if let Some(ours) = core.tools() {
+            let theirs = body.get("tools").and_then(Value::as_array).cloned().unwrap_or_default();
+            self.added.extend(theirs.is_empty().then_some(Feature::Tools));
+            body.insert("tools".into(), theirs.into_iter().chain(ours).collect());
+        }
         // A blocking request that cannot be spliced stays blocking: some outputs cannot be streamed.
-        if self.client.stream || core.plan().watches_stream() {
-            body.insert("stream".into(), true.into());
-            if self.target.upstream.lacks(&self.target.model, Feature::StreamUsage) {
-                body.shift_remove("stream_options");
-            } else {
-                self.target.upstream.dialect.ask_for_usage(&mut body);
-                // A refusal of the client's own options must reach it, and says nothing about the model.
-                let theirs = self.client.rest.get("stream_options").and_then(Value::as_object);
-                let all_ours = theirs.is_none_or(|options| options.keys().all(|key| key == "include_usage"));
-                self.added.extend((all_ours && body.contains_key("stream_options")).then_some(Feature::StreamUsage));
-            }
+        if self.client.stream || (core.plan().watches_stream() && !self.lacks(Feature::Streaming)) {
+            self.ask_for_stream(&mut body);
         }
         if core.plan().wants_logprobs() {
             self.ask_for_logprobs(&mut body, core);
@@ -97,28 +105,48 @@ impl Requests {
             body.shift_remove("stop");
             body.extend((!harmless.is_empty()).then(|| ("stop".into(), Value::from(harmless))));
         }
+        self.target.upstream.dialect.translate(&mut body);
         body
     }
 
     /// Takes out of the next request what the upstream has refused. False if the error is about nothing of ours.
-    pub(super) async fn adapt(&mut self, error: &ApiError, core: &mut Splicer) -> bool {
+    pub(super) fn adapt(&mut self, error: &ApiError, core: &mut Splicer) -> bool {
         if error.mentions(&OVERFLOW) {
             return core.shed_passages();
         }
-        let blamed = self.added.iter().copied().find(|feature| match feature {
-            Feature::Logprobs { .. } => error.mentions(&["logprob"]),
+        // Each kind's words may be in the refusal of those before it, as in "logprobs is not supported with tools".
+        let named = self.added.iter().copied().rfind(|feature| match feature {
+            Feature::Prefill => error.is_about_prefill(),
+            Feature::Tools => error.mentions(&["tool", "function call"]),
+            Feature::Streaming => error.is_refusal() && error.mentions(&["stream"]) && !error.mentions(&["upstream"]),
             Feature::StreamUsage => error.mentions(&["stream_options", "usage_stats", "include_usage"]),
-            Feature::Prefill => false,
+            Feature::Logprobs { .. } => error.mentions(&["logprob"]),
         });
-        // The same request passed without the prefill one leg ago, and providers word this refusal in many ways.
-        let is_refusal = matches!(error.status.as_u16(), 400 | 422);
-        let prefill = self.added.iter().copied().find(|&feature| feature == Feature::Prefill && is_refusal);
-        let Some(feature) = blamed.or(prefill) else { return false };
-        self.target.upstream.learn_lack(&self.target.model, feature).await;
+        // Providers word the refusal of a prefill in many ways, so any is worth one try without it.
+        let guessed = Some(Feature::Prefill).filter(|_| self.is_prefill() && error.is_refusal());
+        let Some(feature) = named.or(guessed) else { return false };
+        self.suspects.extend(named);
+        self.give_up(feature, core);
+        true
+    }
+
+    pub(super) fn is_prefill(&self) -> bool {
+        self.added.contains(&Feature::Prefill)
+    }
+
+    /// For the rest of this turn.
+    pub(super) fn give_up(&mut self, feature: Feature, core: &mut Splicer) {
+        self.given_up.push(feature);
         if feature == Feature::Prefill {
             core.continue_by(Overlap::Any);
         }
-        true
+    }
+
+    /// The upstream has begun to answer, so what was taken out was the cause of its refusals.
+    pub(super) async fn confirm_suspects(&mut self) {
+        while let Some(feature) = self.suspects.pop() {
+            self.target.upstream.learn_lack(&self.target.model, feature).await;
+        }
     }
 
     /// How long to wait before sending the same request again. `None` if that is no use.
@@ -137,26 +165,41 @@ impl Requests {
     }
 
     pub(super) async fn learn_from(&mut self, core: &Splicer) {
-        if self.asked_for_logprobs && core.logprobs_are_useless() {
-            self.target.upstream.learn_lack(&self.target.model, self.logprobs()).await;
+        if let Some(logprobs) = self.asked_for_logprobs.filter(|_| core.logprobs_are_useless()) {
+            self.target.upstream.learn_lack(&self.target.model, logprobs).await;
         }
+    }
+
+    fn lacks(&self, feature: Feature) -> bool {
+        self.given_up.contains(&feature) || self.target.upstream.lacks(&self.target.model, feature)
+    }
+
+    fn ask_for_stream(&mut self, body: &mut Object) {
+        body.insert("stream".into(), true.into());
+        self.added.extend((!self.client.stream).then_some(Feature::Streaming));
+        if self.lacks(Feature::StreamUsage) {
+            body.shift_remove("stream_options");
+            return;
+        }
+        self.target.upstream.dialect.ask_for_usage(body);
+        // A refusal of the client's own options must reach it, and says nothing about the model.
+        let theirs = self.client.rest.get("stream_options").and_then(Value::as_object);
+        let all_ours = theirs.is_none_or(|options| options.keys().all(|key| key == "include_usage"));
+        self.added.extend((all_ours && body.contains_key("stream_options")).then_some(Feature::StreamUsage));
     }
 
     fn ask_for_logprobs(&mut self, body: &mut Object, core: &mut Splicer) {
+        let logprobs = Feature::Logprobs { with_tools: body.get("tools").is_some_and(Value::is_array) };
         let wanted = core.plan().profile.confidence.measure.alternatives();
         let wanted = wanted.min(self.target.upstream.dialect.logprobs.unwrap_or(wanted));
         if self.client.logprobs.is_none() {
-            if self.target.upstream.lacks(&self.target.model, self.logprobs()) {
+            if self.lacks(logprobs) {
                 return core.handle_no_logprobs();
             }
-            self.added.push(self.logprobs());
+            self.added.push(logprobs);
         }
-        self.asked_for_logprobs = true;
+        self.asked_for_logprobs = Some(logprobs);
         body.insert("logprobs".into(), true.into());
         body.insert("top_logprobs".into(), wanted.max(self.client.logprobs.unwrap_or(0)).into());
-    }
-
-    fn logprobs(&self) -> Feature {
-        Feature::Logprobs { with_tools: self.client.has("tools") }
     }
 }

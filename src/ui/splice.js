@@ -14,6 +14,7 @@ import { section } from "./widgets.js";
 export const TRIGGERS = new Map([
   ["upfront", "The question was searched before the first word."],
   ["tag", "The model asked for a search."],
+  ["tool", "The model called the search function."],
   ["confidence", "The model was unsure of a word."],
   ["ungrounded", "The model wrote a name or number that is nowhere in the prompt."],
   ["keyword", "The model wrote a cue, or admitted that it does not know."],

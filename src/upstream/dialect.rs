@@ -64,13 +64,16 @@ const fn row(
     Dialect { name, hosts, encoding, promise, echoes, logprobs, usage }
 }
 
+/// Not all of `azure.com`: a server of one's own on a virtual machine has a name there too.
+const AZURE_HOSTS: &[&str] = &[".openai.azure.com", ".cognitiveservices.azure.com", ".ai.azure.com"];
+
 #[rustfmt::skip]
 static DIALECTS: [Dialect; 16] = {
     use {DialectName::*, Encoding::{Flags, Partial, Prefix, Trailing}, Promise::*, UsageRule::*};
     [
         row(Generic,    &[],                                     (Trailing, Never, false),       Some(20), Ask),
         row(Openai,     &["api.openai.com"],                     (Encoding::None, Never, false), Some(20), Ask),
-        row(Azure,      &[".azure.com"],                         (Encoding::None, Never, false), Some(5),  Ask),
+        row(Azure,      AZURE_HOSTS,                             (Encoding::None, Never, false), Some(5),  Ask),
         row(Vllm,       &[],                                     (Flags, Always, false),         Some(20), Continuous),
         row(Sglang,     &[],                                     (Flags, Always, false),         Some(20), Continuous),
         row(LlamaCpp,   &[],                                     (Trailing, Always, false),      Some(20), Ask),
@@ -120,6 +123,20 @@ impl Dialect {
         };
         if let Some(last) = body.get_mut("messages").and_then(Value::as_array_mut).and_then(|all| all.last_mut()) {
             last[flag] = true.into();
+        }
+    }
+
+    /// Gives OpenAI's fields the names that this provider knows, and removes those that it would refuse.
+    pub(crate) fn translate(&self, body: &mut Object) {
+        const LIMIT: (&str, Option<&str>) = ("max_completion_tokens", Some("max_tokens"));
+        let changes: &[_] = match self.name {
+            DialectName::Mistral => &[LIMIT, ("seed", Some("random_seed")), ("user", None)],
+            DialectName::Ollama => &[LIMIT],
+            _ => &[],
+        };
+        for &(name, own_name) in changes {
+            let value = body.shift_remove(name).filter(|value| !value.is_null());
+            body.extend(own_name.map(String::from).zip(value));
         }
     }
 

@@ -1,7 +1,8 @@
 //! Reads one upstream response as chunks. Dropping a leg closes its connection, which cancels the model.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::VecDeque, sync::Arc, time::Duration};
 
+use futures::FutureExt;
 use hyper::{HeaderMap, StatusCode};
 
 use super::passed_headers;
@@ -13,6 +14,7 @@ use crate::{
 
 /// How long the end of the body may take after `[DONE]`, for the connection to be reused.
 const LINGER: Duration = Duration::from_secs(1);
+const MAX_FRAMES_AHEAD: usize = 256;
 
 #[derive(Debug)]
 pub(crate) enum Frame {
@@ -30,6 +32,7 @@ pub(crate) struct Leg {
     pub chunks: ChunkReader,
     limit: usize,
     at_end: bool,
+    ahead: VecDeque<Result<Frame, ApiError>>,
     /// Until it has been told how the leg began. Many servers say 200 before their model has run.
     breaker: Option<Arc<Breaker>>,
 }
@@ -45,7 +48,15 @@ enum Body {
 impl Leg {
     pub(super) fn new(response: reqwest::Response, limit: usize, breaker: Arc<Breaker>) -> Self {
         let chunks = ChunkReader::default();
-        Self { response, body: Body::Unknown, chunks, limit, at_end: false, breaker: Some(breaker) }
+        Self {
+            response,
+            body: Body::Unknown,
+            chunks,
+            limit,
+            at_end: false,
+            ahead: VecDeque::new(),
+            breaker: Some(breaker),
+        }
     }
 
     pub(crate) fn headers(&self) -> HeaderMap {
@@ -54,16 +65,39 @@ impl Leg {
 
     /// Safe to cancel.
     pub(crate) async fn next(&mut self) -> Result<Frame, ApiError> {
-        let frame = self.read().await;
+        let frame = match self.ahead.pop_front() {
+            Some(frame) => frame,
+            None => self.read().await,
+        };
         let is_preamble = || matches!(&frame, Ok(Frame::Chunk(chunk)) if !chunk.deltas.iter().any(Delta::has_content));
         if let Some(breaker) = self.breaker.take_if(|_| !is_preamble()) {
             match &frame {
                 Ok(Frame::Closed) => breaker.fail("it closed the stream before the first token".into()),
-                Err(error) if error.is_outage() => breaker.fail(format!("{} before the first token", error.status)),
+                Err(error) if error.is_common_outage() => {
+                    breaker.fail(format!("{} before the first token", error.status))
+                }
                 _ => breaker.succeed(),
             }
         }
         frame
+    }
+
+    /// The text of the next frames, as far as they have arrived.
+    pub(crate) fn text_ahead(&mut self) -> String {
+        let mut bytes = 0;
+        while self.ahead.len() < MAX_FRAMES_AHEAD
+            && bytes < self.limit
+            && self.ahead.back().is_none_or(|last| matches!(last, Ok(Frame::Chunk(_))))
+            && let Some(frame) = self.read().now_or_never()
+        {
+            bytes += if let Ok(Frame::Chunk(chunk)) = &frame { chunk.payload_bytes() } else { 0 };
+            self.ahead.push_back(frame);
+        }
+        let deltas = self.ahead.iter().flatten().flat_map(|frame| match frame {
+            Frame::Chunk(chunk) => &chunk.deltas[..],
+            Frame::Done | Frame::Closed => &[],
+        });
+        deltas.map(|delta| delta.text.as_str()).collect()
     }
 
     async fn read(&mut self) -> Result<Frame, ApiError> {

@@ -54,6 +54,8 @@ pub(crate) struct Upstream {
     http: reqwest::Client,
     lacks: Cache<(String, Feature), ()>,
     probed_prefill: Cache<String, bool>,
+    /// The models whose probe a turn has lately waited for in vain.
+    slow_probes: Cache<String, ()>,
     /// What the server has said of each model's window.
     windows: Cache<String, Option<usize>>,
 }
@@ -67,6 +69,10 @@ pub(crate) enum Feature {
     },
     StreamUsage,
     Prefill,
+    /// The `tool` trigger's functions.
+    Tools,
+    /// A stream, where the client did not ask for one.
+    Streaming,
 }
 
 /// The client's credentials, where they may be passed on.
@@ -96,6 +102,7 @@ impl Upstream {
             http: http.build()?,
             lacks: Cache::builder().max_capacity(MAX_REMEMBERED).time_to_live(MEMORY).build(),
             probed_prefill: Cache::builder().max_capacity(MAX_REMEMBERED).time_to_live(MEMORY * 6).build(),
+            slow_probes: Cache::builder().max_capacity(MAX_REMEMBERED).time_to_live(MEMORY).build(),
             windows: Cache::builder().max_capacity(MAX_REMEMBERED).time_to_live(WINDOW_MEMORY).build(),
         })
     }
@@ -118,10 +125,10 @@ impl Upstream {
             let response = send(request).await;
             match &response {
                 // An upstream's own words may quote the prompt.
-                Err(error) if error.is_outage() && error.original.is_some() => {
+                Err(error) if error.is_common_outage() && error.original.is_some() => {
                     breaker.fail(format!("it answered {}", error.status))
                 }
-                Err(error) if error.is_outage() => breaker.fail(error.message.clone()),
+                Err(error) if error.is_common_outage() => breaker.fail(error.message.clone()),
                 Err(_) => breaker.succeed(),
                 Ok(_) => {}
             }
@@ -150,6 +157,10 @@ impl Upstream {
         self.settings.api_key.is_some()
     }
 
+    pub(crate) fn opens_thought(&self) -> bool {
+        self.settings.opens_thought
+    }
+
     pub(crate) fn lacks(&self, model: &str, feature: Feature) -> bool {
         let never = matches!(feature, Feature::Logprobs { .. }) && self.dialect.logprobs.is_none();
         never || self.lacks.contains_key(&(model.into(), feature))
@@ -162,18 +173,11 @@ impl Upstream {
     }
 
     /// How `model`'s answers are continued: by prefill only if that is configured, promised or shown by a probe.
-    pub(crate) async fn overlap(&self, model: &str, caller: &Caller) -> Overlap {
+    pub(crate) async fn overlap(self: &Arc<Self>, model: &str, caller: &Caller) -> Overlap {
         let prefills = match (self.settings.continuation, self.dialect.promise(&self.settings.url)) {
             _ if self.lacks(model, Feature::Prefill) => false,
             (Continuation::Prefill, _) | (Continuation::Auto, Promise::Always) => true,
-            (Continuation::Auto, Promise::Probe) => {
-                let probe = async {
-                    let verdict = tokio::time::timeout(PROBE_TIMEOUT, self.probe_prefill(model, caller)).await;
-                    // A probe that hangs counts as a no, or every turn would wait for one.
-                    verdict.map_or(Some(false), Result::ok)
-                };
-                self.probed_prefill.optionally_get_with_by_ref(model, probe).await.unwrap_or(false)
-            }
+            (Continuation::Auto, Promise::Probe) => self.passes_probe(model, caller).await,
             _ => false,
         };
         match (prefills, self.dialect.echoes) {
@@ -181,6 +185,26 @@ impl Upstream {
             (true, true) => Overlap::Echo,
             (true, false) => Overlap::Unexpected,
         }
+    }
+
+    /// A slow probe runs on, since Ollama stops loading a model whose client leaves. Turns do without it meanwhile.
+    async fn passes_probe(self: &Arc<Self>, model: &str, caller: &Caller) -> bool {
+        if let Some(verdict) = self.probed_prefill.get(model).await {
+            return verdict;
+        }
+        if self.slow_probes.contains_key(model) {
+            return false;
+        }
+        let (upstream, name, caller) = (Arc::clone(self), model.to_owned(), caller.clone());
+        let probing = tokio::spawn(async move {
+            let probe = async { upstream.probe_prefill(&name, &caller).await.ok() };
+            upstream.probed_prefill.optionally_get_with_by_ref(&name, probe).await
+        });
+        let verdict = tokio::time::timeout(PROBE_TIMEOUT, probing).await;
+        if verdict.is_err() {
+            self.slow_probes.insert(model.into(), ()).await;
+        }
+        matches!(verdict, Ok(Ok(Some(true))))
     }
 
     fn authorise(&self, request: reqwest::RequestBuilder, caller: &Caller) -> reqwest::RequestBuilder {

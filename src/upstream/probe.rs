@@ -7,6 +7,10 @@ use crate::wire::{ApiError, Object, Token};
 
 const SENTENCE: &str = "The quick brown fox jumps over the lazy dog.";
 const PREFILL: &str = "The quick brown fox";
+/// In case the upstream ignores the token limit.
+const MAX_SAMPLE_CHUNKS: usize = 8192;
+/// How many times its answer's length a model that reasons may need in all.
+pub(super) const REASONING_FACTOR: u64 = 32;
 
 /// What came back from one short request.
 #[derive(Debug, Default)]
@@ -27,38 +31,73 @@ impl Upstream {
             ]),
         );
         self.dialect.mark_prefill(&mut body);
-        match self.sample(&body, caller).await {
+        match self.sample(body, caller).await {
             // A model that starts a new turn may guess the word, but never writes the space before it.
             Ok(sample) => Ok(sample.text.starts_with(" jump")),
-            Err(error) if matches!(error.status.as_u16(), 400 | 422) => Ok(false),
+            Err(error) if error.is_about_prefill() => Ok(false),
+            // It may be the caller who is refused: Gemini answers a wrong key with 400.
+            Err(error) if error.is_refusal() => self.sample(request(model, greeting()), caller).await.map(|_| false),
             Err(error) => Err(error),
         }
     }
 
     /// A short answer with usage, and with logprobs if asked.
     pub(crate) async fn probe_answer(&self, model: &str, logprobs: bool) -> Result<Sample, ApiError> {
-        let mut body = request(model, json!([{"role": "user", "content": "Name three unusual animals."}]));
+        let mut body = request(model, greeting());
         self.dialect.ask_for_usage(&mut body);
         if logprobs {
             body.extend([("logprobs".into(), true.into()), ("top_logprobs".into(), 2.into())]);
         }
-        self.sample(&body, &Caller::default()).await
+        self.sample(body, &Caller::default()).await
     }
 
-    pub(super) async fn sample(&self, body: &Object, caller: &Caller) -> Result<Sample, ApiError> {
+    /// Sends a request of the proxy's own, and again without each of its fields that the model refuses.
+    pub(super) async fn sample(&self, mut body: Object, caller: &Caller) -> Result<Sample, ApiError> {
+        loop {
+            match self.read_whole(&body, caller).await {
+                Err(error) if error.is_refusal() && relax(&mut body, &error) => {}
+                settled => return settled,
+            }
+        }
+    }
+
+    async fn read_whole(&self, body: &Object, caller: &Caller) -> Result<Sample, ApiError> {
         let mut leg = self.open(body, caller).await?;
         let mut sample = Sample::default();
-        // Bounded, in case the upstream ignores the token limit.
-        for _ in 0..256 {
+        for _ in 0..MAX_SAMPLE_CHUNKS {
             let Frame::Chunk(chunk) = leg.next().await? else { break };
             sample.usage = chunk.usage.or(sample.usage);
             for delta in chunk.deltas {
                 sample.text.push_str(&delta.text);
                 sample.tokens.extend(delta.tokens);
             }
+            if sample.text.len() > self.event_bytes {
+                break;
+            }
         }
         Ok(sample)
     }
+}
+
+/// False if `error` names nothing that can be changed. No change is made twice.
+fn relax(body: &mut Object, error: &ApiError) -> bool {
+    // OpenAI's reasoning models refuse both of these, and Kimi's the second.
+    if error.mentions(&["max_tokens"])
+        && let Some(limit) = body.shift_remove("max_tokens")
+    {
+        body.shift_remove("temperature");
+        body.insert("max_completion_tokens".into(), (limit.as_u64().unwrap_or(1) * REASONING_FACTOR).into());
+        return true;
+    }
+    if error.mentions(&["temperature"]) && body.shift_remove("temperature").is_some() {
+        return true;
+    }
+    // DashScope's open models think only in a stream.
+    error.mentions(&["stream"]) && body.insert("stream".into(), true.into()).is_none()
+}
+
+fn greeting() -> Value {
+    json!([{"role": "user", "content": "Name three unusual animals."}])
 }
 
 fn request(model: &str, messages: Value) -> Object {

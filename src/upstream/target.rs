@@ -2,17 +2,14 @@
 
 use std::sync::Arc;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::{Caller, Upstream};
+use super::{Caller, Upstream, probe::REASONING_FACTOR};
 use crate::{
     splice::{Overlap, Window},
     text::{estimate_tokens, without_thoughts},
     wire::{ApiError, Object, Usage, message},
 };
-
-/// How many times its answer's length a model that reasons may need in all.
-const REASONING_FACTOR: u64 = 32;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Target {
@@ -33,25 +30,23 @@ impl Target {
 
     /// A short answer for the proxy's own use, without any `<think>` block. What it cost is added to `usage`.
     pub(crate) async fn consult(&self, prompt: &str, max_tokens: u64, usage: &mut Usage) -> Result<String, ApiError> {
-        let brief = |tokens: u64| json!({"max_tokens": tokens, "temperature": 0});
-        let roomy = max_tokens * REASONING_FACTOR;
-        let limits = match self.ask(prompt, brief(max_tokens), usage).await {
-            Ok(reply) if reply.is_empty() => brief(roomy),
-            // OpenAI's reasoning models refuse both fields.
-            Err(error) if error.mentions(&["max_tokens", "temperature"]) => json!({"max_completion_tokens": roomy}),
-            settled => return settled,
-        };
-        self.ask(prompt, limits, usage).await
+        match self.ask(prompt, max_tokens, usage).await {
+            Ok(reply) if reply.is_empty() => self.ask(prompt, max_tokens * REASONING_FACTOR, usage).await,
+            settled => settled,
+        }
     }
 
     /// Empty if the limit ran out while the model was still thinking.
-    async fn ask(&self, prompt: &str, limits: Value, usage: &mut Usage) -> Result<String, ApiError> {
-        let fields = [("model", json!(self.model)), ("messages", json!([message::new("user", prompt)]))];
-        let mut body: Object = fields.into_iter().map(|(name, value)| (name.into(), value)).collect();
-        body.extend(limits.as_object().cloned().unwrap_or_default());
-        let sample = self.upstream.sample(&body, &self.caller).await?;
+    async fn ask(&self, prompt: &str, max_tokens: u64, usage: &mut Usage) -> Result<String, ApiError> {
+        let fields = [
+            ("model", json!(self.model)),
+            ("messages", json!([message::new("user", prompt)])),
+            ("max_tokens", json!(max_tokens)),
+            ("temperature", json!(0)),
+        ];
+        let body: Object = fields.into_iter().map(|(name, value)| (name.into(), value)).collect();
+        let sample = self.upstream.sample(body, &self.caller).await?;
         usage.add_leg(sample.usage, || (estimate_tokens(prompt), estimate_tokens(&sample.text)));
-        let reply = without_thoughts(&sample.text).trim();
-        Ok(if reply.starts_with("<think>") { String::new() } else { reply.into() })
+        Ok(without_thoughts(&sample.text).trim().into())
     }
 }

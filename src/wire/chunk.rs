@@ -45,8 +45,11 @@ pub(crate) struct Token {
     pub entry: Value,
 }
 
-const REASONING_FIELDS: [&str; 6] =
-    ["reasoning", "reasoning_content", "reasoning_details", "reasoning_items", "thinking_blocks", "content"];
+/// Whether a field of a delta is reasoning. What is left in `content` once the text is out is Mistral's.
+pub(crate) fn is_reasoning(field: &str) -> bool {
+    ["reasoning", "reasoning_content", "reasoning_details", "reasoning_items", "thinking_blocks", "content"]
+        .contains(&field)
+}
 
 impl Chunk {
     /// Parses a streamed chunk, or a whole completion as if it were one.
@@ -152,8 +155,8 @@ impl Extras {
         ["tool_calls", "function_call"].iter().any(|name| self.delta.get(*name).is_some_and(|call| !is_blank(call)))
     }
 
-    pub(crate) fn drop_reasoning(&mut self) {
-        self.delta.retain(|name, _| !REASONING_FIELDS.contains(&name.as_str()));
+    pub(crate) fn reasoning(&self) -> impl Iterator<Item = (&String, &Value)> {
+        self.delta.iter().filter(|(name, value)| is_reasoning(name) && !is_blank(value))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Object, Output, StreamWriter, UsageWish};
+use super::{Object, Output, StreamWriter, UsageWish, merge::merge};
 
 #[derive(Debug)]
 pub(crate) struct CompletionWriter {
@@ -10,9 +10,6 @@ pub(crate) struct CompletionWriter {
     envelope: Object,
     choices: Vec<Object>,
 }
-
-/// Fields whose repeats name the same thing again instead of continuing it.
-const LABELS: [&str; 6] = ["id", "type", "role", "name", "format", "finish_reason"];
 
 impl CompletionWriter {
     pub(crate) fn new(turn_id: &str, model: &str) -> Self {
@@ -66,41 +63,5 @@ fn add_choice(choices: &mut Vec<Object>, choice: Value) {
         let continues = matches!(name.as_str(), "delta" | "logprobs") || value.is_array();
         let slot = choices[index].entry(name).or_insert(Value::Null);
         if continues { merge(slot, value) } else { *slot = value }
-    }
-}
-
-/// Continues strings, extends lists, and joins list items that share an `index`.
-fn merge(total: &mut Value, piece: Value) {
-    match (total, piece) {
-        (_, Value::Null) => {}
-        (Value::String(total), Value::String(piece)) => total.push_str(&piece),
-        (Value::Object(total), Value::Object(piece)) => {
-            for (name, value) in piece {
-                let is_label = LABELS.contains(&name.as_str());
-                let slot = total.entry(name).or_insert(Value::Null);
-                if !is_label || slot.is_null() || slot == "" {
-                    merge(slot, value);
-                }
-            }
-        }
-        (Value::Array(total), Value::Array(pieces)) => {
-            for piece in pieces {
-                let index = piece.get("index").filter(|index| index.is_u64());
-                match index.and_then(|index| total.iter_mut().rfind(|item| item.get("index") == Some(index))) {
-                    Some(item) => merge(item, piece),
-                    None => total.push(piece),
-                }
-            }
-        }
-        // Text that follows or precedes content parts becomes a part itself.
-        (Value::Array(parts), Value::String(text)) => match parts.last_mut().and_then(|last| last.get_mut("text")) {
-            Some(Value::String(so_far)) => so_far.push_str(&text),
-            _ => parts.push(json!({"type": "text", "text": text})),
-        },
-        (total @ Value::String(_), Value::Array(mut parts)) => {
-            parts.insert(0, json!({"type": "text", "text": total.take()}));
-            *total = parts.into();
-        }
-        (total, piece) => *total = piece,
     }
 }

@@ -62,9 +62,14 @@ impl ApiError {
             Value::Number(code) => error["type"].as_str().map_or_else(|| code.to_string(), String::from),
             code => code.as_str().or(error["type"].as_str()).unwrap_or("upstream_error").into(),
         };
+        let mut message = message.as_str().map_or_else(|| message.to_string(), String::from);
+        // OpenRouter's own message is always the same, and the provider's is here.
+        if let Some(raw) = error["metadata"]["raw"].as_str() {
+            message = format!("{message}: {}", clip(raw, 2000));
+        }
         Self {
             status: status.and_then(|code| StatusCode::from_u16(code as u16).ok()).unwrap_or(StatusCode::BAD_GATEWAY),
-            message: message.as_str().map_or_else(|| message.to_string(), String::from),
+            message,
             code,
             param: error["param"].as_str().map(String::from),
             retry_after: None,
@@ -75,6 +80,22 @@ impl ApiError {
     /// Whether the fault is the server's, so that the same request may succeed later or elsewhere.
     pub(crate) fn is_outage(&self) -> bool {
         matches!(self.status.as_u16(), 408 | 429 | 500..)
+    }
+
+    /// Whether it says that the server is down for everyone. A 429 is about one caller's key, or one request.
+    pub(crate) fn is_common_outage(&self) -> bool {
+        self.is_outage() && self.status != StatusCode::TOO_MANY_REQUESTS
+    }
+
+    /// Whether the server will not take the request as it is.
+    pub(crate) fn is_refusal(&self) -> bool {
+        matches!(self.status.as_u16(), 400 | 422)
+    }
+
+    /// Whether it says that a request cannot end in the assistant's message. Some llama.cpp builds say so with a 500.
+    pub(crate) fn is_about_prefill(&self) -> bool {
+        let other_words = ["prefix", "last message", "last role", "final message", "final_message", "template"];
+        self.mentions(&["prefill"]) || (self.is_refusal() && self.mentions(&other_words))
     }
 
     /// Whether the error's text has any of these lower-case phrases.

@@ -15,9 +15,16 @@ pub(crate) fn is_system(message: &Value) -> bool {
     matches!(role(message), "system" | "developer")
 }
 
-/// The position of the question.
-pub(crate) fn last_user(messages: &[Value]) -> Option<usize> {
-    messages.iter().rposition(|candidate| role(candidate) == "user")
+/// The position of the question: the last user message that does more than keep an answer going.
+pub(crate) fn question_at(messages: &[Value]) -> Option<usize> {
+    // A ReAct agent starts each later round with one of these.
+    let is_nudge = |at: usize| {
+        let text = texts(&messages[at]).next().unwrap_or_default().trim();
+        let follows_model = at > 0 && role(&messages[at - 1]) == "assistant";
+        follows_model && (text.eq_ignore_ascii_case("continue") || text.starts_with("Observation:"))
+    };
+    let users = (0..messages.len()).rev().filter(|&at| role(&messages[at]) == "user");
+    users.clone().find(|&at| !is_nudge(at)).or(users.max())
 }
 
 /// The text of a message, without its images and files.
@@ -40,6 +47,13 @@ pub(crate) fn append(message: &mut Value, paragraph: &str) {
     }
 }
 
+pub(crate) fn prepend(message: &mut Value, paragraph: &str) {
+    match &mut message["content"] {
+        Value::Array(parts) => parts.insert(0, json!({"type": "text", "text": paragraph})),
+        content => *content = format!("{paragraph}\n\n{}", content.as_str().unwrap_or_default()).into(),
+    }
+}
+
 /// Applies `edit` to each piece of text in a message.
 pub(crate) fn edit_text(message: &mut Value, mut edit: impl FnMut(&str) -> String) {
     let texts = match message.get_mut("content") {
@@ -50,5 +64,16 @@ pub(crate) fn edit_text(message: &mut Value, mut edit: impl FnMut(&str) -> Strin
         if let Value::String(text) = text {
             *text = edit(text);
         }
+    }
+}
+
+/// Gives an assistant's message the reasoning fields that its deltas had.
+pub(crate) fn add_reasoning(message: &mut Value, reasoning: super::Object) {
+    for (name, mut value) in reasoning {
+        // Reasoning that came as parts of the content stands before the text.
+        if let Some(parts) = value.as_array_mut().filter(|_| name == "content") {
+            parts.extend(texts(message).map(|text| json!({"type": "text", "text": text})));
+        }
+        message[name] = value;
     }
 }

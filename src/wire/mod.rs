@@ -3,6 +3,7 @@
 mod chunk;
 mod completion;
 mod error;
+mod merge;
 pub(crate) mod message;
 mod plain;
 mod report;
@@ -10,14 +11,16 @@ mod request;
 mod responses;
 pub(crate) mod sse;
 mod stream;
+mod tool_calls;
 mod usage;
 mod verdict;
 
 use std::borrow::Cow;
 
-pub(crate) use chunk::{Chunk, Delta, Extras, Token};
+pub(crate) use chunk::{Chunk, Delta, Extras, Token, is_reasoning};
 pub(crate) use completion::CompletionWriter;
 pub(crate) use error::ApiError;
+pub(crate) use merge::merge_fields;
 pub(crate) use plain::ChunkReader;
 pub(crate) use report::{
     Assessment, Citation, Considered, Coverage, Degraded, Ending, Output, Progress, Report, Retrieval, Signals, Source,
@@ -28,6 +31,7 @@ pub(crate) use responses::{FileSearch, ResponsesRequest, ResponsesWriter};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 pub(crate) use stream::StreamWriter;
+pub(crate) use tool_calls::ToolCalls;
 pub(crate) use usage::Usage;
 pub(crate) use verdict::{CheckedSentence, Entailment, Grade, Outcome, Pair, Verdict};
 

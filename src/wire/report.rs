@@ -208,6 +208,8 @@ pub(crate) enum Degraded {
     Verifier,
     /// The model's window had no room for the oldest messages, for any passage, or for the question itself.
     Context,
+    /// The upstream refused the `tool` trigger's functions, and the tag took over.
+    Tools,
 }
 
 impl Degraded {
@@ -224,6 +226,7 @@ impl Degraded {
             Self::Judge => "judge",
             Self::Verifier => "verifier",
             Self::Context => "context",
+            Self::Tools => "tools",
         }
     }
 }

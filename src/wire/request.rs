@@ -100,15 +100,40 @@ impl ChatRequest {
     /// Whether the answer must follow a format, which a marker, a list or a seam would break.
     pub(crate) fn is_structured(&self) -> bool {
         let format = self.rest.get("response_format").and_then(|format| format["type"].as_str());
-        let guided = ["grammar", "json_schema", "guided_json", "guided_regex", "guided_choice", "structured_outputs"];
+        let guided = [
+            "grammar",
+            "json_schema",
+            "guided_json",
+            "guided_regex",
+            "guided_choice",
+            "structured_outputs",
+            "regex",
+            "ebnf",
+        ];
         format.is_some_and(|format| format != "text") || guided.into_iter().any(|name| self.has(name))
+    }
+
+    /// Whether it is a round of a ReAct agent, which stops the model before it can invent a tool's result.
+    pub(crate) fn is_react(&self) -> bool {
+        self.stop.iter().any(|stop| stop.trim().trim_end_matches(':') == "Observation")
+    }
+
+    /// The names of the client's own functions.
+    pub(crate) fn tool_names(&self) -> impl Iterator<Item = &str> {
+        let tools = self.rest.get("tools").and_then(Value::as_array).into_iter().flatten();
+        tools.filter_map(|tool| tool["function"]["name"].as_str())
+    }
+
+    /// Whether the model could call a function that the proxy adds.
+    pub(crate) fn admits_tools(&self) -> bool {
+        !self.has("functions") && self.rest.get("tool_choice").is_none_or(|choice| choice != "none")
     }
 
     /// Whether a second leg could continue the answer.
     pub(crate) fn can_splice(&self) -> bool {
         let prefilled = self.messages.last().is_some_and(|last| message::role(last) == "assistant");
         let forced_tool = self.rest.get("tool_choice").is_some_and(|choice| choice.is_object() || choice == "required");
-        self.choices == 1 && !(self.is_structured() || prefilled || forced_tool || self.has("audio"))
+        self.choices == 1 && !(self.is_structured() || self.is_react() || prefilled || forced_tool || self.has("audio"))
     }
 
     /// Whether this is the request with which Dify checks its credentials.

@@ -96,7 +96,7 @@ fn the_probe_runs_once_for_each_model_and_decides_how_it_is_continued() {
 #[test]
 fn a_refused_prefill_falls_back_to_an_instruction_and_is_not_tried_again() {
     let rig = Rig::new("upstreams.main.dialect = 'vllm'");
-    assert_eq!(rig.turn(json!({}), [asking(), refusal(400, "bad template"), says(WHOLE)]).text, WHOLE);
+    assert_eq!(rig.turn(json!({}), [asking(), refusal(400, "the template has no prefill"), says(WHOLE)]).text, WHOLE);
     let [_, refused, instructed] = rig.upstream.received();
     assert_eq!([encoding(&refused), encoding(&instructed)], ["flags", "instructed"]);
     rig.turn(json!({}), [asking(), says(WHOLE)]);

@@ -31,8 +31,7 @@ fn reader(request: &Request) -> Reply {
         let unknown = if prompt.contains("RETRIEVE") { "[RETRIEVE: Osprey Holdings]" } else { "Pass" };
         return says(fact.unwrap_or(unknown));
     }
-    let query = if prompt.contains("shed") { "bicycle shed" } else { "Osprey Holdings" };
-    let search = json!({"name": "search", "arguments": json!({"query": query}).to_string()});
+    let search = json!({"name": "search_documents", "arguments": json!({"query": "Osprey Holdings"}).to_string()});
     let call = json!({"role": "assistant", "tool_calls": [{"id": "a", "type": "function", "function": search}]});
     Reply::completion(&[fact.map_or(call, |fact| json!({"role": "assistant", "content": fact}))])
 }
@@ -74,7 +73,7 @@ fn eval_answers_scores_each_mode_through_the_proxy() {
         json!(["plain", 0.0, 0.0, 1.0]),
         json!(["one-shot", 0.5, 0.5, 1.0]),
         json!(["tag", 1.0, 1.0, 1.5]),
-        json!(["tool", 1.0, 1.0, 2.0]),
+        json!(["tool", 1.0, 1.0, 1.5]),
     ];
     assert_eq!(rows, expected);
 }

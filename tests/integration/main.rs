@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod access;
+mod agents;
 mod bad_input;
 mod citations;
 mod commands;
@@ -16,6 +17,7 @@ mod feedback;
 mod grounding;
 mod harness;
 mod inspector;
+mod isolation;
 mod keys;
 mod knowledge;
 mod ladder;
@@ -24,9 +26,11 @@ mod memory;
 mod metrics;
 mod pass_through;
 mod pauses;
+mod providers;
 mod questions;
 mod real_models;
 mod refinement;
+mod remote_models;
 mod replicas;
 mod routing;
 mod search_faults;
@@ -35,6 +39,8 @@ mod soak;
 mod sources;
 mod splice;
 mod stream_faults;
+mod thinking;
+mod tool_trigger;
 mod triggers;
 mod watching;
 mod whole_documents;

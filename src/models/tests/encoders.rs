@@ -23,7 +23,7 @@ fn cosine(a: &[f32], b: &[f32]) -> f32 {
 
 #[tokio::test]
 async fn default_embedder_equals_onnx_runtime_alone_and_in_batches() {
-    let embedder = load_embedder(&local(DEFAULT_EMBEDDING_MODEL), &http()).await.unwrap();
+    let embedder = load_embedder(&local(DEFAULT_EMBEDDING_MODEL), &Default::default(), &http()).await.unwrap();
     let beyond_the_limit = "The pump must be serviced every 500 hours. ".repeat(40);
     let texts = strings(&["How long is parental leave?", &beyond_the_limit, "", "Café [SEP] 北京"]);
     let batch = embedder.embed(texts.clone(), Purpose::Passage).await.unwrap();
@@ -42,7 +42,7 @@ async fn default_embedder_equals_onnx_runtime_alone_and_in_batches() {
 
 #[tokio::test]
 async fn english_vocabulary_reads_only_latin_text() {
-    let embedder = load_embedder(&local(DEFAULT_EMBEDDING_MODEL), &http()).await.unwrap();
+    let embedder = load_embedder(&local(DEFAULT_EMBEDDING_MODEL), &Default::default(), &http()).await.unwrap();
     for text in ["How long is leave?", "What does 北京 mean?", "TNF-α and IL-1β in a café", "4012", ""] {
         assert!(embedder.reads(text), "{text}");
     }
@@ -53,7 +53,7 @@ async fn english_vocabulary_reads_only_latin_text() {
 
 #[tokio::test]
 async fn query_overtakes_a_backlog_of_passages() {
-    let embedder = load_embedder(&local(DEFAULT_EMBEDDING_MODEL), &http()).await.unwrap();
+    let embedder = load_embedder(&local(DEFAULT_EMBEDDING_MODEL), &Default::default(), &http()).await.unwrap();
     let passage = "The pump must be serviced every 500 hours. ".repeat(40);
     let backlog = try_join_all((0..200).map(|_| embedder.embed(vec![passage.clone()], Purpose::Passage)));
     tokio::select! {
@@ -65,7 +65,7 @@ async fn query_overtakes_a_backlog_of_passages() {
 
 #[tokio::test]
 async fn multilingual_preset_matches_chinese_to_english() {
-    let embedder = load_embedder(&local("multilingual"), &http()).await.unwrap();
+    let embedder = load_embedder(&local("multilingual"), &Default::default(), &http()).await.unwrap();
     let texts = strings(&["育儿假有多长时间？", "How long is parental leave?", "The pump needs new oil."]);
     let vectors = embedder.embed(texts, Purpose::Query).await.unwrap();
     assert!(embedder.relevance(cosine(&vectors[0], &vectors[1])) > 0.7);
@@ -77,7 +77,7 @@ async fn multilingual_preset_matches_chinese_to_english() {
 
 #[tokio::test]
 async fn e5_gets_its_prefixes_and_a_stretched_scale() {
-    let embedder = load_embedder(&local("intfloat/e5-small-v2"), &http()).await.unwrap();
+    let embedder = load_embedder(&local("intfloat/e5-small-v2"), &Default::default(), &http()).await.unwrap();
     let texts = strings(&["How long is parental leave?", "Parents get 16 weeks of leave.", "The pump needs new oil."]);
     let query = embedder.embed(texts[..1].into(), Purpose::Query).await.unwrap().concat();
     let passages = embedder.embed(texts, Purpose::Passage).await.unwrap();
@@ -98,28 +98,28 @@ async fn folder_has_the_hub_id_until_its_weights_or_settings_change() {
         fs::copy(cached.path.join(file), copy.join(file)).unwrap();
     }
     let source = local(copy.to_str().unwrap());
-    let original = load_embedder(&local(DEFAULT_EMBEDDING_MODEL), &http).await.unwrap();
-    assert_eq!(load_embedder(&source, &http).await.unwrap().id(), original.id());
+    let original = load_embedder(&local(DEFAULT_EMBEDDING_MODEL), &Default::default(), &http).await.unwrap();
+    assert_eq!(load_embedder(&source, &Default::default(), &http).await.unwrap().id(), original.id());
 
     let mut weights = fs::read(copy.join(folder::WEIGHTS)).unwrap();
     let middle = weights.len() / 2;
     weights[middle] ^= 1;
     fs::write(copy.join(folder::WEIGHTS), &weights).unwrap();
-    let edited = load_embedder(&source, &http).await.unwrap();
+    let edited = load_embedder(&source, &Default::default(), &http).await.unwrap();
     assert_ne!(edited.id(), original.id());
 
     fs::write(copy.join(folder::PROMPTS), r#"{"prompts": {"query": "find: "}}"#).unwrap();
-    let prompted = load_embedder(&source, &http).await.unwrap();
+    let prompted = load_embedder(&source, &Default::default(), &http).await.unwrap();
     assert_ne!(prompted.id(), edited.id());
     let expected = edited.embed(strings(&["find: oil"]), Purpose::Query).await.unwrap();
     assert_eq!(prompted.embed(strings(&["oil"]), Purpose::Query).await.unwrap(), expected);
 
     fs::write(copy.join(folder::WEIGHTS), &weights[..middle]).unwrap();
-    assert_fails(load_embedder(&source, &http).await, &["model.safetensors"]);
+    assert_fails(load_embedder(&source, &Default::default(), &http).await, &["model.safetensors"]);
     fs::write(copy.join(folder::POOLING), r#"{"pooling_mode_max_tokens": true}"#).unwrap();
-    assert_fails(load_embedder(&source, &http).await, &["not supported", "max_tokens"]);
+    assert_fails(load_embedder(&source, &Default::default(), &http).await, &["not supported", "max_tokens"]);
     fs::write(copy.join(folder::CONFIG), r#"{"model_type": "mpnet"}"#).unwrap();
-    assert_fails(load_embedder(&source, &http).await, &["not supported", "mpnet"]);
+    assert_fails(load_embedder(&source, &Default::default(), &http).await, &["not supported", "mpnet"]);
 }
 
 #[tokio::test]

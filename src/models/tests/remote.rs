@@ -27,7 +27,7 @@ async fn embedder_batches_orders_and_normalises() {
         Json(json!({"data": texts.iter().enumerate().rev().map(item).collect::<Vec<_>>()}))
     }))
     .await;
-    let embedder = load_embedder(&source, &loopback_http()).await.unwrap();
+    let embedder = load_embedder(&source, &Default::default(), &loopback_http()).await.unwrap();
     let vectors = embedder.embed((1..=40).map(|length| "a".repeat(length)).collect(), Purpose::Passage).await.unwrap();
     assert_eq!((embedder.dimensions(), vectors.len()), (2, 40));
     assert_close(&vectors[2], &[0.6, 0.8], 1e-6);
@@ -45,10 +45,10 @@ async fn failures_are_named_and_not_retried() {
         (StatusCode::TOO_MANY_REQUESTS, "slow down")
     }))
     .await;
-    assert_fails(load_embedder(&busy, &http).await, &["429", "slow down"]);
+    assert_fails(load_embedder(&busy, &Default::default(), &http).await, &["429", "slow down"]);
     assert_eq!(requests.load(Ordering::SeqCst), 1);
     busy.api_key = Some("key\n".into());
-    assert_fails(load_embedder(&busy, &http).await, &["api_key"]);
+    assert_fails(load_embedder(&busy, &Default::default(), &http).await, &["api_key"]);
 
     for (body, cause) in [
         (r#"{"data": []}"#.to_owned(), "one result"),
@@ -56,7 +56,7 @@ async fn failures_are_named_and_not_retried() {
         ("<html>".to_owned(), "shape"),
         (" ".repeat(17 << 20), "16 MiB"),
     ] {
-        assert_fails(load_embedder(&remote(post(body)).await, &http).await, &[cause]);
+        assert_fails(load_embedder(&remote(post(body)).await, &Default::default(), &http).await, &[cause]);
     }
 }
 

@@ -33,6 +33,7 @@ const MAX_DESCRIPTIONS: u64 = 4096;
 pub(crate) struct Vectors {
     store: Arc<Store>,
     source: ModelSource,
+    settings: config::Embedding,
     qdrant: config::Qdrant,
     loaded: OnceLock<Arc<Loaded>>,
     load_failed: AtomicBool,
@@ -44,6 +45,8 @@ pub(crate) struct Vectors {
     descriptions: Cache<String, Arc<[f32]>>,
     pub model_breaker: Arc<Breaker>,
     pub index_breaker: Arc<Breaker>,
+    /// Only reports whether passages get their vectors. Queries may pass while they do not.
+    pub backlog_breaker: Arc<Breaker>,
 }
 
 struct Loaded {
@@ -80,6 +83,7 @@ impl Vectors {
         Ok((model != "none").then(|| Self {
             store: Arc::clone(store),
             source: ModelSource { model, url: settings.url.clone(), api_key },
+            settings: settings.clone(),
             qdrant: config.qdrant.clone(),
             loaded: OnceLock::new(),
             load_failed: AtomicBool::new(false),
@@ -89,6 +93,7 @@ impl Vectors {
             descriptions: Cache::new(MAX_DESCRIPTIONS),
             model_breaker: Breaker::new("embedding"),
             index_breaker: Breaker::new("vector"),
+            backlog_breaker: Breaker::new("embedding backlog"),
         }))
     }
 
@@ -118,7 +123,7 @@ impl Vectors {
     /// Embeds what is new in the record and brings the index up to date.
     /// `progress` gets the passages done and the total. One task at a time may call this.
     pub(crate) async fn follow(&self, progress: impl Fn(u64, u64)) -> Result<(), VectorsError> {
-        self.replay(true, progress).await
+        self.replay(true, progress).await.inspect(|()| self.backlog_breaker.succeed())
     }
 
     /// Takes in the vectors that the record already has, as far as the first passage without one.
@@ -194,7 +199,7 @@ impl Vectors {
     }
 
     async fn open(&self, http: &reqwest::Client) -> Result<Loaded, VectorsError> {
-        let embedder = load_embedder(&self.source, http).await?;
+        let embedder = load_embedder(&self.source, &self.settings, http).await?;
         let space = format!("{}_{}", self.store.record.id(), hex(&Sha256::digest(embedder.id())[..6]));
         let dimensions = embedder.dimensions();
         let index: Box<dyn VectorIndex> = match self.qdrant.url.clone() {
@@ -239,7 +244,8 @@ impl Vectors {
                 }
                 None => {
                     let started = Instant::now();
-                    let made = loaded.embedder.embed(texts, Purpose::Passage).await?;
+                    let made = loaded.embedder.embed(texts, Purpose::Passage).await;
+                    let made = made.inspect_err(|error| self.backlog_breaker.fail(error.to_string()))?;
                     METRICS.embedding_batch.observe(started.elapsed().as_secs_f64());
                     Some(made)
                 }

@@ -6,6 +6,7 @@ mod properties;
 mod seams;
 mod tags;
 mod triggers;
+mod verbatim;
 
 use std::{collections::VecDeque, time::Instant};
 

@@ -95,6 +95,6 @@ fn old_markers_and_source_lists_leave_the_history() {
     let earlier = "Tarn [1] chose [1, 10].\n\n**Sources**\n\n- [1] [Doc](http://docs/0)";
     let messages = json!([{"role": "assistant", "content": earlier}, {"role": "user", "content": "When [1]?"}]);
     let outcome = World::new(&["1998"]).field("messages", messages).run();
-    assert_eq!(outcome.prompts[0][1]["content"], "Tarn chose [1, 10].");
-    assert!(outcome.last_message(0).starts_with("When [1]?\n"));
+    assert_eq!(outcome.prompts[0][0]["content"], "Tarn chose [1, 10].");
+    assert!(outcome.last_message(0).contains("\nWhen [1]?\n"));
 }

@@ -2,10 +2,18 @@
 
 use serde_json::{Value, json};
 
-use super::{STATELESS, unsupported};
+use super::{STATELESS, sealed::Sealed, unsupported};
 use crate::wire::{ApiError, message};
 
-pub(super) fn messages(input: &Value) -> Result<Vec<Value>, ApiError> {
+/// Many chat templates take one system message, and only in first place. So all of them are joined there.
+pub(super) fn messages(instructions: Option<String>, input: &Value) -> Result<Vec<Value>, ApiError> {
+    let (systems, others): (Vec<_>, Vec<_>) = convert(input)?.into_iter().partition(message::is_system);
+    let texts = instructions.into_iter().chain(systems.iter().map(message::text));
+    let system = texts.filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n\n");
+    Ok((!system.is_empty()).then(|| message::new("system", &system)).into_iter().chain(others).collect())
+}
+
+fn convert(input: &Value) -> Result<Vec<Value>, ApiError> {
     let items = match input {
         Value::String(text) => return Ok(vec![message::new("user", text)]),
         Value::Array(items) if !items.is_empty() => items,
@@ -13,7 +21,7 @@ pub(super) fn messages(input: &Value) -> Result<Vec<Value>, ApiError> {
     };
     let last_where = |field: &str, value: &str| items.iter().rposition(|item| item[field] == value);
     let tool_loop = last_where("role", "user").unwrap_or(0)..last_where("type", "function_call_output").unwrap_or(0);
-    let mut messages: Vec<Value> = Vec::new();
+    let (mut messages, mut sealed) = (Vec::<Value>::new(), Sealed::default());
     for (index, item) in items.iter().enumerate() {
         let at = format!("input[{index}]");
         let text = |name: &str| item[name].as_str().ok_or_else(|| wrong(&format!("{at}.{name}"), "a string"));
@@ -41,10 +49,14 @@ pub(super) fn messages(input: &Value) -> Result<Vec<Value>, ApiError> {
                 if !output.is_string() {
                     return Err(unsupported(&format!("{at}.output"), "chat servers take only text from a tool"));
                 }
+                if let Some(calling) = messages.iter_mut().rfind(|said| said["tool_calls"].is_array()) {
+                    sealed.restore(calling);
+                }
                 messages.push(json!({"role": "tool", "tool_call_id": text("call_id")?, "content": output}));
             }
             // An earlier response's own items, sent back with the rest of its output.
-            "reasoning" | "file_search_call" => {}
+            "reasoning" => sealed.add_item(item),
+            "file_search_call" => {}
             "item_reference" if is_dispensable(text("id")?, tool_loop.contains(&index)) => {}
             "item_reference" => return Err(unsupported(&format!("{at}.type"), STATELESS)),
             _ => return Err(unsupported(&format!("{at}.type"), "use message, function_call or function_call_output")),

@@ -81,6 +81,14 @@ impl Item {
         }
     }
 
+    pub(super) fn field(&self, name: &str) -> &Value {
+        &self.fields[name]
+    }
+
+    pub(super) fn seal(&mut self, content: String) {
+        self.fields["encrypted_content"] = content.into();
+    }
+
     pub(super) fn annotate(&mut self, annotation: Value, events: &mut Events) {
         let fields = json!({"annotation_index": self.annotations.len(), "annotation": annotation});
         self.send(events, "output_text.annotation.added", fields);

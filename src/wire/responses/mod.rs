@@ -3,6 +3,7 @@
 mod input;
 mod items;
 mod request;
+mod sealed;
 mod writer;
 
 pub(crate) use request::{FileSearch, ResponsesRequest};

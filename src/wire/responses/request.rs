@@ -12,11 +12,11 @@ use super::{
 };
 use crate::{
     config::Upfront,
-    wire::{ApiError, ChatRequest, Object, message, parse_body, typed},
+    wire::{ApiError, ChatRequest, Object, parse_body, typed},
 };
 
 /// Fields that mean the same in both APIs.
-const ALIKE: [&str; 10] = [
+const ALIKE: [&str; 11] = [
     "model",
     "stream",
     "temperature",
@@ -24,10 +24,13 @@ const ALIKE: [&str; 10] = [
     "user",
     "service_tier",
     "prompt_cache_key",
+    "prompt_cache_options",
     "prompt_cache_retention",
     "safety_identifier",
     "ragsplice",
 ];
+/// All that a function has in chat. A strict server refuses any other field.
+const FUNCTION_FIELDS: [&str; 4] = ["name", "description", "parameters", "strict"];
 const SEARCH_RESULTS: &str = "file_search_call.results";
 
 pub(crate) struct ResponsesRequest {
@@ -70,8 +73,7 @@ impl ResponsesRequest {
 
         let field = |name: &str| given.get(name).unwrap_or(&Value::Null);
         let instructions: Option<String> = typed(field("instructions"), "instructions")?;
-        let system = instructions.filter(|text| !text.is_empty()).map(|text| message::new("system", &text));
-        chat.insert("messages".into(), system.into_iter().chain(messages(field("input"))?).collect());
+        chat.insert("messages".into(), messages(instructions, field("input"))?.into());
         let (functions, file_search) = tools(field("tools"))?;
         let choice = field("tool_choice");
         let forces_search = choice["type"] == "file_search" || (choice == "required" && functions.is_empty());
@@ -114,7 +116,7 @@ fn translate(name: &str, value: &Value, chat: &mut Object) -> Result<(), ApiErro
             set("verbosity", &value["verbosity"]);
         }
         "include" => {
-            // There is never any encrypted reasoning to include.
+            // Reasoning that has to come back is always included.
             let is_known = |name: &String| name == SEARCH_RESULTS || name == "reasoning.encrypted_content";
             if !typed::<Vec<String>>(value, name)?.iter().all(is_known) {
                 return Err(unsupported(name, &format!("only \"{SEARCH_RESULTS}\" can be included")));
@@ -154,7 +156,11 @@ fn tools(tools: &Value) -> Result<(Vec<Value>, Option<FileSearch>), ApiError> {
         let param = format!("tools[{index}]");
         match tool["type"].as_str() {
             Some("function") if !tool["name"].is_string() => return Err(wrong(&format!("{param}.name"), "a string")),
-            Some("function") => functions.push(json!({"type": "function", "function": without_type(tool)})),
+            Some("function") => {
+                let mut function = without_type(tool);
+                function.retain(|name, _| FUNCTION_FIELDS.contains(&name.as_str()));
+                functions.push(json!({"type": "function", "function": function}));
+            }
             Some("file_search") if file_search.is_some() => {
                 return Err(unsupported(&param, "give one file_search tool"));
             }

@@ -7,8 +7,9 @@ use serde_json::{Value, json};
 use super::{
     ResponsesRequest,
     items::{Events, Item, Kind},
+    sealed::Sealed,
 };
-use crate::wire::{ApiError, Extras, Output, Progress, Source, Summary, stream::ToolCalls};
+use crate::wire::{ApiError, Extras, Output, Progress, Source, Summary, ToolCalls};
 
 /// More tool calls than any client could mean.
 const MAX_ITEMS: usize = 2048;
@@ -25,6 +26,7 @@ struct Response {
     wants_results: bool,
     items: Vec<Item>,
     calls: ToolCalls,
+    sealed: Sealed,
 }
 
 impl ResponsesWriter {
@@ -35,10 +37,17 @@ impl ResponsesWriter {
             "error": null, "incomplete_details": null, "usage": null,
         });
         request.echo.iter().for_each(|(name, value)| fields[name] = value.clone());
-        let (items, calls) = Default::default();
+        let (items, calls, sealed) = Default::default();
         Self {
             sequence: 0,
-            response: Response { turn: turn.into(), fields, wants_results: request.wants_results, items, calls },
+            response: Response {
+                turn: turn.into(),
+                fields,
+                wants_results: request.wants_results,
+                items,
+                calls,
+                sealed,
+            },
         }
     }
 
@@ -66,7 +75,9 @@ impl ResponsesWriter {
 }
 
 impl Response {
-    fn add(&mut self, text: &str, Extras { mut delta, .. }: Extras, events: &mut Events) {
+    fn add(&mut self, text: &str, extras: Extras, events: &mut Events) {
+        self.sealed.add_reasoning(&extras);
+        let mut delta = extras.delta;
         let field = |name: &str| delta.get(name).and_then(Value::as_str).filter(|text| !text.is_empty());
         let pieces = [
             (Kind::Reasoning, field("reasoning_content").or(field("reasoning"))),
@@ -83,15 +94,28 @@ impl Response {
         for call in delta.get_mut("tool_calls").and_then(Value::as_array_mut).into_iter().flatten() {
             self.calls.number(call);
             let (index, function) = (call["index"].as_u64().unwrap_or(0), &call["function"]);
-            let id = call["id"]
-                .as_str()
-                .filter(|id| !id.is_empty())
-                .map_or_else(|| format!("call_{}{index:x}", self.turn), String::from);
+            let begun = self.items.iter().find(|item| item.kind == Kind::Call(index));
+            let id = begun.map_or(&call["id"], |item| item.field("call_id")).as_str().filter(|id| !id.is_empty());
+            let (id, is_new) =
+                (id.map_or_else(|| format!("call_{}{index:x}", self.turn), String::from), begun.is_none());
+            self.sealed.add_call(&id, call);
+            if is_new {
+                self.seal(events);
+            }
             let fields = || json!({"call_id": id, "name": function["name"].as_str().unwrap_or_default()});
             if let Some(item) = self.item(Kind::Call(index), fields, events) {
                 function["name"].as_str().into_iter().for_each(|name| item.name(name));
                 item.append(function["arguments"].as_str().unwrap_or_default(), events);
             }
+        }
+    }
+
+    /// Only an answer that calls a tool is sent back to the model with its reasoning.
+    fn seal(&mut self, events: &mut Events) {
+        if let Some(content) = self.sealed.seal()
+            && let Some(item) = self.item(Kind::Reasoning, || json!({}), events)
+        {
+            item.seal(content);
         }
     }
 
@@ -129,6 +153,10 @@ impl Response {
                     json!({"type": "file_citation", "file_id": file_id, "filename": filename, "index": span.end});
                 message.annotate(annotation, events);
             }
+        }
+        // Some upstreams sign a call only after it.
+        if self.items.iter().any(|item| matches!(item.kind, Kind::Call(_))) {
+            self.seal(events);
         }
         let cut_short_by = match ending.reason.as_str() {
             "length" => Some("max_output_tokens"),

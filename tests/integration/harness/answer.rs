@@ -54,6 +54,11 @@ impl Answer {
         self.report["degraded"].as_array().unwrap().iter().map(|part| part.as_str().unwrap()).collect()
     }
 
+    /// The message of a blocking answer.
+    pub fn message(&self) -> &Value {
+        &self.chunks[0]["choices"][0]["message"]
+    }
+
     /// What each chunk has at this JSON pointer, where it has anything.
     pub fn all(&self, pointer: &str) -> Vec<Value> {
         self.chunks.iter().filter_map(|chunk| chunk.pointer(pointer)).cloned().collect()

@@ -19,7 +19,7 @@ use std::{
 pub use answer::Answer;
 pub use mock::{Gate, Mock, Request};
 pub use proxy::{Proxy, Response, Rig, chat_request, conversation, http_client, tls_provider};
-pub use reply::{Reply, refusal, says};
+pub use reply::{Reply, call, refusal, says, tools};
 use serde_json::Value;
 pub use site::Site;
 pub use stream::Stream;

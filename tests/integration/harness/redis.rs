@@ -47,6 +47,21 @@ impl Redis {
         format!("redis.url = 'redis://{}'\nredis.timeout_ms = 600000\n", self.port.address())
     }
 
+    #[track_caller]
+    pub fn command(&self, words: &[&str]) -> String {
+        let mut connection = redis::Client::open(format!("redis://{}", self.port.address())).unwrap();
+        redis::cmd(words[0]).arg(&words[1..]).query(&mut connection).unwrap()
+    }
+
+    /// The id of the newest connection but this call's own.
+    #[track_caller]
+    pub fn newest_connection(&self) -> Option<u64> {
+        let list = self.command(&["CLIENT", "LIST"]);
+        let others =
+            list.lines().filter(|line| !line.contains("cmd=client|list") && !line.contains("cmd=client|pause"));
+        others.filter_map(|line| line.strip_prefix("id=")?.split(' ').next()?.parse().ok()).max()
+    }
+
     /// Kills it, which cuts every connection.
     pub fn stop(&mut self) {
         if let Some(mut server) = self.server.take() {

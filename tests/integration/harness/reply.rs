@@ -29,6 +29,17 @@ pub fn says(text: &str) -> Reply {
     Reply::stream().text(text).end()
 }
 
+/// A tool call whose one argument is a string.
+pub fn call(id: &str, function: &str, (parameter, argument): (&str, &str)) -> Value {
+    let function = json!({"name": function, "arguments": json!({parameter: argument}).to_string()});
+    json!({"id": id, "type": "function", "function": function})
+}
+
+/// The `tools` of a client that has one function.
+pub fn tools(name: &str) -> Value {
+    json!([{"type": "function", "function": {"name": name, "parameters": {"type": "object"}}}])
+}
+
 /// An error response in OpenAI's shape.
 pub fn refusal(status: u16, message: &str) -> Reply {
     Reply::json(status, &json!({"error": {"message": message, "type": "refusal", "code": null}}))
@@ -100,6 +111,18 @@ impl Reply {
             let entry = json!({"token": token, "logprob": probability.ln(), "top_logprobs": top});
             reply.choice(json!({"delta": {"content": token}, "logprobs": {"content": [entry]}}))
         })
+    }
+
+    /// Streams each call with its arguments in a later piece, and ends the reply.
+    pub fn calling(self, calls: &[Value]) -> Self {
+        let stream = |reply: Self, (index, call): (usize, &Value)| {
+            let mut head = call.clone();
+            let arguments = std::mem::replace(&mut head["function"]["arguments"], "".into());
+            head["index"] = index.into();
+            let rest = json!({"index": index, "function": {"arguments": arguments}});
+            reply.delta(json!({"tool_calls": [head]})).delta(json!({"tool_calls": [rest]}))
+        };
+        calls.iter().enumerate().fold(self, stream).finish("tool_calls").usage(10, 5).done()
     }
 
     pub fn finish(self, reason: &str) -> Self {

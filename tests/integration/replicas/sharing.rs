@@ -137,3 +137,15 @@ fn losing_redis_costs_only_the_sharing_which_comes_back_with_it() {
     assert_eq!(marked_turn(&first, "run-3"), json!([]));
     assert_eq!(citations(&second, "ann", "run-3").len(), 2);
 }
+
+#[test]
+fn after_a_failover_the_silent_connection_is_replaced() {
+    let redis = Redis::start();
+    let node = Node::writer(&redis.settings().replace("600000", "500"));
+    eventually("it has connected", || marked_turn(&node, "run-1") == json!([]));
+    redis.command(&["CLIENT", "PAUSE", "600000", "WRITE"]);
+    let before = redis.newest_connection();
+    eventually("it connects anew", || {
+        marked_turn(&node, "run-2") == json!(["cache"]) && redis.newest_connection() > before
+    });
+}

@@ -1,0 +1,119 @@
+//! Models behind HTTP, and the client that they share.
+
+mod embedder;
+mod reranker;
+
+use std::time::Duration;
+
+pub(super) use embedder::RemoteEmbedder;
+use reqwest::StatusCode;
+use reqwest::header::{AUTHORIZATION, HeaderValue, RETRY_AFTER};
+pub(super) use reranker::RemoteReranker;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use url::Url;
+
+use super::{ModelError, ModelSource, root_cause};
+
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
+const MAX_RESPONSE_BYTES: usize = 16 << 20;
+const QUOTED_ERROR_CHARS: usize = 300;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum RemoteError {
+    #[error("its api_key holds a character that cannot go in an HTTP header")]
+    Key,
+    #[error("{0}")]
+    Network(String),
+    /// The server's words are not shown, since they may repeat a query or a passage.
+    #[error("it answered {0}")]
+    Status(StatusCode, String),
+    #[error("it asked for a pause of {} s", .0.as_secs())]
+    Pause(Duration),
+    #[error("it answered {0}: {1}")]
+    Quoted(StatusCode, String),
+    #[error("its answer is larger than {} MiB", MAX_RESPONSE_BYTES >> 20)]
+    TooLarge,
+    #[error("its answer is not in the expected shape: {0}")]
+    Json(serde_json::Error),
+    #[error("it did not return one result for each text")]
+    Count,
+    #[error("it returned a vector that is zero or has the wrong dimensions")]
+    Vector,
+    #[error("none of its labels is `entailment`")]
+    Labels,
+}
+
+impl RemoteError {
+    /// With the server's words, for a request that held no user's text. A refusal may still repeat the key.
+    fn quoted(self) -> Self {
+        match self {
+            Self::Status(status, words) if !matches!(status.as_u16(), 401 | 403) => Self::Quoted(status, words),
+            other => other,
+        }
+    }
+}
+
+impl From<reqwest::Error> for RemoteError {
+    fn from(error: reqwest::Error) -> Self {
+        Self::Network(root_cause(error))
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Server {
+    http: reqwest::Client,
+    url: Url,
+    /// The URL without credentials or query, safe to print.
+    address: String,
+    model: String,
+    authorization: Option<HeaderValue>,
+}
+
+impl Server {
+    pub(super) fn new(source: &ModelSource, url: &Url, http: &reqwest::Client) -> Result<Self, ModelError> {
+        let address = format!("{}{}", url.origin().ascii_serialization(), url.path().trim_end_matches('/'));
+        let mut server =
+            Self { http: http.clone(), url: url.clone(), address, model: source.model.clone(), authorization: None };
+        if let Some(key) = &source.api_key {
+            let mut header =
+                HeaderValue::try_from(format!("Bearer {key}")).map_err(|_| server.failed(RemoteError::Key))?;
+            header.set_sensitive(true);
+            server.authorization = Some(header);
+        }
+        Ok(server)
+    }
+
+    pub(super) async fn post<T: DeserializeOwned>(&self, body: &Value) -> Result<T, RemoteError> {
+        let reply = self.send(self.http.post(self.url.clone()).json(body).build()?).await?;
+        serde_json::from_slice(&reply).map_err(RemoteError::Json)
+    }
+
+    /// The body of a successful answer.
+    async fn send(&self, mut request: reqwest::Request) -> Result<Vec<u8>, RemoteError> {
+        *request.timeout_mut() = Some(REQUEST_TIMEOUT);
+        if let Some(authorization) = &self.authorization {
+            request.headers_mut().insert(AUTHORIZATION, authorization.clone());
+        }
+        let mut response = self.http.execute(request).await?;
+        let mut body = Vec::new();
+        while let Some(chunk) = response.chunk().await? {
+            if body.len() + chunk.len() > MAX_RESPONSE_BYTES {
+                return Err(RemoteError::TooLarge);
+            }
+            body.extend_from_slice(&chunk);
+        }
+        if !response.status().is_success() {
+            if let Some(seconds) = response.headers().get(RETRY_AFTER).and_then(|it| it.to_str().ok()?.parse().ok()) {
+                return Err(RemoteError::Pause(Duration::from_secs(seconds)));
+            }
+            let quote = String::from_utf8_lossy(&body).chars().take(QUOTED_ERROR_CHARS).collect();
+            return Err(RemoteError::Status(response.status(), quote));
+        }
+        Ok(body)
+    }
+
+    pub(super) fn failed(&self, cause: RemoteError) -> ModelError {
+        ModelError::Remote { url: self.address.clone(), cause }
+    }
+}
