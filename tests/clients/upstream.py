@@ -113,7 +113,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def chat(self, request: dict) -> None:
         envelope = {"id": f"leg-{len(request['messages'])}", "object": "chat.completion.chunk", "created": 1}
-        events = [chunk({"role": "assistant", "content": ""}), *script(request["messages"])]
+        events = [chunk({"role": "assistant", "content": ""}), *self.server.script(request["messages"])]
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")
         self.send_header("Transfer-Encoding", "chunked")
@@ -133,10 +133,12 @@ class Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def running_upstream(on_request: Callable[[dict], object] = lambda _: None) -> Iterator[str]:
+def running_upstream(
+    on_request: Callable[[dict], object] = lambda _: None, script: Callable[[list[dict]], list[dict]] = script
+) -> Iterator[str]:
     """Yields the base URL. Each request's body goes to `on_request`, and is answered once that returns."""
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.on_request = on_request
+        server.on_request, server.script = on_request, script
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:
             yield f"http://127.0.0.1:{server.server_port}/v1"
