@@ -30,6 +30,8 @@ pub(super) struct Quantity {
     /// It can support a claim's quantity, but needs no support itself: "one", "a day", "first".
     pub is_vague: bool,
     is_estimate: bool,
+    /// It is in degrees, and names no scale.
+    lacks_scale: bool,
 }
 
 impl Quantity {
@@ -51,6 +53,7 @@ impl Quantity {
             let is_bare_hour = self.unit.is_none() != given.unit.is_none()
                 && [self, given].iter().any(|quantity| quantity.dimension() == Some(Dimension::Clock));
             return self.has_amount_of(given)
+                || self.is_converted_from(given)
                 || (!is_exact && is_near(self.amount, given.amount, error))
                 || (is_bare_hour && is_near((self.amount - given.amount).abs(), 12.0, 0.0));
         };
@@ -67,6 +70,15 @@ impl Quantity {
         self.dimension() == other.dimension() || self.has_amount_of(other)
     }
 
+    /// Whether it is a temperature, and `given` is the same one on the other scale, which it does not name.
+    fn is_converted_from(&self, given: &Self) -> bool {
+        let Some(own) = self.unit.filter(|own| own.dimension == Dimension::Temperature && given.lacks_scale) else {
+            return false;
+        };
+        let other = Unit::named(if own.name == "celsius" { "°f" } else { "°c" });
+        other.is_some_and(|other| (own.in_base(self.amount) - other.in_base(given.amount)).abs() <= DEGREES_ERROR)
+    }
+
     fn has_amount_of(&self, other: &Self) -> bool {
         // Two texts that write a number alike mean the same by it, so only one of them gets its other reading.
         let reads_as = |a: &Self, b: &Self| a.other_reading.is_some_and(|reading| is_near(reading, b.amount, 0.0));
@@ -74,7 +86,7 @@ impl Quantity {
     }
 
     fn of(amount: f64, unit: Option<Unit>, words: Range<usize>) -> Self {
-        Self { amount, other_reading: None, unit, words, is_vague: false, is_estimate: false }
+        Self { amount, other_reading: None, unit, words, is_vague: false, is_estimate: false, lacks_scale: false }
     }
 
     fn part_of_date(amount: usize, dimension: Dimension, words: Range<usize>) -> Self {
@@ -94,6 +106,10 @@ pub(super) fn find(text: &str, words: &[Word], folded: &[String]) -> Vec<Quantit
         let next = next.unwrap_or_default();
         at = next.last().map_or(at + 1, |last| last.words.end);
         found.extend(next);
+    }
+    for quantity in found.iter_mut().filter(|quantity| quantity.unit.is_none()) {
+        let end = quantity.words.end;
+        quantity.lacks_scale = reader.word(end).starts_with("degree") || reader.gap(end).starts_with(['°', 'º']);
     }
     // In "10 to 15 minutes" and "$10-15", one unit serves both ends.
     for at in 1..found.len() {
@@ -265,6 +281,7 @@ impl Reader<'_> {
             words: at..end,
             is_vague: is_vague && (is_ordinal || (unit.is_none() && !is_counted)),
             is_estimate: is_listed(ESTIMATES, self.before(at)) || lead.contains(['~', '≈']),
+            lacks_scale: false,
         })
     }
 
@@ -281,6 +298,9 @@ impl Reader<'_> {
         }
         if !matches!(gap, "" | "-" | "+") {
             return None;
+        }
+        if matches!(self.words.get(at)?.text, "C" | "F") {
+            return Unit::named(&format!("°{word}")).map(|unit| (unit, at + 1));
         }
         if self.words.get(at)?.is_unspaced() {
             let start = at + usize::from(word == "个");

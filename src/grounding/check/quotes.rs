@@ -35,8 +35,13 @@ pub(super) fn of(sentences: &[usize], evidence: &Evidence) -> Quote {
 /// One quote from each source of `nearest`, and from each `cited` passage that says the same. Passages come first.
 pub(super) fn supporting(claim: &Statement, nearest: &[usize], cited: &[usize], evidence: &Evidence) -> Vec<Quote> {
     let Some(&first) = nearest.first() else { return Vec::new() };
-    let cover =
-        |sentence: usize| claim.content().map(|token| token.weight() * credit(token, sentence, evidence)).sum::<f32>();
+    // A sentence that is only a figure, perhaps in another unit, is about what the question asks.
+    let is_figure = |at: usize| claim.quantities.iter().any(|quantity| quantity.words.contains(&at));
+    let is_bare = claim.tokens.iter().enumerate().all(|(at, token)| is_figure(at) || token.weight() == 0.0);
+    let subject = if is_bare && claim.firm_quantities().next().is_some() { &evidence.question } else { claim };
+    let cover = |sentence: usize| {
+        subject.content().map(|token| token.weight() * credit(token, sentence, evidence)).sum::<f32>()
+    };
     let has_amounts = |sentence: usize| {
         let given = &evidence.sentences[sentence].statement.quantities;
         claim.firm_quantities().all(|quantity| given.iter().any(|given| quantity.agrees_with(given)))
@@ -46,7 +51,7 @@ pub(super) fn supporting(claim: &Statement, nearest: &[usize], cited: &[usize], 
     let agrees = |sentence: usize| !polarity::is_reversed(claim, &evidence.sentences[sentence].statement);
     let least = AS_GOOD * cover(first);
     let twins = evidence
-        .sharing_words(claim)
+        .sharing_words(subject)
         .into_iter()
         .filter(|&other| is_cited(other) && cover(other) >= least && has_amounts(other) && agrees(other));
     let mut groups: Vec<Vec<usize>> = Vec::new();

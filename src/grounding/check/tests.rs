@@ -64,6 +64,17 @@ fn a_value_that_is_given_for_something_else_is_no_support() {
 }
 
 #[test]
+fn a_figure_that_a_tool_has_converted_may_cite_the_passage_that_it_came_from() {
+    let mut evidence = evidence("How hot does the oven get?", &["The oven gets to 260 degrees.", "Bay 500 is closed."]);
+    evidence.add(Origin::Application, "", "500 F");
+    let citable = |sentence, cited| Check::of(sentence, &[cited], &evidence).rule(None).passages().contains(&cited);
+    assert_eq!(
+        [citable("It is 500 F.", 1), citable("It is 500 F.", 2), citable("It is 450 F.", 1)],
+        [true, false, false]
+    );
+}
+
+#[test]
 fn a_heading_says_whose_figure_it_is() {
     let sections = [
         ("Oregon", "Bonding leave, up to 8 weeks."),
