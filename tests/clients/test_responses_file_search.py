@@ -98,7 +98,7 @@ def test_a_tool_choice_of_none_forbids_searches(stage):
 
 
 def test_a_tool_choice_can_force_a_search_that_the_profile_would_not_make(tmp_path):
-    with staged(tmp_path, config='[profiles.plain]\nupfront = "never"') as stage:
+    with staged(tmp_path, config='[profiles.plain]\nupfront = "never"\ngrounding = "cite"') as stage:
         for choice, searches in [("auto", 0), ("required", 1), ({"type": "file_search"}, 1)]:
             assert len(results_of(stage.create("lunch", tools=search("default"), tool_choice=choice))) == searches
             assert "tool_choice" not in stage.last_sent()

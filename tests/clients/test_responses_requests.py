@@ -55,8 +55,7 @@ def test_instructions_messages_and_images_reach_the_upstream_as_chat_messages(st
 
     image = {"type": "image_url", "image_url": {"url": IMAGE, "detail": "low"}}
     assert stage.last_sent()["messages"] == [
-        {"role": "system", "content": "Be brief."},
-        {"role": "system", "content": "Be kind."},
+        {"role": "system", "content": "Be brief.\n\nBe kind."},
         HELLO,
         {"role": "assistant", "content": "Hi"},
         {"role": "user", "content": [{"type": "text", "text": "What is this?"}, image]},
