@@ -1,6 +1,6 @@
 //! `eval grounding`: runs the check over answers whose unsupported spans are labelled.
 
-use std::{ops::Range, path::Path, time::Instant};
+use std::{path::Path, time::Instant};
 
 use anyhow::{Context, ensure};
 use serde::{Deserialize, Serialize};
@@ -22,7 +22,14 @@ pub(crate) struct Labelled {
     passages: Vec<String>,
     response: String,
     /// The characters of `response` that the passages do not support.
-    spans: Vec<Range<usize>>,
+    spans: Vec<Span>,
+}
+
+/// Not a `Range`, which would refuse the label and text that RAGTruth's spans also have.
+#[derive(Debug, Deserialize)]
+struct Span {
+    start: usize,
+    end: usize,
 }
 
 /// Each share is from 0 to 1. A sentence is flagged if it is judged unsupported or contradicted.
@@ -104,7 +111,7 @@ impl Labelled {
     fn parse(line: &str) -> anyhow::Result<Self> {
         let row: Self = serde_json::from_str(line)?;
         let len = row.response.chars().count();
-        let is_inside = |span: &Range<usize>| span.start <= span.end && span.end <= len;
+        let is_inside = |span: &Span| span.start <= span.end && span.end <= len;
         ensure!(row.spans.iter().all(is_inside), "a span lies outside the response; count in characters, not bytes");
         Ok(row)
     }

@@ -163,7 +163,7 @@ fn eval_grounding_scores_labelled_answers_and_names_a_bad_row() {
     let site = Site::empty();
     let row = |response: &str, spans| json!({"passages": ["The café seats 40 guests."], "response": response, "spans": spans});
     let rows = [
-        row("The café seats 40 guests. It seats 60 guests.", json!([{"start": 35, "end": 37}])),
+        row("The café seats 40 guests. It seats 60 guests.", json!([{"start": 35, "end": 37, "text": "60"}])),
         row("The café seats forty guests. Dogs get free biscuits.", json!([])),
     ];
     site.write("rows.jsonl", format!("\u{feff}{}\r\n\r\n{}", rows[0], rows[1]));
