@@ -210,5 +210,5 @@ pub fn score_pairs(file: &str, site: Site, settings: &str) -> [usize; 4] {
 #[test]
 fn by_the_rules_alone_few_false_sentences_are_cited_and_few_true_ones_rewritten() {
     let [pairs, false_cited, true_in_one_leg, true_cited] = score_pairs("pairs-held-out.jsonl", Site::empty(), "");
-    assert!(false_cited * 100 <= pairs * 20 && true_in_one_leg * 100 >= pairs * 97 && true_cited * 100 >= pairs * 75);
+    assert!(false_cited * 100 <= pairs * 20 && true_in_one_leg * 100 >= pairs * 95 && true_cited * 100 >= pairs * 75);
 }

@@ -1,5 +1,7 @@
 //! The rules for words: which source sentences are nearest to a claim, what it adds to them, and what it changes.
 
+use std::collections::BTreeSet;
+
 use super::{
     alignment::{self, Replacement},
     amounts::Finding,
@@ -31,6 +33,8 @@ const BEFORE_A_NOUN: &str = "a an the your our their for of to in on at by with 
 pub(super) struct Comparison {
     /// The source sentences that together have most of the claim, the nearest first.
     pub nearest: Vec<usize>,
+    /// How many sources they come from.
+    pub sources: usize,
     /// The claim's size in words.
     pub size: f32,
     /// How many of them are not in the nearest sentence, in none of the nearest, and in none of their sources.
@@ -100,7 +104,9 @@ impl Comparison {
         if change.is_some_and(|change| change != Change::Sense) {
             nearest.truncate(1);
         }
+        let sources: BTreeSet<_> = nearest.iter().map(|&at| evidence.sentences[at].source).collect();
         Self {
+            sources: sources.len(),
             size,
             beyond_first,
             amounts: amounts.iter().copied().max(),

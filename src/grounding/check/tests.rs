@@ -75,6 +75,22 @@ fn a_figure_that_a_tool_has_converted_may_cite_the_passage_that_it_came_from() {
 }
 
 #[test]
+fn words_that_are_scattered_over_passages_are_no_support_but_two_joined_facts_are() {
+    let passages = [
+        "Storm shutters protect windows. The depot opens at 7 am.",
+        "Leave the boiler pressure at its factory setting.",
+        "Drivers must equalise the load. The canteen closes at 3 pm.",
+    ];
+    assert_verdicts(
+        &evidence("", &passages),
+        &[
+            ("Leave windows open in a storm to equalise the pressure.", Unchecked),
+            ("The depot opens at 7 am, and the canteen closes at 3 pm.", Supported),
+        ],
+    );
+}
+
+#[test]
 fn a_heading_says_whose_figure_it_is() {
     let sections = [
         ("Oregon", "Bonding leave, up to 8 weeks."),

@@ -25,6 +25,10 @@ const CERTAIN: f32 = 0.95;
 /// The model calls two sentences on different subjects a contradiction too. Its word counts alone only if the source
 /// sentence lacks no more than this share of the claim.
 const SAME_SUBJECT: f32 = 0.35;
+/// A claim is scattered if its nearest sentence lacks over this share of it, counting two words more. Each further
+/// source that it needs adds a step, and the model's entailment takes one off.
+const SCATTERED: f32 = 0.45;
+const SCATTER_STEP: f32 = 0.1;
 
 /// Whether so few of the claim's words are known that it may be in another language.
 pub(super) fn is_mostly_new(found: &Comparison) -> bool {
@@ -51,6 +55,7 @@ pub(super) fn by_words(found: &Comparison, entailment: Option<Entailment>) -> Ve
         Verdict::Unsupported if found.is_conclusion && found.new_names == 0 && found.amounts.is_none() => {
             Verdict::Unchecked
         }
+        Verdict::Supported if is_scattered(found, entailment) => Verdict::Unchecked,
         verdict => verdict,
     }
 }
@@ -92,7 +97,8 @@ fn with_model(found: &Comparison, Entailment { entailed, contradicted, .. }: Ent
         Verdict::Contradicted
     } else if found.new_names > 0 || is_invented || is_misplaced || found.new_share() >= NEW_IF_NEUTRAL {
         Verdict::Unsupported
-    } else if objects
+    } else if (contradicted >= ENTAILED && !is_restated)
+        || (found.change.is_some() && entailed < PLAUSIBLE)
         || is_remote
         || is_patchwork
         || found.change == Some(Change::Reversal)
@@ -102,6 +108,15 @@ fn with_model(found: &Comparison, Entailment { entailed, contradicted, .. }: Ent
     } else {
         Verdict::Supported
     }
+}
+
+/// Passages on a claim's subject have most of its words somewhere, and the model often takes that for entailment.
+fn is_scattered(found: &Comparison, entailment: Option<Entailment>) -> bool {
+    let is_entailed = entailment.is_some_and(|entailment| entailment.entailed >= ENTAILED);
+    // An answer may well join two facts, but then it adds no word to them.
+    let is_joined = found.beyond_nearest < 1.0 && (is_entailed || found.amounts.is_some());
+    let steps = found.sources.saturating_sub(1) as f32 - f32::from(is_entailed);
+    !is_joined && found.beyond_first / (found.size + 2.0) + SCATTER_STEP * steps > SCATTERED
 }
 
 /// A short claim can be half new with few new words. A figure that a source gives makes up for them.
