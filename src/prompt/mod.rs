@@ -112,12 +112,14 @@ impl Conversation {
     /// Leaves the prompt as if the proxy had made every search so far unasked, and the model could ask for none.
     pub(crate) fn forget_lesson(&mut self) {
         self.lesson = Lesson::None;
-        self.rounds.iter_mut().for_each(|round| round.tag = None);
-        self.forget_calls();
+        for round in &mut self.rounds {
+            round.tag = None;
+            round.calls.clear();
+        }
     }
 
     /// Keeps what the calls found, without the calls and the reasoning, which only their own model can take back.
-    pub(crate) fn forget_calls(&mut self) {
+    pub(crate) fn forget_model(&mut self) {
         for round in &mut self.rounds {
             round.calls.clear();
             round.reasoning.clear();

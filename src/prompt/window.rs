@@ -58,6 +58,7 @@ impl Conversation {
             fitted.is_degraded = true;
             self.forget_lesson();
             self.rounds.iter_mut().for_each(|round| round.assessment = None);
+            self.forget_model();
             fitted.overflow = Some(size(&self.leg(answer, prefill), estimate_tokens));
         }
         fitted
@@ -89,5 +90,7 @@ fn size(messages: &[Value], count: fn(&str) -> usize) -> usize {
 
 fn message_size(said: &Value, count: fn(&str) -> usize) -> usize {
     let calls = said.get("tool_calls").map_or(0, |calls| count(&calls.to_string()));
-    MESSAGE_TOKENS + calls + message::texts(said).map(count).sum::<usize>()
+    // A server that gives reasoning under two names shows it to the model once.
+    let reasoning = ["reasoning", "reasoning_content"].map(|name| said[name].as_str().map_or(0, count));
+    MESSAGE_TOKENS + calls + reasoning[0].max(reasoning[1]) + message::texts(said).map(count).sum::<usize>()
 }

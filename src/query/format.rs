@@ -7,37 +7,51 @@ use crate::{
     wire::message,
 };
 
-const ORDERS: &str = "respond reply answer output return";
-/// What may stand before the verb of an order.
-const LEADS: &str = "please always only just now then and you must should will to need";
-const ANSWER_NOUNS: &str = "response responses reply replies answer answers output";
-const CONDITIONS: &str = "if when unless";
-const NEGATIONS: &str = "not never no don t";
-/// These turn "nothing but JSON" back into an order.
-const EXCEPTIONS: &str = "than but except only";
+const VERBS: &str = "respond reply answer output return";
+/// One of these, or nothing, stands before the verb of an order.
+const LEADS: &str = "please always only just now then and must should";
+/// Only these stand between the verb and "JSON".
+const FILLERS: &str = "in with as using a an the your only just valid single strictly strict plain raw pure one \
+    nothing but it result results answer response must should be";
+const NEGATIONS: &str = "not never no t";
+const CONDITIONS: &str = "if when unless how";
 const CHINESE_ORDERS: [&str; 4] = ["格式输出", "格式返回", "格式回答", "格式回复"];
+const CHINESE_DOUBTS: [&str; 6] = ["不要", "别", "不能", "如果", "如何", "怎"];
 
-pub(crate) fn asks_for_json(messages: &[Value]) -> bool {
-    let question = message::question_at(messages).map(|at| &messages[at]);
-    let mut texts = messages.iter().filter(|said| message::is_system(said)).chain(question).flat_map(message::texts);
+/// The system messages count, and with `heeds_question` the question too.
+pub(crate) fn asks_for_json(messages: &[Value], heeds_question: bool) -> bool {
+    let question = message::question_at(messages).filter(|_| heeds_question).map(|at| &messages[at]);
+    let texts = messages.iter().filter(|said| message::is_system(said)).chain(question).flat_map(message::texts);
     let names_json = |line: &&str| line.contains("JSON") || line.contains("json");
-    texts.any(|text| text.lines().filter(names_json).flat_map(sentences).filter(names_json).any(is_order))
+    let outside_fences = texts.flat_map(|text| text.split("```").step_by(2));
+    outside_fences.flat_map(str::lines).filter(names_json).flat_map(sentences).filter(names_json).any(is_order)
 }
 
 fn is_order(sentence: &str) -> bool {
-    let words: Vec<_> =
-        words(sentence).map(|word| fold(word.text)).filter(|word| word.parse::<u8>().is_err()).collect();
-    let has = |list: &str| words.iter().any(|word| is_listed(list, word));
-    let commands = words.iter().find(|word| !is_listed(LEADS, word)).is_some_and(|verb| is_listed(ORDERS, verb));
-    let describes = words.windows(2).any(|pair| pair[0] == "your" && is_listed(ANSWER_NOUNS, &pair[1]));
-    let is_chinese_order = CHINESE_ORDERS.iter().any(|order| sentence.contains(order));
-    let before_json = words.iter().take_while(|word| *word != "json");
-    let forbids = before_json.clone().any(|word| is_listed(NEGATIONS, word)) && !has(EXCEPTIONS);
-    // "Answer questions about our JSON API" names its subject, and no format.
-    let is_subject = before_json.into_iter().any(|word| is_listed("about questions", word));
-    let is_conditional = words.first().is_some_and(|first| is_listed(CONDITIONS, first));
-    (commands || describes || is_chinese_order)
-        && !(forbids || is_subject || is_conditional || sentence.trim_end().ends_with(['?', '？']))
+    // In code it is a name: `json.dumps(x)`, `response.json()`.
+    let is_name = |end: usize| {
+        let after = &sentence[end..];
+        after.starts_with(['(', '_', ';'])
+            || after.strip_prefix('.').is_some_and(|it| it.starts_with(char::is_alphabetic))
+    };
+    let Some(json) = words(sentence).find(|word| word.text.eq_ignore_ascii_case("json")) else { return false };
+    if is_name(json.end()) || sentence.trim_end().ends_with(['?', '？']) {
+        return false;
+    }
+    if CHINESE_ORDERS.iter().any(|order| sentence.contains(order)) {
+        return !CHINESE_DOUBTS.iter().any(|doubt| sentence.contains(doubt));
+    }
+    let before: Vec<_> = words(&sentence[..json.start]).map(|word| fold(word.text)).collect();
+    let is_one_of = |list: &str, at: usize| before.get(at).is_some_and(|word| is_listed(list, word));
+    let has = |list: &str| before.iter().any(|word| is_listed(list, word));
+    let is_filler = |at: &usize| is_one_of(FILLERS, *at) || is_one_of(VERBS, *at);
+    let near = (0..before.len()).rev().take_while(is_filler).last().unwrap_or(before.len());
+    let opens_clause = |at: usize| at == 0 || is_one_of(LEADS, at - 1) || before[at - 1].parse::<u8>().is_ok();
+    let commands = (near..before.len()).any(|at| is_one_of(VERBS, at) && opens_clause(at));
+    let describes = is_one_of("your", near) && before[near..].iter().any(|word| word == "be");
+    let excludes_all_else =
+        before[..near].ends_with(&["anything", "other", "than"].map(String::from)) && has(NEGATIONS);
+    (excludes_all_else || ((commands || describes) && !has(NEGATIONS))) && !has(CONDITIONS)
 }
 
 #[cfg(test)]
@@ -48,19 +62,28 @@ mod tests {
     fn an_order_to_answer_in_json_is_told_from_talk_about_json() {
         let orders = [
             "You classify tickets. DO NOT include anything other than the JSON array in your response.",
-            "### Steps\n1. Always output a valid JSON object.",
+            "You should always follow the instructions and output a valid JSON object.",
+            "### Steps\n1. Return the result as JSON.",
             "Find the berth. You must respond with json, and no other text.",
+            "Your answer must be valid JSON.",
             "请以 JSON 格式输出结果。",
         ];
         let others = [
             "Which JSON fields does the API return?",
             "Answer questions about our JSON API.",
             "The export returns JSON.",
-            "Never put JSON in your answers.",
-            "If the user asks for it, your answer may have JSON.",
+            "This fails:\n    return json.dumps(x)\n    return response.json()",
+            "Reply in Markdown and put JSON in code fences.",
+            "Respond in prose rather than JSON.",
+            "Your answers may include JSON examples.",
+            "Never reply in JSON.",
+            "Show me how to return JSON from a workflow.",
+            "If the user asks for it, reply in JSON.",
+            "不要以 JSON 格式输出。",
         ];
         for text in orders.into_iter().chain(others) {
-            assert_eq!(asks_for_json(&[message::new("system", text)]), orders.contains(&text), "{text}");
+            assert_eq!(asks_for_json(&[message::new("user", text)], true), orders.contains(&text), "{text}");
+            assert!(!asks_for_json(&[message::new("user", text)], false));
         }
     }
 }

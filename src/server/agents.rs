@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::keys::Grant;
 use crate::{
+    retrieval::Query,
     sharing::{Sharing, Stash, Unshared},
     wire::{ChatRequest, Citation, Extras, message},
 };
@@ -18,7 +19,7 @@ pub(super) struct Rounds(Stash);
 
 /// One request of an agent.
 pub(super) struct Round {
-    /// Names the caller and the question, so that a call's id alone gives nobody any passages.
+    /// Names the caller, its documents and the question, so that a call's id alone gives nobody any passages.
     scope: String,
     /// The id of the first call in its answer.
     call: Option<String>,
@@ -69,9 +70,13 @@ impl Rounds {
 }
 
 impl Round {
-    pub(super) fn new(grant: &Grant, request: &ChatRequest, knowledge: &[String]) -> Self {
+    pub(super) fn new(grant: &Grant, request: &ChatRequest, query: &Query) -> Self {
         let question = message::question_at(&request.messages).map(|at| message::text(&request.messages[at]));
-        Self { scope: json!([grant.name, request.user(), request.model, knowledge, question]).to_string(), call: None }
+        Self {
+            scope: json!([grant.name, request.user(), request.model, query.knowledge, query.documents, question])
+                .to_string(),
+            call: None,
+        }
     }
 
     pub(super) fn hear(&mut self, extras: &Extras) {

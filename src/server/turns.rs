@@ -89,8 +89,10 @@ impl Call {
             // The client's key is meant for the profile's own upstream.
             Some(if helper.upstream.name == *own { helper } else { Target { caller: Caller::default(), ..helper } })
         };
-        let is_agent = plan.profile.enabled && plan.has_client_tools;
-        let round = is_agent.then(|| Round::new(&self.grant, &request, &query.knowledge));
+        // An agent's last round may be offered no tools.
+        let is_agent = plan.profile.enabled
+            && (plan.has_client_tools || request.messages.iter().any(|said| message::role(said) == "tool"));
+        let round = is_agent.then(|| Round::new(&self.grant, &request, &query));
         if let Some(round) = &round {
             plan.carried = app.rounds.recall(round, &request.messages).await;
         }

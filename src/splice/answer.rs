@@ -85,7 +85,9 @@ pub(super) struct Answer {
     /// The characters of inline reasoning that the client got before the transcript.
     pub thought_chars: usize,
     hide_thoughts: bool,
-    /// A hidden thought that the template is taken to have opened. If it is never closed, it was the answer.
+    /// Whether a thought that the template is taken to have opened waits for its closing tag.
+    pub holds_thought: bool,
+    /// That thought, while it is held or hidden. If it is never closed, it was the answer.
     assumed_thought: Piece,
     /// A tag's query, while the text before it is decided.
     tag: Option<String>,
@@ -121,6 +123,7 @@ impl Answer {
             transcript: Transcript::new(stop, holds_preamble),
             thought_chars: 0,
             hide_thoughts: false,
+            holds_thought: false,
             assumed_thought: Piece::default(),
             tag: None,
             flushing: None,
@@ -152,7 +155,10 @@ impl Answer {
 
     /// The upstream has finished it. With `may_cut_tag`, a tag that is still open was cut short, and must not show.
     pub(super) fn end(&mut self, ending: Ending, may_cut_tag: bool) {
-        if self.hide_thoughts && self.scanner.assumes_thought() && ending.reason == "stop" {
+        if !self.assumed_thought.is_empty()
+            && self.scanner.assumes_thought()
+            && !(self.hide_thoughts && ending.reason == "length")
+        {
             self.scanner.give_up_thought(self.assumed_thought.take_all());
         }
         if may_cut_tag || ending.reason == "length" {
@@ -312,7 +318,9 @@ impl Answer {
 
     /// A hidden call has begun. The model does not get its announcement back, so it says any fact in it again.
     pub(super) fn drop_announcement(&mut self) {
-        self.announcement = None;
+        if self.announcement.take().is_some() {
+            self.scanner.discard();
+        }
     }
 
     /// Goes on with the leg, whose first words were a tag.
@@ -344,13 +352,17 @@ impl Answer {
         {
             match item {
                 Item::Text(piece) => self.announce(piece, false, setting.hold_bytes),
-                Item::Thought(piece) if self.hide_thoughts && self.scanner.assumes_thought() => {
+                Item::Thought(piece)
+                    if (self.hide_thoughts || self.holds_thought) && self.scanner.assumes_thought() =>
+                {
                     self.assumed_thought.append(piece)
                 }
                 Item::Thought(_) if self.hide_thoughts => {}
                 Item::Thought(piece) => {
-                    self.thought_chars += piece.text.chars().count();
-                    self.transcript.out.append(piece);
+                    let mut thought = self.assumed_thought.take_all();
+                    thought.append(piece);
+                    self.thought_chars += thought.text.chars().count();
+                    self.transcript.out.append(thought);
                 }
                 Item::Tag { query } => {
                     self.announce(Piece::default(), true, setting.hold_bytes);

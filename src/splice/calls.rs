@@ -107,11 +107,12 @@ impl Calls {
             Call::Unnamed(fields) => std::mem::take(fields),
         };
         merge_fields(&mut fields, piece);
-        let function = fields.get("function").map(|function| function["name"].as_str().unwrap_or_default());
-        let (call, theirs) = match function.map(|name| (name.is_empty(), tools.function(name))) {
-            Some((true, _)) => (Call::Unnamed(fields), None),
-            Some((_, Some(function))) => (Call::Ours(function, fields), None),
-            _ => (Call::Theirs, Some(self.signed(fields))),
+        let name = fields.get("function").and_then(|function| function["name"].as_str()).unwrap_or_default();
+        let is_function = fields.get("type").and_then(Value::as_str).is_none_or(|kind| kind == "function");
+        let (call, theirs) = match tools.function(name) {
+            Some(function) => (Call::Ours(function, fields), None),
+            None if name.is_empty() && is_function => (Call::Unnamed(fields), None),
+            None => (Call::Theirs, Some(self.signed(fields))),
         };
         self.seen.insert(index, call);
         theirs

@@ -21,6 +21,7 @@ mod lookups;
 mod markers;
 mod outbox;
 mod piece;
+mod place;
 mod plan;
 mod reasoning;
 mod restate;

@@ -21,7 +21,7 @@ pub(super) enum Mark {
     Marker,
     /// A marker that supports nothing, a withheld sentence, or a tag past the last splice. The client never sees it.
     Dropped,
-    /// `\n` in a JSON string whose text is checked.
+    /// Ends a sentence in a JSON string whose text is checked: `\n`, or the opening quote.
     LineBreak,
 }
 

@@ -36,8 +36,9 @@ pub(crate) struct Plan {
     pub tools: Option<Tools>,
     pub has_client_tools: bool,
     pub is_react: bool,
-    /// Whether the model's chat template opens a thought.
+    /// Whether the settings say that the model's chat template opens a thought, and whether an answer has shown one.
     pub opens_thought: bool,
+    pub has_shown_open_thought: bool,
     /// What the tools take of the window.
     pub tool_tokens: usize,
     /// The outside scorer's interval in tokens, if there is one.
@@ -110,8 +111,10 @@ impl Plan {
         }
         let usual = if profile.triggers.is_some() { Grounding::Cite } else { Grounding::Repair };
         let is_react = profile.enabled && request.is_react();
-        let is_structured =
-            request.is_structured() || (profile.enabled && !is_react && asks_for_json(&request.messages));
+        // No end user's words can lift `strict`.
+        let heeds_question = options.grounding.or(profile.grounding) != Some(Grounding::Strict);
+        let is_structured = request.is_structured()
+            || (profile.enabled && !is_react && asks_for_json(&request.messages, heeds_question));
         let can_splice = profile.enabled && request.can_splice() && !is_structured;
         let grounding = match options.grounding.or(profile.grounding).unwrap_or(usual) {
             _ if !profile.enabled => Grounding::Off,
@@ -149,7 +152,8 @@ impl Plan {
             tools,
             has_client_tools: request.has("tools"),
             is_react,
-            opens_thought: profile_is_on && has_shown_open_thought(&request.messages),
+            opens_thought: false,
+            has_shown_open_thought: profile_is_on && has_shown_open_thought(&request.messages),
             score_every: None,
             summary: None,
             revision: None,
@@ -212,7 +216,7 @@ impl Plan {
             glued_markers,
             tag_bytes: self.limits.tag_bytes,
             is_react: self.is_react,
-            in_thought: self.opens_thought && !is_prefill,
+            in_thought: (self.opens_thought || self.has_shown_open_thought) && !is_prefill,
         }
     }
 

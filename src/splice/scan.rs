@@ -3,6 +3,7 @@
 use super::{
     forms::{Form, Json, Scratchpad},
     piece::{Mark, Piece, partial_match},
+    place::{Behind, Place},
 };
 use crate::text::{
     THOUGHT_TAGS,
@@ -11,7 +12,8 @@ use crate::text::{
 
 /// How far past the last passage's number an invented marker is taken to reach.
 const MAX_STRAY: usize = 9;
-const CODE_INDENT: usize = 4;
+/// What follows the label of a Markdown link definition.
+const LINK_DEFINITION: &str = ": http";
 
 #[derive(Debug)]
 pub(super) enum Item {
@@ -87,34 +89,6 @@ enum Mode {
     },
 }
 
-/// What the text before the scan position ended in.
-#[derive(Debug, Default)]
-struct Behind {
-    last: char,
-    last_visible: char,
-    line_has_text: bool,
-    /// The width of the whitespace that opens the line.
-    indent: usize,
-    /// Whether the line is indented as code is, or has an assignment.
-    line_is_code: bool,
-    marker: bool,
-    /// The length of the word or number that it ends in.
-    word: usize,
-    /// Whether it ends as `print(` does.
-    in_call: bool,
-    /// How many braces are open, as in JSON.
-    braces: usize,
-}
-
-/// What a bracket's place says of it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Place {
-    Apart,
-    /// After a word, a colon or a comma, where an index or a list could stand as well.
-    Glued,
-    Data,
-}
-
 enum Step {
     Wait,
     Advance(usize, Option<Mark>),
@@ -157,7 +131,8 @@ impl Scanner {
     /// Lets `text` through unscanned, if nothing in it or before it could mean anything but prose.
     pub(super) fn skip(&mut self, text: &str) -> bool {
         let is_inert = |b: u8| b.is_ascii_alphanumeric() || matches!(b, b' ' | b'.' | b',' | b'-' | b'\'');
-        let is_prose = self.mode == Mode::Prose && self.held.is_empty() && text.bytes().all(is_inert);
+        let is_prose =
+            self.mode == Mode::Prose && !self.rules.is_react && self.held.is_empty() && text.bytes().all(is_inert);
         if is_prose {
             text.chars().for_each(|c| self.behind.pass(c, None));
         }
@@ -189,6 +164,13 @@ impl Scanner {
         if self.open_query().is_some() && !self.awaits_lookahead() {
             self.held.text.push(']');
         } else if self.mode == Mode::Prose && tag::is_stub(&self.held.text) {
+            self.held = Piece::default();
+        }
+    }
+
+    /// Discards the prose that it has not decided yet.
+    pub(super) fn discard(&mut self) {
+        if !matches!(self.mode, Mode::Thought { .. }) {
             self.held = Piece::default();
         }
     }
@@ -323,6 +305,12 @@ impl Scanner {
                 Some('n') => return Some(Step::Advance(2, Some(Mark::LineBreak))),
                 escaped => len += escaped.map_or(0, char::len_utf8),
             },
+            // The scratchpad began in words of the model's own, and was taken for prose. Its last sentence ends here.
+            _ if self.rules.is_react && !self.in_string => {
+                self.scratchpad.find_answer(&rest[..len]).filter(|&(_, is_string)| is_string)?;
+                (self.mode, self.in_string, self.behind) = (Mode::Prose, true, Behind::default());
+                return Some(Step::Advance(len, Some(Mark::LineBreak)));
+            }
             _ => return None,
         }
         Some(Step::Advance(len, Some(Mark::Code)))
@@ -362,6 +350,12 @@ impl Scanner {
         // A list with a stray number may be data, and so may a number far beyond ours.
         let is_stray = place == Place::Apart && matches!(numbers[..], [n] if n <= citable + MAX_STRAY);
         let after = &rest[len..];
+        if !self.behind.line_has_text && after.starts_with(LINK_DEFINITION) {
+            return None;
+        }
+        if !self.behind.line_has_text && !ended && LINK_DEFINITION.starts_with(after) {
+            return Some(Step::Wait);
+        }
         let mark = match after.strip_prefix(' ').filter(|_| !is_ours).unwrap_or(after).chars().next() {
             _ if !is_ours && !is_stray => return None,
             None if !ended => return Some(Step::Wait),
@@ -375,55 +369,5 @@ impl Scanner {
             _ => Mark::Dropped,
         };
         Some(Step::Advance(len, Some(mark)))
-    }
-}
-
-impl Behind {
-    fn pass(&mut self, c: char, mark: Option<Mark>) {
-        self.marker = matches!(mark, Some(Mark::Marker | Mark::Dropped)) || (self.marker && matches!(c, ' ' | ','));
-        match c {
-            '\n' => (self.indent, self.line_is_code) = (0, false),
-            '=' => self.line_is_code = true,
-            _ if self.line_has_text => {}
-            ' ' => self.indent += 1,
-            '\t' => self.indent += CODE_INDENT,
-            // A nested list is indented too.
-            _ => self.line_is_code = self.indent >= CODE_INDENT && !matches!(c, '-' | '*' | '+' | '0'..='9'),
-        }
-        self.line_has_text = c != '\n' && (self.line_has_text || !(c.is_whitespace() || c == '>'));
-        self.in_call = c == '(' && self.word > 0;
-        self.word = if c.is_ascii_alphanumeric() { self.word + 1 } else { 0 };
-        if mark.is_none() {
-            self.braces = match c {
-                '{' => self.braces + 1,
-                '}' => self.braces.saturating_sub(1),
-                // An open brace in prose does not outlast its paragraph.
-                '\n' if self.last == '\n' => 0,
-                _ => self.braces,
-            };
-        }
-        self.last = c;
-        if !c.is_whitespace() {
-            self.last_visible = c;
-        }
-    }
-
-    fn place(&self) -> Place {
-        let follows = |signs: &[char]| self.line_has_text && signs.contains(&self.last_visible);
-        // A letter or two is more likely a variable than a word.
-        let is_variable = (1..=2).contains(&self.word) && !self.last.is_ascii_digit();
-        let is_index = is_variable || self.in_call || matches!(self.last, '_' | ']' | '\\');
-        match () {
-            () if self.marker => Place::Apart,
-            () if self.braces > 0 || is_index || follows(&['=']) || self.last_visible == '[' => Place::Data,
-            () if self.word > 0 || self.last == ')' || follows(&[':', ',']) => {
-                if self.line_is_code {
-                    Place::Data
-                } else {
-                    Place::Glued
-                }
-            }
-            () => Place::Apart,
-        }
     }
 }

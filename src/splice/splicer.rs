@@ -176,7 +176,7 @@ impl Splicer {
     /// Another model takes over the turn.
     pub(crate) fn change_model(&mut self, window: Option<Window>, opens_thought: bool) {
         (self.plan.window, self.plan.opens_thought) = (window, opens_thought);
-        self.conversation.forget_calls();
+        self.conversation.forget_model();
         self.prepare_leg();
     }
 
@@ -295,7 +295,7 @@ impl Splicer {
     /// The text to come closes a thought that the leg did not open, so what is arriving now is reasoning.
     pub(crate) fn handle_lone_closer(&mut self, closer: &'static str) {
         self.answer.scanner.notice_thought(closer);
-        self.plan.opens_thought = true;
+        self.plan.has_shown_open_thought = true;
     }
 
     /// The upstream said `[DONE]` without finishing every choice.
@@ -850,6 +850,7 @@ impl Splicer {
     fn prepare_leg(&mut self) {
         let rules = self.plan.scan_rules(&self.conversation, self.allowance.can_splice(), self.is_prefill());
         self.answer.scanner = Scanner::new(rules);
+        self.answer.holds_thought = !self.plan.opens_thought || self.editor.mode() == Grounding::Strict;
         self.alternatives.scan_by(rules);
         // After a call the model starts a new message, and a prefill is only the part of the answer since then.
         let has_called = self.conversation.said_before_calls().is_some();

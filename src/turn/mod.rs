@@ -102,7 +102,7 @@ impl Turn {
         if plan.profile.enabled {
             // After the probe, which has had Ollama load the model.
             plan.window = services.target.window().await;
-            plan.opens_thought |= services.target.upstream.opens_thought();
+            plan.opens_thought = services.target.upstream.opens_thought();
         }
         plan.has_verifier = services.verifier.is_some();
         let core = Splicer::new(plan, std::mem::take(&mut request.messages));

@@ -35,6 +35,9 @@ const OVERFLOW: [&str; 15] = [
     "maximum prompt length",
 ];
 
+/// How Ollama, OpenRouter, vLLM, llama.cpp and others say that a model takes no tools at all.
+const NO_TOOLS: [&str; 5] = ["support tool", "support function", "auto-tool-choice", "--jinja", "calling is not"];
+
 pub(super) struct Requests {
     client: ChatRequest,
     pub target: Target,
@@ -125,7 +128,8 @@ impl Requests {
         // Providers word the refusal of a prefill in many ways, so any is worth one try without it.
         let guessed = Some(Feature::Prefill).filter(|_| self.is_prefill() && error.is_refusal());
         let Some(feature) = named.or(guessed) else { return false };
-        self.suspects.extend(named);
+        // An error that only speaks of tools may be about one bad call.
+        self.suspects.extend(named.filter(|&feature| feature != Feature::Tools || error.mentions(&NO_TOOLS)));
         self.give_up(feature, core);
         true
     }

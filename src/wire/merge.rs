@@ -6,6 +6,8 @@ use super::Object;
 
 /// Fields whose repeats name the same thing again instead of continuing it.
 const LABELS: [&str; 6] = ["id", "type", "role", "name", "format", "finish_reason"];
+/// How many items of a list may be streamed side by side. It keeps the work linear.
+const MAX_OPEN_ITEMS: usize = 128;
 
 pub(crate) fn merge_fields(total: &mut Object, piece: Object) {
     for (name, value) in piece {
@@ -48,7 +50,11 @@ pub(super) fn merge(total: &mut Value, piece: Value) {
 fn begun<'a>(items: &'a mut [Value], piece: &Value) -> Option<&'a mut Value> {
     let is_alike = |item: &Value| item["type"].is_null() || piece["type"].is_null() || item["type"] == piece["type"];
     if piece["index"].is_u64() {
-        return items.iter_mut().rfind(|item| item["index"] == piece["index"] && is_alike(item));
+        return items
+            .iter_mut()
+            .rev()
+            .take(MAX_OPEN_ITEMS)
+            .find(|item| item["index"] == piece["index"] && is_alike(item));
     }
     let is_unsigned = |item: &Value| item["signature"].as_str().is_none_or(str::is_empty);
     items.last_mut().filter(|last| last["type"] == "thinking" && piece["type"] == "thinking" && is_unsigned(last))

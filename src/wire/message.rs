@@ -15,13 +15,12 @@ pub(crate) fn is_system(message: &Value) -> bool {
     matches!(role(message), "system" | "developer")
 }
 
-/// The position of the question: the last user message that does more than keep an answer going.
+/// The position of the question: the last user message, but for those with which a ReAct agent goes on.
 pub(crate) fn question_at(messages: &[Value]) -> Option<usize> {
-    // A ReAct agent starts each later round with one of these.
+    let is_scratchpad = |said| role(said) == "assistant" && texts(said).any(|it| it.contains("Action:"));
     let is_nudge = |at: usize| {
         let text = texts(&messages[at]).next().unwrap_or_default().trim();
-        let follows_model = at > 0 && role(&messages[at - 1]) == "assistant";
-        follows_model && (text.eq_ignore_ascii_case("continue") || text.starts_with("Observation:"))
+        (text == "continue" || text.starts_with("Observation:")) && at > 0 && is_scratchpad(&messages[at - 1])
     };
     let users = (0..messages.len()).rev().filter(|&at| role(&messages[at]) == "user");
     users.clone().find(|&at| !is_nudge(at)).or(users.max())

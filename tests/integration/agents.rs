@@ -20,6 +20,8 @@ fn second_round(rig: &Rig) -> Value {
 fn a_passage_keeps_its_number_in_the_next_round_for_the_same_user_only() {
     let rig = Rig::new("");
     let mut fields = second_round(&rig);
+    // As in the last round of Dify's agents.
+    fields["tools"] = Value::Null;
     let answer = rig.turn(fields.clone(), [says(SECOND_LEG)]);
     assert_eq!((answer.text.as_str(), answer.documents()), (SECOND_LEG, vec!["leave.md".into(), "shed.md".into()]));
     assert_eq!(rig.upstream.requests()[0].prompt().matches("<document ").count(), 2);
@@ -56,7 +58,10 @@ fn a_react_round_searches_for_the_question_and_its_final_answer_is_checked_insid
     let labelled = |answer: &str| format!("Thought: I know it now.\nFinal Answer: {answer}");
     let written = "Parental leave lasts 17 weeks [1].\nThe \"shed\" has 40 racks [1]. Ask [RETRIEVE: who] at the desk.";
     let sent = "Parental leave lasts 17 weeks [1].\nThe \"shed\" has 40 racks. Ask at the desk.";
-    for (written, sent) in [(blob(written), blob(sent)), (labelled(written), labelled(sent))] {
+    let unlabelled = |answer: &str| blob(answer).replace("Thought: I know what to respond [7]", "**Thought:** Done.");
+    for (written, sent) in
+        [&blob as &dyn Fn(&str) -> String, &labelled, &unlabelled].map(|form| (form(written), form(sent)))
+    {
         let answer = rig.turn(react_round(), [says(&written)]);
         assert_eq!(answer.text, sent);
         assert_eq!(
@@ -80,4 +85,10 @@ fn a_request_for_json_in_words_gets_the_passages_and_its_json_untouched() {
     let [leg] = rig.upstream.received();
     assert_mentions(&leg.prompt(), &["17 weeks"]);
     assert_lacks(&leg.prompt(), &["RETRIEVE", "square brackets"]);
+}
+
+#[test]
+fn outside_a_scratchpad_an_observation_is_a_question_like_any_other() {
+    let prompt = Rig::new("").prompt_for(&[QUESTION, "17 weeks.", "Observation: the bicycle shed is locked. Code?"]);
+    assert_mentions(&prompt, &["5821"]);
 }

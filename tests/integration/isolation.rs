@@ -73,3 +73,10 @@ fn a_request_gets_no_more_splices_than_its_profile_sets() {
         assert_eq!(answer.report["legs"], legs, "{model}");
     }
 }
+
+#[test]
+fn one_bad_call_does_not_turn_the_tool_trigger_off() {
+    let rig = Rig::new("profiles.m.triggers = ['tool']");
+    assert_eq!(rig.turn(json!({}), [refusal(400, "tool_use_failed"), says("Noted.")]).degraded(), ["tools"]);
+    assert!(rig.turn(json!({}), [says("Noted.")]).degraded().is_empty());
+}

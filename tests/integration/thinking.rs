@@ -43,6 +43,9 @@ fn without_the_setting_it_is_known_from_the_last_answer_or_from_what_has_arrived
     let rig = Rig::new("");
     let written = format!("{THOUGHT}Leave lasts 17 weeks [1].");
     assert_eq!(rig.turn(conversation(&["Hello", "Hm.\n</think>\n\nHello.", QUESTION]), [says(&written)]).text, written);
+    let unthinking =
+        rig.turn(conversation(&["Hello", "Hm.\n</think>\n\nHello.", QUESTION]), [says(FIRST_LEG), says(SECOND_LEG)]);
+    assert_eq!(unthinking.text, SPLICED);
     let written = written.replace("It lasts 12 weeks? ", "");
     let at_once = Reply::completion(&[json!({"role": "assistant", "content": written})]);
     assert_eq!(rig.turn(json!({}), [at_once]).text, written);

@@ -28,8 +28,8 @@ fn roles(leg: &Request) -> Vec<String> {
 #[test]
 fn a_call_is_answered_and_leaves_no_trace_in_the_answer() {
     let rig = Rig::new(TOOL);
-    for stream in [true, false] {
-        let announced = Reply::stream().text("Let me look that up.\n\n").calling(&[search("s1", "bicycle shed code")]);
+    for (stream, opening) in [(true, "Let me look that up.\n\n"), (false, "\n\n")] {
+        let announced = Reply::stream().text(opening).calling(&[search("s1", "bicycle shed code")]);
         let answer = rig.turn(json!({"stream": stream}), [announced, says(SECOND_LEG)]);
         assert_eq!((answer.text.as_str(), answer.finish.as_str()), (SECOND_LEG, "stop"));
         assert_eq!(

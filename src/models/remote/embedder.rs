@@ -23,7 +23,7 @@ use crate::text::clip;
 const DEFAULT_BATCH_SIZE: usize = 32;
 const MIN_PAUSE: Duration = Duration::from_secs(1);
 const MAX_PAUSE: Duration = Duration::from_secs(600);
-/// After a 429 that names no time, the pause doubles this many times.
+/// How often one batch is sent again. Where the server names no time, the pause doubles each time.
 const BACK_OFFS: u32 = 5;
 
 pub(in crate::models) struct RemoteEmbedder {
@@ -123,7 +123,7 @@ impl RemoteEmbedder {
         loop {
             let outcome = self.request(texts.clone()).await;
             let pause = match &outcome {
-                Err(RemoteError::Pause(asked)) => Some((*asked).clamp(MIN_PAUSE, MAX_PAUSE)),
+                Err(RemoteError::Pause(asked)) => back_offs.next().map(|_| (*asked).clamp(MIN_PAUSE, MAX_PAUSE)),
                 Err(RemoteError::Status(StatusCode::TOO_MANY_REQUESTS, _)) => back_offs.next(),
                 _ => None,
             };

@@ -11,7 +11,8 @@ const DATA: &[&str] = &[
     "{\n  \"note\": \"see [1]. Or \\\"[2]\\\"\",\n  \"backoff\": [1, 2, 5]\n}",
     r"It scales as $\sqrt [3]{8}$, or as $\sqrt[1]{x}$.",
     r"Pick $$k \in [5]$$ first, so that \(x \in [0, 1]\) and $a[1] = b_{[2]}$.",
-    "Run:\n\n    print([7])\n    first = rows[1]\n    retry = [3]",
+    "Run:\n\n    print([7])\n    first = rows[1]\n    retry = [3]\n    for x in [1]:\n        return [7]",
+    "Let $x \\in [1] \\subset R$.\n\n[1]: https://example.org/a\n[3]: https://example.org/b",
     "```python\nx = [1]\nprint(x[1], [2])  # [RETRIEVE: no]\n```",
     "Use `items[1]` or ``[2]`` here, and a[1] there.",
     "The call returns [42] on success. Press [9] on the keypad.",
@@ -68,4 +69,10 @@ fn an_answer_that_is_json_is_data_to_its_last_bracket() {
 fn queries_that_differ_in_a_sign_are_both_searched() {
     let legs = ["A [RETRIEVE: C++ style]", "B [RETRIEVE: C# style]", "C [RETRIEVE: c# Style?]", "D."];
     assert_eq!(World::new(&legs).run().queries(), ["C++ style", "C# style"]);
+}
+
+#[test]
+fn indented_text_in_a_list_is_prose_whose_markers_are_checked() {
+    let world = World::new(&["1. Masts\n\n    It has nine masts [1]."]).option("grounding", json!("cite"));
+    assert_eq!(world.option("upfront", json!("always")).run().text, "1. Masts\n\n    It has nine masts.");
 }

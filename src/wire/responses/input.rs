@@ -49,7 +49,7 @@ fn convert(input: &Value) -> Result<Vec<Value>, ApiError> {
                 if !output.is_string() {
                     return Err(unsupported(&format!("{at}.output"), "chat servers take only text from a tool"));
                 }
-                if let Some(calling) = messages.iter_mut().rfind(|said| said["tool_calls"].is_array()) {
+                if let Some(calling) = messages.last_mut().filter(|said| said["tool_calls"].is_array()) {
                     sealed.restore(calling);
                 }
                 messages.push(json!({"role": "tool", "tool_call_id": text("call_id")?, "content": output}));
