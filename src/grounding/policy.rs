@@ -1,7 +1,13 @@
 //! What a ruling leads to, by the `grounding` mode. docs/grounding.md has it as a table.
 
 use super::{Doubt, Quote, Ruling};
-use crate::config::{Grounding, Trigger};
+use crate::{
+    config::{Grounding, Trigger},
+    text::{fold, is_listed, words},
+};
+
+/// A sentence that opens with one of these is about the one before it.
+const REFERS_BACK: &str = "this these that those it they such 这 它 其";
 
 /// What the model was given just before it wrote a sentence.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -25,6 +31,8 @@ pub(crate) struct Policy {
     /// The quotes that the model has been shown. Once is enough for each.
     shown: Vec<Quote>,
     has_support: bool,
+    /// Whether the last sentence with a fact was dropped.
+    has_dropped: bool,
     /// Whether a search for support has found nothing, in a turn whose question found nothing good either.
     is_off_topic: bool,
 }
@@ -32,7 +40,7 @@ pub(crate) struct Policy {
 impl Policy {
     pub(crate) fn new(mode: Grounding, names_triggers: bool) -> Self {
         let (attempt, shown) = (Attempt::First, Vec::new());
-        Self { mode, names_triggers, attempt, shown, has_support: false, is_off_topic: false }
+        Self { mode, names_triggers, attempt, shown, has_support: false, has_dropped: false, is_off_topic: false }
     }
 
     /// The trigger to credit, if the sentence is worth a search.
@@ -65,9 +73,15 @@ impl Policy {
         }
     }
 
-    /// Whether a sentence that nothing has mended is kept from the client.
-    pub(crate) fn drops(&self, ruling: &Ruling) -> bool {
-        self.mode == Grounding::Strict && ruling.states_fact() && !ruling.is_supported()
+    /// Decides whether a sentence that nothing has mended is kept from the client. One that refers back to a dropped
+    /// sentence goes too, since the reader would take it to be about something else.
+    pub(crate) fn drops(&mut self, sentence: &str, ruling: &Ruling) -> bool {
+        if self.mode != Grounding::Strict || !ruling.states_fact() {
+            return false;
+        }
+        let refers_back = words(sentence).next().is_some_and(|first| is_listed(REFERS_BACK, &fold(first.text)));
+        self.has_dropped = !ruling.is_supported() || (self.has_dropped && refers_back);
+        self.has_dropped
     }
 
     /// Whether the sentence being written stands in place of a withheld one.

@@ -199,7 +199,9 @@ impl Editor {
         Some(match () {
             () if mode == Grounding::Off => Fate::SendUnchecked,
             // The leg after the tag writes it again.
-            () if self.policy.drops(&ruling) || (is_wrong && is_before_tag && draft.extent == Extent::Cut) => {
+            () if self.policy.drops(&draft.text, &ruling)
+                || (is_wrong && is_before_tag && draft.extent == Extent::Cut) =>
+            {
                 Fate::Drop(ruling)
             }
             () => Fate::Send { ruling, is_rewrite, late: check.filter(|_| is_verified_late) },

@@ -108,7 +108,8 @@ impl Transcript {
     pub(super) fn leave_out(&mut self, mut sentence: Piece) {
         let is_code = |(piece, _): &(Piece, _)| piece.marks.iter().any(|(_, mark)| *mark == Mark::Code);
         if !self.preamble.iter().flatten().any(is_code) {
-            self.discard_preamble();
+            // That the model does not know stays true, and the reader should hear it before any aside.
+            self.preamble.iter_mut().for_each(|held| held.retain(|(_, ruling)| *ruling == Ruling::Admission));
         }
         self.has_left_out = true;
         self.stops.note_unsent(&sentence.text);

@@ -135,6 +135,16 @@ fn strict_drops_what_is_unsupported_and_declines_if_that_is_all() {
 }
 
 #[test]
+fn strict_drops_what_refers_to_a_dropped_sentence_and_keeps_an_admission() {
+    let sent = |leg: &str| asked("strict", &[leg], &[]).run().text;
+    assert_eq!(sent("Orrin Vell painted a barge. It carries 240 passengers."), "The documents do not cover this.");
+    assert_eq!(
+        sent("The documents do not name the painter. Orrin Vell painted it. Tarn Yard built the ferry."),
+        "The documents do not name the painter. Tarn Yard built the ferry."
+    );
+}
+
+#[test]
 fn strict_sends_no_part_of_a_sentence_that_a_tag_cuts_off() {
     let outcome = asked("strict", &["It has 9 bars, and [RETRIEVE: cafe]", "The cafe opens at 7 am."], &[CAFE]).run();
     assert_eq!(outcome.text, "The cafe opens at 7 am.");
