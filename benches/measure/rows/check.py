@@ -84,7 +84,7 @@ def find_capacity(bench: Bench, dictation: Dictation, proxy: Proxy, scripts: Seq
     found, streams = Capacity(0, 0, 0), 1
     while streams <= bench.sizes.checked_streams:
         chosen = [scripts[number % len(scripts)] for number in range(streams)]
-        paced = [Script(it.question, it.sentences[:1] * SENTENCES_PER_STREAM, SENTENCE_SECONDS) for it in chosen]
+        paced = [Script(it.question, [it.sentences[0]] * SENTENCES_PER_STREAM, SENTENCE_SECONDS) for it in chosen]
         cpu = proxy.cpu_seconds()
         answers: list[Heard] = dictation.run(proxy.port, "repair", paced)
         cpu = (proxy.cpu_seconds() - cpu) * 1000 / (streams * SENTENCES_PER_STREAM)
