@@ -1,8 +1,12 @@
 //! The checks. They live in a module of this name because the scanner is private to it.
 
+#[path = "../../src/splice/forms.rs"]
+mod forms;
 #[expect(dead_code, reason = "other stages use the rest")]
 #[path = "../../src/splice/piece.rs"]
 mod piece;
+#[path = "../../src/splice/place.rs"]
+mod place;
 #[expect(dead_code, reason = "other stages use the rest")]
 #[path = "../../src/splice/scan.rs"]
 mod scan;
@@ -30,6 +34,8 @@ pub(crate) fn check(choice: u8, seed: u8, text: &str) {
         glued_markers: choice / 27 % 2 == 1,
         // The lowest that the settings allow comes first, so that short inputs reach it.
         tag_bytes: [32, 48, 128][choice / 9 % 3],
+        is_react: choice / 54 % 2 == 1,
+        in_thought: choice / 108 == 1,
     };
     let mut random = fastrand::Rng::with_seed(seed.into());
     let whole = scan(text, rules, || usize::MAX);
@@ -76,7 +82,7 @@ fn note(item: Item, written: &str, rules: Rules, found: &mut Vec<Found>) {
     match item {
         Item::Text(piece) => {
             assert_eq!(piece.text, written);
-            let mut hidden = piece.marks.iter().filter(|(_, mark)| *mark != Mark::Code);
+            let mut hidden = piece.marks.iter().filter(|(_, mark)| matches!(mark, Mark::Marker | Mark::Dropped));
             assert!(hidden.all(|(range, _)| is_bracketed(&written[range.clone()])), "prose is marked in {piece:?}");
             found.extend(written.char_indices().map(|(at, c)| Found::Text(c, piece.mark_at(at))));
         }

@@ -139,8 +139,8 @@ fn strict_drops_what_refers_to_a_dropped_sentence_and_keeps_an_admission() {
     let sent = |leg: &str| asked("strict", &[leg], &[]).run().text;
     assert_eq!(sent("Orrin Vell painted a barge. It carries 240 passengers."), "The documents do not cover this.");
     assert_eq!(
-        sent("The documents do not name the painter. Orrin Vell painted it. Tarn Yard built the ferry."),
-        "The documents do not name the painter. Tarn Yard built the ferry."
+        sent("The documents do not mention the painter. Orrin Vell painted it. Tarn Yard built the ferry."),
+        "The documents do not mention the painter. Tarn Yard built the ferry."
     );
 }
 
