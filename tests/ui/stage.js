@@ -28,6 +28,7 @@ ${UPSTREAM_SETTINGS}
 model = "scripted"
 optional_knowledge = ["*"]
 upfront = "never"
+grounding = "cite"
 top_k = 1
 splice_top_k = 1
 `;
