@@ -200,9 +200,13 @@ impl Answer {
         self.restatement.as_ref().is_some_and(Restatement::is_holding)
     }
 
+    fn is_announcing(&self) -> bool {
+        self.announcement.as_ref().is_some_and(|held| !held.is_empty())
+    }
+
     pub(super) fn is_holding(&self) -> bool {
-        let announces = self.announcement.as_ref().is_some_and(|held| !held.is_empty());
-        let early = self.scanner.is_holding() || announces || self.is_restating() || self.joiner.is_holding();
+        let early =
+            self.scanner.is_holding() || self.is_announcing() || self.is_restating() || self.joiner.is_holding();
         early || self.draft_bytes() > 0 || self.transcript.stops.is_holding()
     }
 
@@ -371,7 +375,7 @@ impl Answer {
             }
         }
         if ended && self.tag.is_none() {
-            if self.is_restating() || self.announcement.as_ref().is_some_and(|held| !held.is_empty()) {
+            if self.is_restating() || self.is_announcing() {
                 self.announce(Piece::default(), true, setting.hold_bytes);
             }
             self.scoring.push(self.joiner.flush());

@@ -133,8 +133,8 @@ impl Plan {
             style => style,
         };
         let tools = profile.uses(Trigger::Tool).then(|| Tools::beside(&request.tool_names().collect::<Vec<_>>()));
-        let all_tools =
-            request.rest.get("tools").cloned().into_iter().chain(tools.iter().map(|tools| json!(tools.definitions())));
+        let own_tools = tools.as_ref().map(|tools| json!(tools.definitions()));
+        let all_tools = request.rest.get("tools").into_iter().chain(&own_tools);
         let profile_is_on = profile.enabled;
         let mut plan = Self {
             profile,

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::wire::{Extras, Object, is_reasoning, merge_fields};
+use crate::wire::{Extras, Object, is_reasoning};
 
 #[derive(Debug, Default)]
 pub(super) struct Reasoning {
@@ -28,7 +28,7 @@ impl Reasoning {
             return;
         }
         if self.has_tools {
-            merge_fields(&mut self.leg, extras.reasoning().map(|(name, it)| (name.clone(), it.clone())).collect());
+            extras.add_reasoning_to(&mut self.leg);
         }
         if mid_answer && !self.has_called {
             extras.delta.retain(|name, _| !is_reasoning(name));

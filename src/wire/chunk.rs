@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde_json::Value;
 
-use super::{ApiError, Object, parse_json};
+use super::{ApiError, Object, merge_fields, parse_json};
 use crate::text::estimate_tokens;
 
 #[derive(Debug, Default)]
@@ -153,6 +153,11 @@ impl Extras {
 
     pub(crate) fn calls_tool(&self) -> bool {
         ["tool_calls", "function_call"].iter().any(|name| self.delta.get(*name).is_some_and(|call| !is_blank(call)))
+    }
+
+    /// Adds its reasoning fields to those of the deltas before.
+    pub(crate) fn add_reasoning_to(&self, total: &mut Object) {
+        merge_fields(total, self.reasoning().map(|(name, value)| (name.clone(), value.clone())).collect());
     }
 
     pub(crate) fn reasoning(&self) -> impl Iterator<Item = (&String, &Value)> {

@@ -22,7 +22,7 @@ pub(super) struct Sealed {
 
 impl Sealed {
     pub(super) fn add_reasoning(&mut self, extras: &Extras) {
-        merge_fields(&mut self.reasoning, extras.reasoning().map(|(name, it)| (name.clone(), it.clone())).collect());
+        extras.add_reasoning_to(&mut self.reasoning);
     }
 
     pub(super) fn add_call(&mut self, id: &str, call: &Value) {
