@@ -6,13 +6,15 @@ WORKDIR /source
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry,sharing=locked \
     --mount=type=cache,target=/source/target,sharing=locked \
-    cargo build --release --locked --bin ragsplice \
-    && install --strip target/release/ragsplice /usr/local/bin/ragsplice
+    cargo build --profile dist --locked --no-default-features --bin ragsplice \
+    && install --strip target/dist/ragsplice /usr/local/bin/ragsplice
 
 FROM debian:bookworm-slim
+# More languages for OCR, such as "tesseract-ocr-deu tesseract-ocr-chi-sim".
+ARG OCR_PACKAGES=""
 # A new volume takes its owner from the folder that it covers.
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends ca-certificates libstdc++6 \
+    && apt-get install --yes --no-install-recommends ca-certificates libstdc++6 tesseract-ocr $OCR_PACKAGES \
     && rm -rf /var/lib/apt/lists/* \
     && groupadd --gid 10001 ragsplice \
     && useradd --uid 10001 --gid 10001 --home-dir /data --no-create-home --shell /usr/sbin/nologin ragsplice \

@@ -15,6 +15,7 @@ x-beside-dify: &beside-dify
 
 services:
   ragsplice-writer: *beside-dify
+  ragsplice-node: *beside-dify
   ragsplice-replica: *beside-dify
 
 networks:

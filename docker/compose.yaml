@@ -29,6 +29,18 @@ x-environment: &environment
   # A profile cannot change a service outside it, so the writer learns of Redis from the profile's variable.
   RAGSPLICE_REDIS_URL: ${COMPOSE_PROFILES:+redis://ragsplice-redis:6379}
 
+x-documents: &documents
+  type: bind
+  source: ${DOCUMENTS_DIR:-../samples}
+  target: /documents
+  read_only: true
+  bind: { create_host_path: false }
+
+x-owner: &owner
+  <<: *environment
+  RAGSPLICE_DOCS: /documents
+  RAGSPLICE_DATABASE_URL: ${DATABASE_PASSWORD:+postgres://ragsplice:${DATABASE_PASSWORD}@ragsplice-postgres:5432/ragsplice}
+
 x-settings: &settings
   type: bind
   source: ${SETTINGS_FILE:-./ragsplice.toml}
@@ -39,17 +51,11 @@ x-settings: &settings
 services:
   ragsplice-writer:
     <<: *proxy
-    environment:
-      <<: *environment
-      RAGSPLICE_DOCS: /documents
+    environment: *owner
     ports: ["${PUBLISH_ON:-127.0.0.1:8787}:8787"]
     volumes:
       - *settings
-      - type: bind
-        source: ${DOCUMENTS_DIR:-../samples}
-        target: /documents
-        read_only: true
-        bind: { create_host_path: false }
+      - *documents
       - data:/data
       - models:/models
     depends_on: [ragsplice-qdrant]
@@ -60,6 +66,34 @@ services:
       QDRANT__TELEMETRY_DISABLED: "true"
     networks: [private]
     volumes: ["vectors:/qdrant/storage"]
+    restart: unless-stopped
+
+  ragsplice-node:
+    <<: *proxy
+    profiles: [cluster]
+    deploy:
+      replicas: ${REPLICAS:-2}
+    environment:
+      <<: *owner
+      # Never empty, so that with no password a node waits for PostgreSQL instead of starting a store of its own.
+      RAGSPLICE_DATABASE_URL: postgres://ragsplice:${DATABASE_PASSWORD:-}@ragsplice-postgres:5432/ragsplice
+    ports: ["127.0.0.1::8787"]
+    volumes:
+      - *settings
+      - *documents
+      # Unnamed, so that each node has its own.
+      - /data
+      - models:/models
+    depends_on: [ragsplice-postgres, ragsplice-qdrant, ragsplice-redis]
+
+  ragsplice-postgres:
+    image: postgres:15-alpine
+    profiles: [cluster]
+    environment:
+      POSTGRES_USER: ragsplice
+      POSTGRES_PASSWORD: ${DATABASE_PASSWORD:-}
+    networks: [private]
+    volumes: ["record:/var/lib/postgresql/data"]
     restart: unless-stopped
 
   ragsplice-replica:
@@ -82,7 +116,7 @@ services:
 
   ragsplice-redis:
     image: redis:7-alpine
-    profiles: [replicas]
+    profiles: [cluster, replicas]
     # Nothing in it needs to outlive a restart.
     command: [redis-server, --save, "", --maxmemory, 256mb, --maxmemory-policy, allkeys-lru]
     networks: [private]
@@ -95,4 +129,5 @@ networks:
 volumes:
   data:
   models:
+  record:
   vectors:

@@ -6,9 +6,9 @@ use url::Url;
 
 use crate::{
     config::{Limits, Secret},
-    health::root_cause,
-    upstream::endpoint,
-    wire::{ApiError, Progress, Report, sse},
+    http::{endpoint, root_cause},
+    report::{Progress, Report},
+    wire::{ApiError, sse},
 };
 
 #[derive(Debug, Clone)]

@@ -1,18 +1,18 @@
-//! Keeps the hit rate, the share of supplied passages that answers used, and lets it quieten `confidence`.
+//! Tracks the hit rate, the share of supplied passages that answers used. A low rate makes `confidence` fire less.
 
 use std::sync::Mutex;
 
 use crate::{
     config::{Confidence, Trigger},
-    health::lock,
     index::Hits,
+    report::Citation,
+    sync::lock,
     text::clip,
-    wire::Citation,
 };
 
-/// With fewer recent passages than this, a rate is chance.
+/// The fewest recent passages from which a hit rate is trusted.
 const MIN_EVIDENCE: f64 = 10.0;
-/// One turn in this many keeps the configured threshold, or a quietened trigger could never prove useful again.
+/// One turn in this many keeps the configured threshold, so that the hit rate of a suppressed trigger can recover.
 const TRIAL_INTERVAL: u64 = 50;
 const MAX_MODEL_BYTES: usize = 128;
 

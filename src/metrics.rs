@@ -16,12 +16,16 @@ pub(crate) const PREFIX: &str = "ragsplice";
 pub(crate) static METRICS: LazyLock<Metrics> = LazyLock::new(Metrics::new);
 
 type Label = [(&'static str, &'static str); 1];
-type ProfileLabels = [(&'static str, String); 2];
+type TwoLabels = [(&'static str, String); 2];
+pub(crate) type ProfileHistograms = Family<[(&'static str, String); 1], Histogram>;
 
 pub(crate) struct Metrics {
-    pub turns: Family<ProfileLabels, Counter>,
+    pub turns: Family<TwoLabels, Counter>,
     pub open_turns: Gauge,
-    pub tokens: Family<ProfileLabels, Counter>,
+    pub tokens: Family<TwoLabels, Counter>,
+    pub key_tokens: Family<TwoLabels, Counter>,
+    pub first_token: ProfileHistograms,
+    pub turn_time: ProfileHistograms,
     pub triggers: Family<Label, Counter>,
     pub splices: Family<Label, Counter>,
     pub sentences: Family<Label, Counter>,
@@ -42,10 +46,15 @@ impl Metrics {
     fn new() -> Self {
         // From 0.1 ms to 13 s.
         let seconds = || Histogram::new(exponential_buckets(1e-4, 2.0, 18));
+        // From 10 ms to 5 minutes.
+        let long = || Histogram::new(exponential_buckets(0.01, 2.0, 16));
         Self {
             turns: Family::default(),
             open_turns: Gauge::default(),
             tokens: Family::default(),
+            key_tokens: Family::default(),
+            first_token: Family::new_with_constructor(long),
+            turn_time: Family::new_with_constructor(long),
             triggers: Family::default(),
             splices: Family::default(),
             sentences: Family::default(),
@@ -64,6 +73,13 @@ impl Metrics {
         registry.register("turns", "Turns that have ended", self.turns.clone());
         registry.register("open_turns", "Turns under way", self.open_turns.clone());
         registry.register("tokens", "Tokens of answered turns, over all legs", self.tokens.clone());
+        registry.register("key_tokens", "Tokens used, by the name of the key", self.key_tokens.clone());
+        registry.register(
+            "first_token_seconds",
+            "From a turn's start to the first delta that it sends",
+            self.first_token.clone(),
+        );
+        registry.register("turn_seconds", "The whole time of answered turns", self.turn_time.clone());
         registry.register("triggers", "Searches, by what started them", self.triggers.clone());
         registry.register("splices", "Searches that put new passages in a prompt", self.splices.clone());
         registry.register("sentences", "Sentences sent, by their verdict", self.sentences.clone());
@@ -75,7 +91,7 @@ impl Metrics {
         registry.register("answers", "Answers, by how far they rest on their sources", self.answers.clone());
         registry.register("pause_seconds", "The summed pauses of each spliced turn", self.pause.clone());
         registry.register("degradations", "Turns that went on without a part", self.degradations.clone());
-        registry.register("refusals", "Requests turned away at the door", self.refusals.clone());
+        registry.register("refusals", "Requests refused by a limit or for their key", self.refusals.clone());
         registry.register("search_cache", "Searches, by where their result came from", self.search_cache.clone());
         registry.register(
             "search_stage_seconds",

@@ -6,12 +6,13 @@ use anyhow::Context;
 use tokio::sync::{Semaphore, watch};
 
 use crate::{
+    breaker::Breaker,
     config::{self, Config},
-    health::Breaker,
-    models::{DEFAULT_ENTAILMENT_MODEL, EntailmentModel, ModelError, ModelSource, load_entailment_model},
+    models::{DEFAULT_ENTAILMENT_MODEL, EntailmentModel, ModelError, ModelLocation, load_entailment_model},
     prompt::{entailment_prompt, read_entailment},
+    report::{Degraded, Entailment, Pair},
     upstream::{Caller, Target, Upstream},
-    wire::{Degraded, Entailment, Pair, Usage},
+    wire::Usage,
 };
 
 const CLASSIFIER_BUDGET: Duration = Duration::from_secs(1);
@@ -26,7 +27,7 @@ pub(crate) struct Verifier {
 }
 
 enum Model {
-    Classifier(ModelSource, watch::Sender<Load>),
+    Classifier(ModelLocation, watch::Sender<Load>),
     Chat(Target),
 }
 
@@ -51,11 +52,11 @@ impl Verifier {
         let (model, budget) = if let Some(url) = settings.chat_url() {
             let server = config::Upstream { api_key: settings.api_key.clone(), ..config::Upstream::new(url.clone()) };
             let upstream = Arc::new(Upstream::new("verifier", server, config.limits.event_bytes)?);
-            (Model::Chat(Target { upstream, model: name.into(), caller: Caller(None) }), CHAT_BUDGET)
+            (Model::Chat(Target { upstream, model: name.into(), caller: Caller::default() }), CHAT_BUDGET)
         } else {
             let api_key = settings.api_key.as_ref().map(|key| key.expose().into());
-            let source = ModelSource { model: name.into(), url: settings.url.clone(), api_key };
-            (Model::Classifier(source, watch::Sender::new(Load::UnderWay)), CLASSIFIER_BUDGET)
+            let location = ModelLocation { model: name.into(), url: settings.url.clone(), api_key };
+            (Model::Classifier(location, watch::Sender::new(Load::UnderWay)), CLASSIFIER_BUDGET)
         };
         Ok(Some(Self {
             model,
@@ -66,11 +67,11 @@ impl Verifier {
     }
 
     pub(crate) async fn load(&self, http: &reqwest::Client) -> Result<(), ModelError> {
-        let Model::Classifier(source, load) = &self.model else { return Ok(()) };
+        let Model::Classifier(location, load) = &self.model else { return Ok(()) };
         if matches!(*load.borrow(), Load::Done(_)) {
             return Ok(());
         }
-        let loaded = load_entailment_model(source, http).await;
+        let loaded = load_entailment_model(location, http).await;
         load.send_replace(loaded.as_ref().map_or(Load::Failed, |model| Load::Done(Arc::clone(model))));
         loaded.map(drop)
     }
@@ -84,7 +85,7 @@ impl Verifier {
 
     /// `None` if the model does not read the pair's language. An error leaves the verdict to the rules.
     pub(crate) async fn verify(&self, pair: Pair) -> Result<Option<Entailment>, Degraded> {
-        // A full queue is load, not a fault, so the breaker does not hear of it.
+        // A full queue is load and not a fault, so it does not trip the breaker.
         let _place = self.places.try_acquire().map_err(|_| Degraded::Verifier)?;
         self.breaker.call(self.budget, self.ask(pair)).await.ok_or(Degraded::Verifier)
     }
@@ -102,7 +103,7 @@ impl Verifier {
             }
             Model::Chat(target) => {
                 let reply = target.consult(&entailment_prompt(&pair), REPLY_TOKENS, &mut Usage::default()).await;
-                // The server's words may repeat the sentence.
+                // The server's message is left out, since it may repeat the sentence.
                 let reply = reply.map_err(|error| anyhow::anyhow!("the request failed with {}", error.status))?;
                 read_entailment(&reply).map(Some).context("its reply was none of the three words")
             }

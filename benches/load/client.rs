@@ -8,8 +8,9 @@ use std::{
 };
 
 use anyhow::{Context, bail, ensure};
-use memchr::{memchr, memmem::Finder};
-use serde_json::Value;
+use memchr::memmem::Finder;
+use serde::Deserialize;
+use serde_json::{Value, json};
 use tokio::{net::TcpStream, time::timeout};
 
 use crate::{
@@ -18,7 +19,7 @@ use crate::{
     text::STREAM_MARK,
 };
 
-const PATIENCE: Duration = Duration::from_secs(120);
+const TIME_LIMIT: Duration = Duration::from_secs(120);
 
 // Events are searched and not parsed, to keep the client far cheaper than what it measures.
 static EVENT_END: LazyLock<Finder> = LazyLock::new(|| Finder::new("\n\n"));
@@ -48,7 +49,7 @@ impl Client {
     pub async fn ask(&mut self, stream: usize, accepted: impl FnOnce()) -> Received {
         let mut received =
             Received { stream, asked: Instant::now(), text: Timeline::default(), report: Value::Null, error: None };
-        let outcome = timeout(PATIENCE, self.exchange(&mut received, accepted)).await;
+        let outcome = timeout(TIME_LIMIT, self.exchange(&mut received, accepted)).await;
         received.error = outcome.context("no end of the answer").flatten().err().map(|error| format!("{error:#}"));
         received
     }
@@ -85,9 +86,18 @@ impl Client {
 
     fn request(&self, stream: usize) -> String {
         let Run { scenario, prompt, .. } = &*self.run;
-        let system = format!(r#"{{"role":"system","content":"{prompt}"}}"#);
-        let user = format!(r#"{{"role":"user","content":"What happened in {STREAM_MARK}{stream}?"}}"#);
-        let body = format!(r#"{{"model":"{}","stream":true,"messages":[{system},{user}]}}"#, scenario.model);
+        let mark = format!("{STREAM_MARK}{stream}");
+        let fields = match self.run.replayed(stream) {
+            // The question has to stay as it was recorded. Not every peer passes `user` on.
+            Some(answer) => {
+                format!(r#""user":"{mark}","messages":{}"#, json!([{"role": "user", "content": answer.question}]))
+            }
+            None => {
+                let user = format!(r#"{{"role":"user","content":"What happened in {mark}?"}}"#);
+                format!(r#""messages":[{{"role":"system","content":"{prompt}"}},{user}]"#)
+            }
+        };
+        let body = format!(r#"{{"model":"{}","stream":true,{fields}}}"#, scenario.model);
         format!(
             "POST /v1/chat/completions HTTP/1.1\r\nhost: 127.0.0.1:{}\r\ncontent-type: application/json\r\n\
              authorization: Bearer {}\r\ncontent-length: {}\r\n\r\n{body}",
@@ -101,9 +111,8 @@ impl Client {
 impl Received {
     fn take_in(&mut self, event: &[u8], at: Instant) -> anyhow::Result<()> {
         if let Some(key) = CONTENT.find(event) {
-            // The mock's text needs no escapes.
-            let text = &event[key + CONTENT.needle().len()..];
-            self.text.push(&text[..memchr(b'"', text).context("an unclosed string")?], at);
+            let string = &event[key + CONTENT.needle().len() - 1..];
+            self.text.push(String::deserialize(&mut serde_json::Deserializer::from_slice(string))?.as_bytes(), at);
         }
         if REPORT.find(event).is_some() {
             let mut chunk: Value = serde_json::from_slice(event.strip_prefix(b"data: ").unwrap_or(event))?;

@@ -4,11 +4,12 @@ use std::{rc::Rc, time::Instant};
 
 use anyhow::{Context, ensure};
 use memchr::memmem;
+use serde_json::json;
 use tokio::{net::TcpListener, task::spawn_local, time::sleep_until};
 
 use crate::{
     http::{Connection, push_event},
-    scenario::{Current, Resumption, Run, Shape},
+    scenario::{Chunk, Current, Resumption, Run, Shape},
     text::{self, STREAM_MARK, Tokens},
 };
 
@@ -64,8 +65,12 @@ impl<'a> Leg<'a> {
     fn new(connection: &'a mut Connection, run: &'a Run, stream: usize) -> Self {
         let (scenario, asked) = (&run.scenario, connection.read_at);
         let due = match scenario.shape {
-            Shape::Series { .. } => asked + scenario.first_token.0,
-            // Each stream has its own place in the interval, so the load is even however the requests bunched up.
+            // Each client has its own place in the interval, so the load is even however the requests bunched up.
+            Shape::Series { clients, requests, .. } => {
+                asked
+                    + scenario.first_token.0
+                    + scenario.interval.0.mul_f64((stream / requests) as f64 / clients as f64)
+            }
             Shape::Steady { streams, .. } => {
                 let intervals = (asked - run.epoch).div_duration_f64(scenario.interval.0).ceil();
                 run.epoch + scenario.interval.0.mul_f64(intervals + stream as f64 / streams as f64)
@@ -94,41 +99,55 @@ impl<'a> Leg<'a> {
             Shape::Steady { .. } => usize::MAX,
             Shape::Series { tokens, .. } => tokens,
         };
+        let (leg, answers) = (sent.borrow().legs, &run.scenario.answers);
+        sent.borrow_mut().legs += 1;
         match run.scenario.tag_queries.get(stream) {
-            _ if is_resumed => self.write_answer(Tokens::resuming(stream).take(count)).await?,
-            None => self.write_answer(Tokens::new(stream).take(count)).await?,
+            _ if let Some(answer) = run.replayed(stream) => {
+                self.write_answer(answer.legs.get(leg).into_iter().flatten()).await?;
+            }
+            _ if !answers.is_empty() => {
+                let endless = answers.iter().cycle().skip(stream).flat_map(|answer| answer.legs.first()).flatten();
+                self.write_answer(endless).await?;
+            }
+            _ if is_resumed => self.write_answer(Tokens::resuming(stream).take(count).map(confident)).await?,
+            None => self.write_answer(Tokens::new(stream).take(count).map(confident)).await?,
             Some(query) => {
-                self.write_answer(text::before_tag(stream, count)).await?;
+                self.write_answer(text::before_tag(stream, count).into_iter().map(confident)).await?;
                 for token in text::tag(query) {
-                    let at = self.write_token(&token).await?;
+                    let at = self.write_chunk(&confident(token)).await?;
                     sent.borrow_mut().tag_ended = Some(at);
                 }
                 for token in Tokens::resuming(stream).take(TOKENS_AFTER_TAG) {
-                    self.write_token(&token).await?;
+                    self.write_chunk(&confident(token)).await?;
                 }
             }
         }
         self.finish().await
     }
 
-    async fn write_answer(&mut self, tokens: impl IntoIterator<Item = String>) -> anyhow::Result<()> {
-        for token in tokens {
+    async fn write_answer(
+        &mut self,
+        chunks: impl IntoIterator<Item = impl std::borrow::Borrow<Chunk>>,
+    ) -> anyhow::Result<()> {
+        for chunk in chunks {
             if self.run.stopping.get() {
                 break;
             }
-            let at = self.write_token(&token).await?;
-            self.run.sent[self.stream].borrow_mut().text.push(token.as_bytes(), at);
+            let chunk: &Chunk = chunk.borrow();
+            let at = self.write_chunk(chunk).await?;
+            self.run.sent[self.stream].borrow_mut().text.push(chunk.0.as_bytes(), at);
         }
         Ok(())
     }
 
-    /// Waits for the token's turn, and returns the time just before it was written.
-    async fn write_token(&mut self, token: &str) -> anyhow::Result<Instant> {
+    /// Waits for the chunk's turn, and returns the time just before it was written.
+    async fn write_chunk(&mut self, Chunk(text, tokens): &Chunk) -> anyhow::Result<Instant> {
         self.wait().await;
-        let logprobs = if self.run.scenario.logprobs { confident_logprobs(token) } else { "null".into() };
-        self.push_choice(&format!(r#"{{"content":"{token}"}}"#), &logprobs, "null")?;
+        let logprobs = if self.run.scenario.logprobs { logprobs(tokens) } else { "null".into() };
+        self.push_choice(&format!(r#"{{"content":{}}}"#, json!(text)), &logprobs, "null")?;
         let at = Instant::now();
         self.flush().await?;
+        self.run.sent[self.stream].borrow_mut().chunks += 1;
         Ok(at)
     }
 
@@ -161,10 +180,16 @@ impl<'a> Leg<'a> {
     }
 }
 
-/// A probability from 0.74 to 0.99, above the default threshold, with the one alternative that the proxy asks for.
-fn confident_logprobs(token: &str) -> String {
-    let bytes: Vec<_> = token.bytes().map(|byte| byte.to_string()).collect();
-    let (bytes, digits) = (bytes.join(","), fastrand::u32(1_000_000..30_000_000));
-    let fields = format!(r#""token":"{token}","logprob":-0.{digits:08},"bytes":[{bytes}]"#);
-    format!(r#"{{"content":[{{{fields},"top_logprobs":[{{{fields}}}]}}]}}"#)
+/// A made-up token, with a probability from 0.74 to 0.99, which is above the default threshold.
+fn confident(token: String) -> Chunk {
+    Chunk(token.clone(), vec![(token, -0.01 - 0.29 * fastrand::f64())])
+}
+
+/// With the one alternative that the proxy asks for.
+fn logprobs(tokens: &[(String, f64)]) -> String {
+    let entry = |(token, logprob): &(String, f64)| {
+        let fields = format!(r#""token":{},"logprob":{logprob},"bytes":{}"#, json!(token), json!(token.as_bytes()));
+        format!(r#"{{{fields},"top_logprobs":[{{{fields}}}]}}"#)
+    };
+    format!(r#"{{"content":[{}]}}"#, tokens.iter().map(entry).collect::<Vec<_>>().join(","))
 }

@@ -24,7 +24,20 @@ pub struct Scenario {
     pub logprobs: bool,
     /// If stream `n` has an entry, its first leg ends in a tag with that query.
     pub tag_queries: Vec<String>,
+    /// A real model's, in place of made-up words. A steady stream runs through their first legs without end. In a
+    /// series each stream asks one of the questions, and gets that answer's next leg at each request.
+    pub answers: Vec<Answer>,
 }
+
+#[derive(Deserialize)]
+pub struct Answer {
+    pub question: String,
+    pub legs: Vec<Vec<Chunk>>,
+}
+
+/// A chunk's text, and its tokens with their logprobs.
+#[derive(Deserialize)]
+pub struct Chunk(pub String, pub Vec<(String, f64)>);
 
 #[derive(Clone, Copy, Deserialize)]
 #[serde(tag = "kind", rename_all = "lowercase")]
@@ -59,6 +72,8 @@ pub struct Run {
 #[derive(Default)]
 pub struct Sent {
     pub text: Timeline,
+    pub legs: usize,
+    pub chunks: usize,
     pub tag_ended: Option<Instant>,
     pub resumed: Option<Resumption>,
 }
@@ -92,6 +107,11 @@ impl Run {
         };
         let (prompt, sent) = (text::prompt(scenario.prompt_bytes), (0..streams).map(|_| RefCell::default()).collect());
         Self { scenario, prompt, epoch: Instant::now(), stopping: Cell::new(false), sent }
+    }
+
+    pub fn replayed(&self, stream: usize) -> Option<&Answer> {
+        let Scenario { answers, shape, .. } = &self.scenario;
+        answers.get(stream.checked_rem(answers.len())?).filter(|_| matches!(shape, Shape::Series { .. }))
     }
 }
 

@@ -17,8 +17,11 @@ pub fn of(run: &Run, streams: &[Received], window: &Range<Instant>) -> Value {
     let (mut delays, mut gaps, mut first_tokens, mut splices, mut faults) = (vec![], vec![], vec![], vec![], vec![]);
     for received in streams {
         let sent = run.sent[received.stream].borrow();
-        if let Some(fault) = fault(&sent, received) {
-            faults.push(fault);
+        // The defaults change a replayed answer, so its text cannot be matched.
+        let is_replayed = run.replayed(received.stream).is_some();
+        let fault = if is_replayed { received.error.clone() } else { fault(&sent, received) };
+        if fault.is_some() || is_replayed {
+            faults.extend(fault);
             continue;
         }
         let arrivals = &received.text.pieces;
@@ -35,6 +38,8 @@ pub fn of(run: &Run, streams: &[Received], window: &Range<Instant>) -> Value {
     json!({
         "faults": faults,
         "chunks": delays.len(),
+        "written": run.sent.iter().map(|sent| sent.borrow().chunks).sum::<usize>(),
+        "legs": run.sent.iter().map(|sent| sent.borrow().legs).sum::<usize>(),
         "delay": percentiles(delays),
         "gap": percentiles(gaps),
         "first_tokens": first_tokens,

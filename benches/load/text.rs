@@ -1,8 +1,8 @@
-//! The prompt and the answer's tokens: varied sentences in which no trigger finds anything to doubt.
+//! Made-up sentences in which no trigger finds anything to doubt, for the rows that must decide when a search happens.
 
 use std::sync::LazyLock;
 
-/// Stands before the stream's number in the question, which is how the mock knows a stream through any proxy.
+/// Stands before the stream's number in the request, which is how the mock knows a stream through any proxy.
 pub const STREAM_MARK: &str = "case-number-";
 
 /// All are in the prompt, so `ungrounded` has to look them up and then lets them pass.

@@ -27,8 +27,13 @@ enum Found {
 }
 
 pub(crate) fn check(choice: u8, seed: u8, text: &str) {
+    // A label is rewritten as a marker, so its bytes cannot be accounted for.
+    if text.contains("[document id=") {
+        return;
+    }
     let choice = usize::from(choice);
     let rules = Rules {
+        functions: &[],
         tags: [Tags::Follow, Tags::Drop, Tags::Ignore][choice % 3],
         citable: [Some(2), Some(0), None][choice / 3 % 3],
         glued_markers: choice / 27 % 2 == 1,

@@ -10,9 +10,10 @@ use super::{printable, say, settings::secret};
 use crate::{
     client::{Answer, Client, Update},
     config::Grounding,
+    http::http_client,
+    report::{CheckedSentence, Progress, Verdict},
     text::single_line,
-    upstream::http_client,
-    wire::{CheckedSentence, Progress, Verdict, message},
+    wire::message,
 };
 
 #[derive(clap::Args)]
@@ -101,9 +102,9 @@ fn describe_verdict(sentence: &CheckedSentence, answer: &str) -> String {
         let text: String = answer.chars().take(sentence.end).skip(sentence.start).collect();
         return style(printable(&format!("  {verdict}: {text}"))).yellow().to_string();
     }
-    let source = sentence.citation.map_or_else(|| "the conversation".into(), |n| format!("[{n}]"));
+    let basis = sentence.citation.map_or_else(|| "the conversation".into(), |n| format!("[{n}]"));
     let quote = single_line(sentence.quote.as_deref().unwrap_or_default());
-    style(printable(&format!("  {verdict} by {source}: {quote}"))).green().to_string()
+    style(printable(&format!("  {verdict} by {basis}: {quote}"))).green().to_string()
 }
 
 fn describe(progress: Progress) -> Option<String> {

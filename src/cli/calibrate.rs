@@ -15,8 +15,9 @@ use crate::{
     config::{Measure, Profile, Trigger},
     engine::Engine,
     eval::{read_questions, start_proxy},
-    meter::Meter,
-    wire::{Progress, message},
+    progress_bar::ProgressBar,
+    report::Progress,
+    wire::message,
 };
 
 const MIN_SENTENCES: usize = 5;
@@ -64,18 +65,18 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
     let client = start_proxy(config, engine).await?;
 
     let mut values = Vec::new();
-    let meter = Meter::new("asking", "questions");
+    let bar = ProgressBar::new("asking", "questions");
     for (done, question) in (1..).zip(&questions) {
         let request = json!({"model": name, "messages": [message::new("user", &question.text)], "max_tokens": 128});
         let note = |update: Update| {
-            if let Update::Progress(Progress::Judged { value }) = update {
+            if let Update::Progress(Progress::Measured { value }) = update {
                 values.push(value);
             }
         };
         client.ask(request, note).await?;
-        meter.set(done, questions.len() as u64);
+        bar.set(done, questions.len() as u64);
     }
-    drop(meter);
+    drop(bar);
     let count = values.len();
     ensure!(
         count >= MIN_SENTENCES,

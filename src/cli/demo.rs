@@ -9,9 +9,9 @@ use super::{ask::show_answer, say, serve::stop_on_signal};
 use crate::{
     client::Client,
     config::{Config, DEFAULT_NAME, DialectName, Millis, Profile, Upstream},
+    demo::{ChatModel, DEFAULT_CHAT_MODEL},
     engine::Engine,
     eval::serve_locally,
-    models::{ChatModel, DEFAULT_CHAT_MODEL},
     server,
     wire::message,
 };
@@ -59,9 +59,9 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
         (Err(_), None) => server::bind(SocketAddr::new(config.listen.ip(), 0))?,
         (bound, _) => bound?,
     };
-    let http = crate::upstream::http_client().build()?;
+    let http = crate::http::http_client().build()?;
     eprintln!("Loading {} (downloaded on first use)", args.chat_model);
-    let model = ChatModel::load(&args.chat_model, &http).await?.router();
+    let model = ChatModel::load(&args.chat_model, &http).await?.router().into();
     if args.model_only {
         say(format_args!("listening on http://{address}/v1"))?;
         server::serve(listener, model, config.limits, stop_on_signal()?).await;
@@ -91,7 +91,7 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
     let stop = stop_on_signal()?;
     let serving = tokio::spawn(server::serve(
         listener,
-        server::router(Arc::clone(&config), engine.clone()),
+        server::Api::new(Arc::clone(&config), engine.clone())?.routes,
         config.limits,
         stop.clone(),
     ));

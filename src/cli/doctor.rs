@@ -11,15 +11,15 @@ use super::{
     settings::{StoreArgs, UpstreamArgs},
 };
 use crate::{
+    cluster::replica::Cursor,
     config::{ANY_MODEL, Config},
     engine::Engine,
-    index::Cursor,
     splice::Overlap,
     upstream::{Caller, Encoding, Scorer, Upstream},
     wire::message,
 };
 
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -63,7 +63,7 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
     }
     if let Some(settings) = config.scorer {
         let (limit, started) = (settings.timeout_ms.duration(), std::time::Instant::now());
-        let scorer = Scorer::new(settings, crate::upstream::http_client().build()?);
+        let scorer = Scorer::new(settings, crate::http::http_client().build()?);
         let prompt = [message::new("user", "What is the capital of France?")];
         let asking = timeout(limit, scorer.ask(&prompt, "", "It is Paris.", 1));
         let scored = async { Ok(asking.await.context("no answer within scorer.timeout_ms")??.len()) }.await;
@@ -77,15 +77,24 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
 }
 
 async fn check_knowledge(config: &Config, engine: &Engine, findings: &mut Findings) -> anyhow::Result<()> {
-    let stored = engine.store().record.knowledge_bases()?;
-    findings.note("store", Ok(format!("{} knowledge bases in {}", stored.len(), config.data_dir.display())))?;
+    let stored = engine.store().record.knowledge.all()?;
+    let checked = engine.store().record.check().map_err(Into::into);
+    findings.note("store", checked.map(|()| format!("{} knowledge bases in {}", stored.len(), config.place())))?;
+    for leftover in crate::ingest::leftovers(engine.store(), config)? {
+        say(format_args!("note  {leftover}"))?;
+    }
     for name in config.named_knowledge() {
-        let count = stored.iter().find(|base| base.name == *name).map_or(0, |base| base.documents);
+        let count = engine.store().record.documents.count(name)?;
         let mut paths = config.knowledge.get(name).into_iter().flat_map(|base| &base.paths);
         let readable =
             paths.try_for_each(|path| std::fs::File::open(path).map(drop).with_context(|| path.display().to_string()));
         findings.note(&format!("knowledge {name}"), readable.map(|()| format!("{count} documents stored")))?;
     }
+    let ocr = engine
+        .reader
+        .ocr_languages()
+        .map_or_else(|advice| format!("scans are not read; {advice}"), |names| format!("reads {names}"));
+    findings.note("OCR", Ok(ocr))?;
     if let Some(vectors) = &engine.retriever.vectors {
         let loaded = vectors.load(&engine.http).await;
         findings.note("embedding model", loaded.map(|()| "loaded".into()).map_err(Into::into))?;
@@ -105,12 +114,12 @@ async fn check_knowledge(config: &Config, engine: &Engine, findings: &mut Findin
 
 /// The other servers: outside sources, Redis and the writer.
 async fn check_neighbours(engine: &Engine, findings: &mut Findings) -> anyhow::Result<()> {
-    for (name, source) in &engine.retriever.outside {
-        let found = source.check().await.map(|count| format!("answers; {count} records for a test query"));
+    for (name, outside) in &engine.retriever.outside {
+        let found = outside.check().await.map(|count| format!("answers; {count} records for a test query"));
         findings.note(&format!("source {name}"), found.map_err(anyhow::Error::msg))?;
     }
-    if let Some(sharing) = &engine.sharing {
-        let checked = async { anyhow::Ok(timeout(PATIENCE, sharing.check()).await.context("no answer")??) }.await;
+    if let Some(redis) = &engine.redis {
+        let checked = async { anyhow::Ok(timeout(TIMEOUT, redis.check()).await.context("no answer")??) }.await;
         findings.note("redis", checked.map(|()| "takes writes".into()))?;
     }
     if let Some(replica) = &engine.replica {
@@ -141,7 +150,8 @@ async fn probe(upstream: &Arc<Upstream>, model: Option<String>) -> anyhow::Resul
         _ if upstream.probe_prefill(&model, &caller).await? => "continues the text",
         _ => "refused, or starts a new turn",
     };
-    let continuation = if upstream.overlap(&model, &caller).await == Overlap::Any { "instructed" } else { "prefill" };
+    let continuation =
+        if upstream.overlap(&model, &caller).await == Overlap::AfterInstruction { "instructed" } else { "prefill" };
     Ok(format!(
         "model {model}, dialect {}\n        usage: {}\n        logprobs: {logprobs}\n        prefill: {prefill}\n        \
          continuation in use: {continuation}",

@@ -17,7 +17,7 @@ use crate::{
         self, Dataset, Mode, Question, Row, answers, conversations, evidence, grounding, read_questions, retrieval,
         routing,
     },
-    upstream::http_client,
+    http::http_client,
     verifier::Verifier,
 };
 
@@ -186,6 +186,7 @@ async fn score_conversations(set: SetArgs) -> anyhow::Result<()> {
 
 async fn score_routing(RoutingArgs { set, parts }: RoutingArgs) -> anyhow::Result<()> {
     let (dataset, mut config) = (set.select(Question::has_gold)?, set.store.load()?);
+    config.database.url = None;
     config.data_dir.push(format!("{}-in-{parts}", dataset.knowledge));
     let outcome = routing::compare(&Engine::open(&config).await?, &dataset, parts.into()).await?;
     if set.json {
@@ -338,6 +339,7 @@ impl SetArgs {
 
 /// Each set gets a store of its own inside the data directory, apart from the user's documents and their statistics.
 async fn prepare(config: &mut Config, dataset: &Dataset) -> anyhow::Result<Engine> {
+    config.database.url = None;
     config.data_dir.push(&dataset.knowledge);
     let engine = Engine::open(config).await?;
     eval::prepare(&engine, dataset).await?;

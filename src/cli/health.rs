@@ -8,7 +8,10 @@ use std::{
 
 use anyhow::{anyhow, ensure};
 
-use crate::{config::Config, health::root_cause, upstream::http_client};
+use crate::{
+    config::Config,
+    http::{http_client, root_cause},
+};
 
 const TIMEOUT: Duration = Duration::from_secs(3);
 

@@ -1,6 +1,6 @@
 //! `ingest`, `search`, `list` and `remove`. All of them work while `serve` has the same store open.
 
-use std::path::PathBuf;
+use std::{collections::BTreeMap, path::PathBuf};
 
 use anyhow::{Context, ensure};
 use serde_json::json;
@@ -12,13 +12,15 @@ use super::{
 use crate::{
     config::{Config, DEFAULT_NAME},
     engine::Engine,
-    index::Store,
+    index::{Store, Viewer},
+    links::Links,
+    report::{Citation, Degraded},
     retrieval::Query,
     text::{clip, single_line},
-    wire::{Citation, Degraded},
 };
 
 const PREVIEW_BYTES: usize = 400;
+const MAX_NAMED: usize = 20;
 
 #[derive(clap::Args)]
 pub(super) struct IngestArgs {
@@ -28,6 +30,9 @@ pub(super) struct IngestArgs {
     /// The knowledge base to add them to
     #[arg(long, env = "RAGSPLICE_KNOWLEDGE", default_value = DEFAULT_NAME, value_name = "NAME", value_parser = knowledge_name)]
     knowledge: String,
+    /// Read these source, settings or other files as text, such as '*.py'; may be repeated
+    #[arg(long, value_name = "GLOB")]
+    include: Vec<String>,
     #[command(flatten)]
     store: StoreArgs,
 }
@@ -67,11 +72,14 @@ pub(super) struct ListArgs {
 #[derive(clap::Args)]
 pub(super) struct RemoveArgs {
     /// Documents, named as `list` shows them
-    #[arg(required_unless_present = "all", value_name = "DOCUMENT")]
+    #[arg(required_unless_present_any = ["all", "path"], value_name = "DOCUMENT")]
     documents: Vec<String>,
     /// The knowledge base to remove from
     #[arg(long, env = "RAGSPLICE_KNOWLEDGE", default_value = DEFAULT_NAME, value_name = "NAME")]
     knowledge: String,
+    /// Remove the documents that came from this file or folder, which need not exist any longer
+    #[arg(long, value_name = "PATH", conflicts_with_all = ["documents", "all"])]
+    path: Option<PathBuf>,
     /// Remove the whole knowledge base
     #[arg(long, conflicts_with = "documents")]
     all: bool,
@@ -83,29 +91,54 @@ pub(super) async fn ingest(args: IngestArgs) -> anyhow::Result<()> {
     for path in &args.paths {
         path.metadata().with_context(|| path.display().to_string())?;
     }
-    let engine = Engine::open(&args.store.load()?).await?;
+    let mut config = args.store.load()?;
+    if !args.include.is_empty() {
+        let include = args.include.try_into().map_err(anyhow::Error::msg).context("--include")?;
+        config.knowledge.entry(args.knowledge.clone()).or_default().include = include;
+    }
+    let engine = Engine::open(&config).await?;
     engine.begin_writing()?;
-    let (mut written, mut removed, mut unchanged, mut skipped) = (0, 0, 0, 0);
+    let (mut written, mut removed, mut unchanged, mut skipped, mut passed_over, mut in_part) = (0, 0, 0, 0, 0, 0);
     for path in &args.paths {
         let report = engine.ingest(&args.knowledge, path).await?;
+        crate::ingest::note_ingested(engine.store(), &args.knowledge, path)?;
         for (kind, complaints) in [("skipped", &report.skipped), ("warning:", &report.warnings)] {
             for (file, cause) in complaints {
                 eprintln!("{}", printable(&format!("{kind} {}: {cause}", file.display())));
             }
         }
+        name_passed_over(&report.passed_over);
+        passed_over += report.passed_over.len();
+        in_part += report.warnings.chunk_by(|a, b| a.0 == b.0).count();
         written += report.written;
         removed += report.removed;
         unchanged += report.unchanged_files;
         skipped += report.skipped.len();
     }
     let knowledge = &args.knowledge;
+    let others = [(passed_over, "passed over"), (in_part, "read in part")].into_iter().filter(|(count, _)| *count > 0);
+    let others: String = others.map(|(count, what)| format!(", {count} {what}")).collect();
     say(format_args!(
-        "{knowledge}: {} written, {removed} removed; {} unchanged, {skipped} skipped",
+        "{knowledge}: {} written, {removed} removed; {} unchanged, {skipped} skipped{others}",
         counted(written, "document"),
         counted(unchanged, "file")
     ))?;
     ensure!(skipped == 0 || written + unchanged > 0, "nothing could be read");
     engine.catch_up().await.context("the documents are stored and can be found by keyword, but have no vectors yet")
+}
+
+/// A folder may hold thousands, so only the first few of each type are named.
+fn name_passed_over(files: &[(PathBuf, String)]) {
+    let mut types: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    files.iter().for_each(|(path, cause)| types.entry((cause, path.extension())).or_default().push(path));
+    for ((cause, _), paths) in types {
+        for path in paths.iter().take(MAX_NAMED) {
+            eprintln!("{}", printable(&format!("passed over {}: {cause}", path.display())));
+        }
+        if paths.len() > MAX_NAMED {
+            eprintln!("passed over {} more of that type", paths.len() - MAX_NAMED);
+        }
+    }
 }
 
 pub(super) async fn search(args: SearchArgs) -> anyhow::Result<()> {
@@ -124,13 +157,15 @@ pub(super) async fn search(args: SearchArgs) -> anyhow::Result<()> {
     }
     let mut query = Query::ungated(&args.query, args.knowledge, args.top_k.into());
     query.min_relevance = query.min_relevance.filter(|_| !args.gate);
-    let found = engine.retriever.search(query).await;
+    let mut found = engine.retriever.search(query).await;
     ensure!(!found.degraded.contains(&Degraded::Retrieval), "the search failed");
 
-    let base_url = config.public_url.map_or_else(|| format!("http://{}", config.listen), String::from);
-    let mut passages: Vec<_> =
+    let own_url = config.public_url.as_ref().map_or_else(|| format!("http://{}", config.listen), ToString::to_string);
+    Links { own_url, config: config.into(), signer: None }
+        .resolve(engine.store(), &Viewer::Operator, &mut found.sources)
+        .await;
+    let passages: Vec<_> =
         (1..).zip(found.sources).map(|(n, source)| Citation { n, source, used: false, trigger: None }).collect();
-    passages.iter_mut().for_each(|passage| passage.source.resolve_uri(&base_url));
     if args.json {
         return Ok(say(format_args!("{:#}", json!(passages)))?);
     }
@@ -157,7 +192,7 @@ pub(super) async fn list(args: ListArgs) -> anyhow::Result<()> {
     let record = &engine.store().record;
     let (rows, lines): (_, Vec<_>) = match &args.knowledge {
         Some(knowledge) => {
-            let documents = record.documents(knowledge, u32::MAX)?;
+            let documents = record.documents.all(knowledge)?;
             (
                 json!(documents),
                 documents
@@ -167,15 +202,20 @@ pub(super) async fn list(args: ListArgs) -> anyhow::Result<()> {
             )
         }
         None => {
-            let bases = record.knowledge_bases()?;
-            let rows = bases.iter().map(|base| json!({"knowledge": base.name, "documents": base.documents})).collect();
-            (rows, bases.iter().map(|base| format!("{}\t{}", base.name, counted(base.documents, "document"))).collect())
+            let bases = record
+                .knowledge
+                .descriptions()?
+                .into_iter()
+                .map(|(name, _)| Ok((record.documents.count(&name)?, name)));
+            let bases = bases.collect::<anyhow::Result<Vec<_>>>()?;
+            let rows = bases.iter().map(|(count, name)| json!({"knowledge": name, "documents": count})).collect();
+            (rows, bases.iter().map(|(count, name)| format!("{name}\t{}", counted(count, "document"))).collect())
         }
     };
     Ok(if args.json { say(format_args!("{rows:#}")) } else { lines.iter().try_for_each(say) }?)
 }
 
-fn counted(count: impl ToString, noun: &str) -> String {
+pub(super) fn counted(count: impl ToString, noun: &str) -> String {
     let count = count.to_string();
     format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
 }
@@ -187,16 +227,21 @@ pub(super) async fn remove(args: RemoveArgs) -> anyhow::Result<()> {
     let record = &engine.store().record;
     for name in &args.documents {
         ensure!(
-            record.document(knowledge, name)?.is_some(),
+            record.documents.get(knowledge, name)?.is_some(),
             "{knowledge} has no document {name:?}; nothing was removed"
         );
     }
     for name in &args.documents {
-        record.remove_document(knowledge, name)?;
+        record.documents.remove(knowledge, name)?;
         say(format_args!("removed {name}"))?;
     }
+    if let Some(path) = &args.path {
+        let removed = crate::ingest::remove_root(engine.store(), knowledge, path)?;
+        let removed = removed.with_context(|| format!("{knowledge} has never been filled from {}", path.display()))?;
+        say(format_args!("removed {}", counted(removed, "document")))?;
+    }
     if args.all {
-        record.remove_knowledge(knowledge)?;
+        record.knowledge.remove(knowledge)?;
         say(format_args!("removed the knowledge base {knowledge}"))?;
     }
     Ok(engine.store().run(Store::refresh).await?)
@@ -204,10 +249,13 @@ pub(super) async fn remove(args: RemoveArgs) -> anyhow::Result<()> {
 
 /// Opens a store that must exist already and hold these knowledge bases, so that a typing mistake is not "no results".
 pub(super) async fn open_existing(config: &Config, knowledge: &[String]) -> anyhow::Result<Engine> {
-    let dir = config.data_dir.display();
-    ensure!(Store::exists(&config.data_dir), "there is no store in {dir}; run `ragsplice ingest`, or pass --data-dir");
+    let dir = config.place();
+    ensure!(
+        config.database.url.is_some() || Store::exists(&config.data_dir),
+        "there is no store in {dir}; run `ragsplice ingest`, or pass --data-dir"
+    );
     let engine = Engine::open(config).await?;
-    let known: Vec<_> = engine.store().record.knowledge_bases()?.into_iter().map(|base| base.name).collect();
+    let known: Vec<_> = engine.store().record.knowledge.all()?.into_iter().map(|base| base.name).collect();
     for name in knowledge {
         ensure!(
             known.contains(name) || config.sources.contains_key(name),

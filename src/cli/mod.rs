@@ -1,10 +1,13 @@
 //! The commands.
 
 mod ask;
+mod backup;
 mod calibrate;
+#[cfg(feature = "demo")]
 mod demo;
 mod doctor;
 mod eval;
+mod gaps;
 mod health;
 mod knowledge;
 mod serve;
@@ -26,6 +29,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Watch a small built-in model get corrected from sample documents; needs no key
+    #[cfg(feature = "demo")]
     Demo(demo::Args),
     /// Run the proxy
     Serve(serve::Args),
@@ -37,6 +41,12 @@ enum Command {
     List(knowledge::ListArgs),
     /// Remove documents, or a whole knowledge base
     Remove(knowledge::RemoveArgs),
+    /// Write the store to one file, while it is in use
+    Backup(backup::Args),
+    /// Make the store hold what a backup holds, while it is in use
+    Restore(backup::Args),
+    /// Copy the store in --data-dir into the PostgreSQL database at --database-url
+    Migrate(settings::StoreArgs),
     /// Stream an answer from a running proxy, showing each search
     Ask(ask::Args),
     /// Score retrieval or answers on a set in BEIR layout
@@ -48,6 +58,8 @@ enum Command {
     Doctor(doctor::Args),
     /// Show how often the passages that were supplied were used
     Stats(stats::Args),
+    /// List the questions that the documents did not answer, most frequent first
+    Gaps(gaps::Args),
     /// Exit with 0 if the proxy on this machine answers
     Health(health::Args),
     /// Parses one file for the parent process, which a crash here must not take down
@@ -57,6 +69,7 @@ enum Command {
 
 /// Runs the `ragsplice` command with the arguments of this process.
 pub fn run() -> ExitCode {
+    crate::budget::tune_allocator();
     let matches = without_empty_variables(Cli::command()).get_matches();
     let command = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()).command;
     if let Command::ReadFile { path, name } = &command {
@@ -105,17 +118,22 @@ fn without_empty_variables(command: clap::Command) -> clap::Command {
 
 async fn dispatch(command: Command) -> anyhow::Result<()> {
     match command {
+        #[cfg(feature = "demo")]
         Command::Demo(args) => demo::run(args).await,
         Command::Serve(args) => serve::run(args).await,
         Command::Ingest(args) => knowledge::ingest(args).await,
         Command::Search(args) => knowledge::search(args).await,
         Command::List(args) => knowledge::list(args).await,
         Command::Remove(args) => knowledge::remove(args).await,
+        Command::Backup(args) => backup::back_up(&args),
+        Command::Restore(args) => backup::restore(&args),
+        Command::Migrate(args) => backup::migrate(&args),
         Command::Ask(args) => ask::run(args).await,
         Command::Eval(command) => eval::run(command).await,
         Command::Calibrate(args) => calibrate::run(args).await,
         Command::Doctor(args) => doctor::run(args).await,
         Command::Stats(args) => stats::run(args).await,
+        Command::Gaps(args) => gaps::run(args).await,
         Command::Health(args) => health::run(args).await,
         Command::ReadFile { .. } => Ok(()),
     }

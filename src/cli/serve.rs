@@ -1,6 +1,6 @@
 //! `serve`: runs the proxy until it is told to stop.
 
-use std::{net::SocketAddr, path::PathBuf, sync::Arc};
+use std::{net::SocketAddr, num::NonZeroU32, path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::{Context, ensure};
 use tokio_util::sync::CancellationToken;
@@ -8,11 +8,12 @@ use url::Url;
 
 use super::settings::{StoreArgs, UpstreamArgs, secret};
 use crate::{
+    cluster::replica,
     config::{Config, DEFAULT_NAME},
-    engine::{Engine, prepare_replica},
-    index::Store,
-    ingest::last_root,
-    server,
+    engine::Engine,
+    index::{Store, StoreError},
+    ingest::{last_root, leftovers, note_watched},
+    server::{self, Api},
 };
 
 #[derive(clap::Args)]
@@ -35,6 +36,15 @@ pub(super) struct Args {
     /// Keep recent turns in memory, prompts included, for the inspector at /ui/
     #[arg(long, env = "RAGSPLICE_RECORD_TURNS", value_parser = clap::builder::BoolishValueParser::new())]
     record_turns: bool,
+    /// Keep the questions that the documents did not answer for this many days, for `ragsplice gaps`
+    #[arg(long, env = "RAGSPLICE_KEEP_GAPS_DAYS", value_name = "DAYS")]
+    keep_gaps_days: Option<NonZeroU32>,
+    /// An origin whose pages may call the API, such as https://app.example.com; may be repeated
+    #[arg(long, env = "RAGSPLICE_CORS_ORIGIN", value_name = "ORIGIN", value_delimiter = ',')]
+    cors_origin: Vec<String>,
+    /// Send traces to this OpenTelemetry collector, as OTLP over HTTP
+    #[arg(long, env = "OTEL_EXPORTER_OTLP_ENDPOINT", value_name = "URL")]
+    otlp_url: Option<Url>,
     #[command(flatten)]
     upstream: UpstreamArgs,
     #[command(flatten)]
@@ -42,49 +52,126 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(args: Args) -> anyhow::Result<()> {
-    let mut config = args.store.read()?;
-    args.upstream.apply(&mut config)?;
-    config.listen = args.listen.unwrap_or(config.listen);
-    config.api_key = secret("--api-key", &args.api_key)?.or(config.api_key);
-    config.allow_unauthenticated |= args.allow_unauthenticated;
-    config.writer = args.writer.clone().or(config.writer);
-    config.record_turns |= args.record_turns;
-    if !args.docs.is_empty() {
-        config.knowledge.entry(DEFAULT_NAME.into()).or_default().paths.clone_from(&args.docs);
-    }
-    let config = Arc::new(args.store.checked(config)?);
-    ensure!(
-        config.listen.ip().is_loopback() || config.has_keys() || config.allow_unauthenticated,
-        "{} is open to other machines; set --api-key, or pass --allow-unauthenticated",
-        config.listen
-    );
-
+    let config = Arc::new(args.checked(args.read()?)?);
     // Each stream takes two sockets, and the usual soft limit is 1,024.
     let _ = rlimit::increase_nofile_limit(u64::MAX);
-    let stop = stop_on_signal()?;
+    let (stop, mut hangups) = (stop_on_signal()?, hangups()?);
     let (listener, address) = server::bind(config.listen)?;
-    let Some(prepared) = stop.run_until_cancelled(prepare_replica(&config)).await else { return Ok(()) };
+    let Some(prepared) = stop.run_until_cancelled(replica::prepare(&config)).await else { return Ok(()) };
     prepared?;
-    let engine = Engine::open(&config).await?;
+    let Some(engine) = stop.run_until_cancelled(open(&config)).await.transpose()? else { return Ok(()) };
     if config.writer.is_none() {
         engine.begin_writing()?;
-        check_paths(&args, &config, engine.store())?;
-        // So that files can be attached to them from the start.
-        config.named_knowledge().into_iter().try_for_each(|name| engine.store().record.create_knowledge(name))?;
     }
-    let Some(copied) = stop.run_until_cancelled(engine.await_first_copy()).await else { return Ok(()) };
-    copied?;
-    let router = server::router(Arc::clone(&config), engine.clone());
+    prepare_knowledge(&args, &config, engine.store())?;
+    if let Some(replica) = &engine.replica {
+        let Some(copied) = stop.run_until_cancelled(replica.await_first_copy(engine.store())).await else {
+            return Ok(());
+        };
+        copied?;
+    }
+    let mut api = Api::new(Arc::clone(&config), engine.clone())?;
     super::say(format_args!("listening on http://{address}/v1"))?;
     // The upkeep outlasts the drain, so that the last answers' hit rates are saved too.
     let drained = CancellationToken::new();
-    let upkeep = tokio::spawn(engine.maintain(Arc::clone(&config), drained.clone()));
-    tokio::spawn(server::serve(listener, router, config.limits, stop)).await?;
+    let upkeep = tokio::spawn(engine.clone().maintain(Arc::clone(&config), drained.clone()));
+    let serving = tokio::spawn(server::serve(listener, api.routes.clone(), config.limits, stop.clone()));
+    while let Some(Some(())) = stop.run_until_cancelled(hangups.recv()).await {
+        match reload(&args, &config, &engine, &mut api) {
+            Ok(()) => tracing::info!("the settings are reloaded"),
+            Err(error) => tracing::error!("keeping the old settings: {}", super::printable(&format!("{error:#}"))),
+        }
+    }
+    serving.await?;
     drained.cancel();
     Ok(upkeep.await?)
 }
 
-/// A path that has never been there is a mistake. One that has may be a disk that is not mounted yet.
+/// Waits for a database that is starting too.
+async fn open(config: &Config) -> anyhow::Result<Engine> {
+    loop {
+        match Engine::open(config).await {
+            Err(error) if matches!(error.downcast_ref(), Some(StoreError::Unavailable(_))) => {
+                tracing::warn!("{error:#}; waiting")
+            }
+            opened => return opened,
+        }
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
+}
+
+impl Args {
+    fn read(&self) -> anyhow::Result<Config> {
+        let mut config = self.store.read()?;
+        self.upstream.apply(&mut config)?;
+        config.listen = self.listen.unwrap_or(config.listen);
+        config.api_key = secret("--api-key", &self.api_key)?.or(config.api_key);
+        config.allow_unauthenticated |= self.allow_unauthenticated;
+        config.writer = self.writer.clone().or(config.writer);
+        config.record_turns |= self.record_turns;
+        config.keep_gaps_days = self.keep_gaps_days.or(config.keep_gaps_days);
+        config.cors_origins.extend(self.cors_origin.iter().cloned());
+        config.otlp_url = self.otlp_url.clone().or(config.otlp_url);
+        if !self.docs.is_empty() {
+            config.knowledge.entry(DEFAULT_NAME.into()).or_default().paths.clone_from(&self.docs);
+        }
+        Ok(config)
+    }
+
+    fn checked(&self, config: Config) -> anyhow::Result<Config> {
+        let config = self.store.checked(config)?;
+        ensure!(
+            config.listen.ip().is_loopback() || config.has_keys() || config.allow_unauthenticated,
+            "{} is open to other machines; set --api-key, or pass --allow-unauthenticated",
+            config.listen
+        );
+        Ok(config)
+    }
+}
+
+/// Applies new settings, all or none. `first` are the settings that the proxy started with.
+fn reload(args: &Args, first: &Config, engine: &Engine, api: &mut Api) -> anyhow::Result<()> {
+    let new = args.read()?;
+    let config = Arc::new(args.checked(first.reloaded(&new))?);
+    // A file that is read while an editor writes it may be cut short, and still be good TOML.
+    ensure!(config.has_keys() || !api.has_keys(), "the file has no key left; to run without one, restart the proxy");
+    prepare_knowledge(args, &config, engine.store())?;
+    api.reload(Arc::clone(&config))?;
+    let fixed = |config: &Config| format!("{:?}", config.reloaded(&Config::default()));
+    if fixed(first) != fixed(&new) {
+        tracing::warn!(
+            "only keys, profiles, knowledge, cors_origins and public_url are reloaded; the other changes need a restart"
+        );
+    }
+    Ok(())
+}
+
+fn prepare_knowledge(args: &Args, config: &Config, store: &Store) -> anyhow::Result<()> {
+    if config.writer.is_some() {
+        return Ok(());
+    }
+    check_paths(args, config, store)?;
+    // The knowledge bases are created now, so that files can be attached to them from the start.
+    config.named_knowledge().into_iter().try_for_each(|name| store.record.knowledge.create(name))?;
+    // A failed write is ignored here: the record reports it, and the proxy can still answer.
+    note_watched(store, config).ok();
+    for leftover in leftovers(store, config)? {
+        tracing::warn!("{}", super::printable(&leftover.to_string()));
+    }
+    Ok(())
+}
+
+#[cfg(unix)]
+fn hangups() -> std::io::Result<tokio::signal::unix::Signal> {
+    tokio::signal::unix::signal(tokio::signal::unix::SignalKind::hangup())
+}
+
+#[cfg(windows)]
+fn hangups() -> std::io::Result<tokio::signal::windows::CtrlBreak> {
+    tokio::signal::windows::ctrl_break()
+}
+
+/// Refuses a path that is missing and was never synced. One that was synced may be on a disk that is not mounted yet.
 fn check_paths(args: &Args, config: &Config, store: &Store) -> anyhow::Result<()> {
     for (name, base) in &config.knowledge {
         for path in &base.paths {

@@ -17,6 +17,9 @@ pub(super) struct StoreArgs {
     /// Where documents and indexes are kept [default: ./ragsplice-data]
     #[arg(long, env = "RAGSPLICE_DATA_DIR", value_name = "DIR")]
     pub data_dir: Option<PathBuf>,
+    /// Keep the record in this PostgreSQL database, which any number of instances can share
+    #[arg(long, env = "RAGSPLICE_DATABASE_URL", value_name = "URL", hide_env_values = true)]
+    database_url: Option<String>,
     /// The embedding model: a Hugging Face id, a folder, `multilingual` or `none` [default: the store's last]
     #[arg(long, env = "RAGSPLICE_EMBEDDING", value_name = "MODEL|DIR|none")]
     embedding: Option<String>,
@@ -80,6 +83,7 @@ impl StoreArgs {
         config.verifier.model = self.verifier.clone().or(config.verifier.model);
         config.qdrant.url = self.qdrant_url.clone().or(config.qdrant.url);
         config.qdrant.api_key = secret("--qdrant-api-key", &self.qdrant_api_key)?.or(config.qdrant.api_key);
+        config.database.url = secret("--database-url", &self.database_url)?.or(config.database.url);
         config.redis.url = secret("--redis-url", &self.redis_url)?.or(config.redis.url);
         Ok(config)
     }

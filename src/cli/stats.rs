@@ -16,10 +16,7 @@ pub(super) struct Args {
 
 pub(super) async fn run(args: Args) -> anyhow::Result<()> {
     let engine = open_existing(&args.store.load()?, &[]).await?;
-    anyhow::ensure!(
-        engine.store().record.cursor()?.is_none(),
-        "replicas send their counts to the writer; run this there"
-    );
+    anyhow::ensure!(!engine.store().record.is_replica()?, "replicas send their counts to the writer; run this there");
     let rows = engine.feedback.totals();
     if args.json {
         return Ok(say(format_args!("{:#}", json!(rows.iter().map(Hits::describe).collect::<Vec<_>>())))?);

@@ -2,7 +2,7 @@
 
 use url::Url;
 
-use super::{Config, Measure, Profile, Trigger, load::ConfigError};
+use super::{Config, Jwt, Measure, Profile, Trigger, load::ConfigError};
 
 impl Config {
     /// Reports every mistake at once. `origin` names where the settings came from.
@@ -12,6 +12,7 @@ impl Config {
         self.check_numbers(&mut check);
         self.check_keys(&mut check);
         self.check_knowledge(&mut check);
+        self.check_reading(&mut check);
         for (name, profile) in &self.profiles {
             self.check_profile(&format!("profiles.{name}"), profile, &mut check);
         }
@@ -20,7 +21,12 @@ impl Config {
 
     /// The name of the upstream that serves `profile`.
     pub(crate) fn upstream_of(&self, profile: &Profile) -> Option<&str> {
-        let found = match (&profile.upstream, self.upstreams.len()) {
+        self.upstream_named(profile.upstream.as_deref())
+    }
+
+    /// With no `name`, the only upstream or the default one.
+    pub(crate) fn upstream_named(&self, name: Option<&str>) -> Option<&str> {
+        let found = match (name, self.upstreams.len()) {
             (Some(name), _) => self.upstreams.get_key_value(name),
             (None, 1) => self.upstreams.first_key_value(),
             (None, _) => self.upstreams.get_key_value(super::DEFAULT_NAME),
@@ -32,27 +38,65 @@ impl Config {
         let mut taken: Vec<_> = self.api_key.iter().map(|key| key.expose()).collect();
         for (name, key) in &self.keys {
             check.that(!name.is_empty(), "keys", "give each key a name");
-            check.that(!taken.contains(&key.key.expose()), &format!("keys.{name}.key"), "another key is the same");
-            taken.push(key.key.expose());
+            let (table, secret) = (format!("keys.{name}"), key.key.as_ref().map(|key| key.expose()));
+            check.that(secret.is_some() || key.jwt.is_some(), &table, "give it a `key`, or a `jwt` table");
+            check.that(
+                secret.is_none_or(|key| !taken.contains(&key)),
+                &format!("{table}.key"),
+                "another key is the same",
+            );
+            taken.extend(secret);
+            if let Some(jwt) = &key.jwt {
+                let is_local = matches!(jwt.keys_url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
+                let is_safe = jwt.keys_url.scheme() == "https" || (is_local && jwt.keys_url.scheme() == "http");
+                check.that(
+                    is_safe,
+                    &format!("{table}.jwt.keys_url"),
+                    "use https, or anyone on the way could sign tokens",
+                );
+                let same = |other: &&Jwt| (&other.issuer, &other.audience) == (&jwt.issuer, &jwt.audience);
+                let is_only = self.keys.values().filter_map(|key| key.jwt.as_ref()).filter(same).count() == 1;
+                check.that(is_only, &format!("{table}.jwt"), "another key has the same issuer and audience");
+            }
+        }
+        for origin in &self.cors_origins {
+            let is_origin =
+                Url::parse(origin).is_ok_and(|url| url.origin().ascii_serialization() == origin.trim_end_matches('/'));
+            let fix = match origin.as_str() {
+                "*" => "without a key, `*` would let every web page read the documents; name the origins".into(),
+                _ => format!("write {origin:?} as a browser does, such as https://app.example.com, with no path"),
+            };
+            check.that(is_origin || (origin == "*" && self.has_keys()), "cors_origins", &fix);
         }
         let can_follow = self.writer.is_none() || self.keys.is_empty() || self.api_key.is_some();
         check.that(can_follow, "api_key", "a replica presents this key to its writer; set the same one on both");
     }
 
     fn check_knowledge(&self, check: &mut Check) {
-        for name in self.knowledge.keys() {
+        for (name, base) in &self.knowledge {
+            check.url(&format!("knowledge.{name}.base_url"), base.base_url.as_ref());
             check.knowledge_name(&format!("knowledge.{name}"), name);
         }
-        for (name, source) in &self.sources {
+        for (name, outside) in &self.sources {
             let table = format!("sources.{name}");
             check.knowledge_name(&table, name);
             check.that(!self.knowledge.contains_key(name), &table, "a knowledge base has this name; choose another");
-            check.url(&format!("{table}.url"), Some(&source.url));
-            check.range(&format!("{table}.min_score"), source.min_score, 0.0, 1.0);
-            // A source that outlasted the search would take the other results down with it.
+            check.url(&format!("{table}.url"), Some(&outside.url));
+            check.range(&format!("{table}.min_score"), outside.min_score, 0.0, 1.0);
+            // An outside source must time out before the search does, or the other results would be lost too.
             let longest = self.search.timeout_ms.0 / 2;
-            check.range(&format!("{table}.timeout_ms"), source.timeout_ms.0, 1, longest);
+            check.range(&format!("{table}.timeout_ms"), outside.timeout_ms.0, 1, longest);
         }
+    }
+
+    fn check_reading(&self, check: &mut Check) {
+        if let Some(vision) = &self.reading.vision {
+            let has_upstream = self.upstream_named(vision.upstream.as_deref()).is_some();
+            check.that(has_upstream, "reading.vision.upstream", "name one of the [upstreams]");
+            check.that(vision.model.is_some(), "reading.vision.model", "name the model that describes pictures");
+        }
+        check.url("reading.service.url", self.reading.service.as_ref().map(|service| &service.url));
+        self.embedding.max_tokens.inspect(|&tokens| check.range("embedding.max_tokens", tokens, 64, 1_000_000));
     }
 
     fn check_services(&self, check: &mut Check) {
@@ -63,7 +107,13 @@ impl Config {
             upstream.context_tokens.inspect(|&tokens| check.range(&key, tokens, 256, 100_000_000));
         }
         check.url("public_url", self.public_url.as_ref());
+        check.url("otlp_url", self.otlp_url.as_ref());
         check.url("writer", self.writer.as_ref());
+        check.that(
+            self.writer.is_none() || self.database.url.is_none(),
+            "writer",
+            "with `database.url` all instances are equal; leave it out",
+        );
         let is_redis = self.redis.url.as_ref().is_none_or(|url| redis::parse_redis_url(url.expose()).is_some());
         check.that(is_redis, "redis.url", "write it as redis://:PASSWORD@HOST:6379, or rediss:// for TLS");
         check.url("qdrant.url", self.qdrant.url.as_ref());
@@ -82,6 +132,7 @@ impl Config {
             ("embedding.query_prefix", embedding.query_prefix.is_some()),
             ("embedding.passage_prefix", embedding.passage_prefix.is_some()),
             ("embedding.batch_size", embedding.batch_size.is_some()),
+            ("embedding.concurrency", embedding.concurrency.is_some()),
             ("embedding.dimensions", embedding.dimensions.is_some()),
         ];
         for (key, is_set) in remote_only {
@@ -93,6 +144,8 @@ impl Config {
         let (limits, search) = (&self.limits, &self.search);
         let positive = [
             ("limits.request_bytes", limits.request_bytes > 0),
+            ("limits.memory_bytes", limits.memory_bytes != Some(0)),
+            ("limits.probe_ms", limits.probe_ms.0 > 0),
             ("limits.event_bytes", limits.event_bytes > 0),
             ("limits.answer_bytes", limits.answer_bytes > 0),
             ("limits.hold_bytes", limits.hold_bytes > 0),
@@ -100,6 +153,10 @@ impl Config {
             ("limits.keep_alive_ms", limits.keep_alive_ms.0 > 0),
             ("limits.client_timeout_ms", limits.client_timeout_ms.0 > 0),
             ("limits.citations_ms", limits.citations_ms.0 > 0),
+            ("limits.link_ms", limits.link_ms.0 > 0),
+            ("database.timeout_ms", self.database.timeout_ms.0 > 0),
+            ("qdrant.shards", self.qdrant.shards != Some(0)),
+            ("qdrant.replicas", self.qdrant.replicas != Some(0)),
             ("redis.timeout_ms", self.redis.timeout_ms.0 > 0),
             ("search.timeout_ms", search.timeout_ms.0 > 0),
             ("search.keyword_weight", search.keyword_weight + search.vector_weight > 0.0),
@@ -113,6 +170,9 @@ impl Config {
         for (key, holds) in positive {
             check.that(holds, key, "use a number above 0");
         }
+        check.range("database.connections", self.database.connections, 3, 1000);
+        check.range("database.max_lag_ms", self.database.max_lag_ms.0, 2000, u32::MAX);
+        check.range("embedding.concurrency", self.embedding.concurrency.unwrap_or(1), 1, 64);
         check.range("verifier.queue", self.verifier.queue, 1, 4096);
         check.range("limits.tag_bytes", limits.tag_bytes, 32, 65_536);
         check.range("search.keyword_weight", search.keyword_weight, 0.0, 1.0);

@@ -22,7 +22,16 @@ impl Config {
             let line = text.bytes().take(error.span().map_or(0, |span| span.start)).filter(|&b| b == b'\n').count();
             ConfigError::Mistakes(vec![format!("{}:{}: {key}{}", file.display(), line + 1, error.message())])
         };
-        let document = toml::Deserializer::parse(&text).map_err(|error| mistake("not valid TOML: ".into(), &error))?;
+        let document = toml::Deserializer::parse(&text).map_err(|error| {
+            // Text that is pasted from a web page often has invisible characters, so the message names them.
+            let start = text.floor_char_boundary(error.span().map_or(0, |span| span.start));
+            let line = text[text[..start].rfind('\n').map_or(0, |at| at + 1)..].lines().next().unwrap_or_default();
+            let hidden =
+                line.chars().find(|&c| (!c.is_ascii() && c.is_whitespace()) || "\u{200b}\u{2060}\u{feff}".contains(c));
+            let hint =
+                hidden.map(|c| format!("the line has the invisible character U+{:04X}; type it again: ", u32::from(c)));
+            mistake(format!("not valid TOML: {}", hint.unwrap_or_default()), &error)
+        })?;
         let mut config: Self = serde_path_to_error::deserialize(document)
             .map_err(|error| mistake(format!("{}: ", error.path()), error.inner()))?;
 
@@ -71,6 +80,15 @@ mod tests {
         let error = load("[profiles.hr]\ntop_k = 2\nmax_splice = 3").unwrap_err();
         assert!(error.contains("my.toml:3: profiles.hr.max_splice"), "{error}");
         assert!(error.contains("`max_splices`"), "{error}");
+    }
+
+    #[test]
+    fn an_invisible_character_is_named() {
+        assert!(
+            load("listen =\u{a0}'127.0.0.1:1'")
+                .unwrap_err()
+                .contains("my.toml:1: not valid TOML: the line has the invisible character U+00A0")
+        );
     }
 
     #[test]

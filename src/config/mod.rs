@@ -1,10 +1,12 @@
 //! Typed settings. `config/ragsplice.toml` documents every key.
 
 mod check;
-mod exclude;
+mod globs;
 mod keys;
 mod load;
 mod profile;
+mod readers;
+mod reading;
 mod search;
 mod upstream;
 
@@ -18,9 +20,11 @@ use std::{
 };
 
 pub(crate) use check::check_knowledge_name;
-pub(crate) use exclude::Exclude;
-pub(crate) use keys::{Key, Names};
+pub(crate) use globs::Globs;
+pub(crate) use keys::{Identity, Jwt, Key, Names};
 pub(crate) use profile::{CitationStyle, Confidence, Grounding, Measure, ModelAt, Profile, Trigger, Upfront};
+pub(crate) use readers::{FolderReaders, split_names};
+pub(crate) use reading::{DocumentService, Reading, ServiceKind};
 pub(crate) use search::{DifySearch, Embedding, Fusion, Qdrant, Rerank, Search, Source, SourceKind};
 use serde::Deserialize;
 pub(crate) use upstream::{Continuation, DialectName, Scorer, ScorerTemplate, Upstream, Verifier};
@@ -42,9 +46,16 @@ pub(crate) struct Config {
     pub allow_unauthenticated: bool,
     /// Makes this instance a replica of the one at this address.
     pub writer: Option<Url>,
+    pub database: Database,
     pub redis: Redis,
     pub record_turns: bool,
+    /// For how many days the questions that the documents did not answer are kept. Left out, none is.
+    pub keep_gaps_days: Option<NonZeroU32>,
+    pub cors_origins: Vec<String>,
+    /// Where traces go.
+    pub otlp_url: Option<Url>,
     pub limits: Limits,
+    pub reading: Reading,
     pub embedding: Embedding,
     pub rerank: Rerank,
     pub qdrant: Qdrant,
@@ -60,6 +71,17 @@ pub(crate) struct Config {
 impl Config {
     pub(crate) fn has_keys(&self) -> bool {
         self.api_key.is_some() || !self.keys.is_empty()
+    }
+
+    /// Where the record is, for a message.
+    pub(crate) fn place(&self) -> String {
+        if self.database.url.is_some() { "the database".into() } else { self.data_dir.display().to_string() }
+    }
+
+    /// These settings, with the parts of `new` that can change while the proxy runs.
+    pub(crate) fn reloaded(&self, new: &Self) -> Self {
+        let Self { api_key, keys, profiles, knowledge, cors_origins, public_url, .. } = new.clone();
+        Self { api_key, keys, profiles, knowledge, cors_origins, public_url, ..self.clone() }
     }
 
     /// The stored knowledge bases that the settings rely on.
@@ -79,9 +101,14 @@ impl Default for Config {
             keys: BTreeMap::new(),
             allow_unauthenticated: false,
             writer: None,
+            database: Database::default(),
             redis: Redis::default(),
             record_turns: false,
+            keep_gaps_days: None,
+            cors_origins: Vec::new(),
+            otlp_url: None,
             limits: Limits::default(),
+            reading: Reading::default(),
             embedding: Embedding::default(),
             rerank: Rerank::default(),
             qdrant: Qdrant::default(),
@@ -101,9 +128,34 @@ impl Default for Config {
 pub(crate) struct Knowledge {
     /// Files and folders that `serve` ingests and watches.
     pub paths: Vec<PathBuf>,
-    pub exclude: Exclude,
+    pub exclude: Globs,
+    /// Source, settings and other files to read as text.
+    pub include: Globs,
     /// What it holds, for the router.
     pub description: String,
+    pub readers: FolderReaders,
+    /// Where its files are published.
+    pub base_url: Option<Url>,
+    /// The extension that replaces `.md` in published links.
+    pub link_extension: Option<String>,
+}
+
+/// PostgreSQL, as the record of a cluster.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Database {
+    pub url: Option<Secret>,
+    /// The most connections that one instance opens.
+    pub connections: usize,
+    pub timeout_ms: Millis,
+    /// An instance whose keyword index is further behind is not ready.
+    pub max_lag_ms: Millis,
+}
+
+impl Default for Database {
+    fn default() -> Self {
+        Self { url: None, connections: 12, timeout_ms: Millis(5000), max_lag_ms: Millis(60_000) }
+    }
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -125,6 +177,11 @@ impl Default for Redis {
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Limits {
     pub request_bytes: usize,
+    /// For all requests and files in flight. Left out: a share of the process's limit.
+    pub memory_bytes: Option<usize>,
+    /// For all uploads.
+    pub storage_bytes: Option<u64>,
+    pub probe_ms: Millis,
     pub event_bytes: usize,
     pub answer_bytes: usize,
     pub tag_bytes: usize,
@@ -134,6 +191,8 @@ pub(crate) struct Limits {
     pub client_timeout_ms: Millis,
     pub drain_ms: Millis,
     pub citations_ms: Millis,
+    /// For how long a signed link opens.
+    pub link_ms: Millis,
     pub recorded_bytes: usize,
     /// For each key that sets no rate of its own.
     pub requests_per_minute: Option<NonZeroU32>,
@@ -145,6 +204,9 @@ impl Default for Limits {
     fn default() -> Self {
         Self {
             request_bytes: 32 << 20,
+            memory_bytes: None,
+            storage_bytes: None,
+            probe_ms: Millis(30_000),
             event_bytes: 8 << 20,
             answer_bytes: 32 << 20,
             tag_bytes: 512,
@@ -154,6 +216,7 @@ impl Default for Limits {
             client_timeout_ms: Millis(60_000),
             drain_ms: Millis(30_000),
             citations_ms: Millis(600_000),
+            link_ms: Millis(86_400_000),
             recorded_bytes: 32 << 20,
             requests_per_minute: None,
             concurrent_requests: None,
@@ -174,7 +237,7 @@ impl Millis {
 
 /// A key, written as a string or as `{ env = "NAME" }`. It never shows in debug output.
 #[derive(Clone, Deserialize)]
-#[serde(try_from = "SecretSource")]
+#[serde(try_from = "SecretSetting")]
 pub(crate) struct Secret(String);
 
 impl Secret {
@@ -203,18 +266,18 @@ impl std::str::FromStr for Secret {
 
 #[derive(Deserialize)]
 #[serde(untagged, expecting = "write the key as a string, or as { env = \"VARIABLE\" }")]
-enum SecretSource {
+enum SecretSetting {
     Literal(String),
     Variable { env: String },
 }
 
-impl TryFrom<SecretSource> for Secret {
+impl TryFrom<SecretSetting> for Secret {
     type Error = String;
 
-    fn try_from(source: SecretSource) -> Result<Self, String> {
-        match source {
-            SecretSource::Literal(key) => key.parse(),
-            SecretSource::Variable { env } => {
+    fn try_from(setting: SecretSetting) -> Result<Self, String> {
+        match setting {
+            SecretSetting::Literal(key) => key.parse(),
+            SecretSetting::Variable { env } => {
                 std::env::var(&env).map_err(|_| format!("the variable {env} is not set; export it"))?.parse()
             }
         }

@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::filter::Filter;
+
 #[derive(Debug, Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Profile {
@@ -17,6 +19,7 @@ pub(crate) struct Profile {
     pub knowledge: Vec<String>,
     /// Searched only when a request names them. `*` stands for every knowledge base in the store.
     pub optional_knowledge: Vec<String>,
+    pub filters: Option<Arc<Filter>>,
     /// Whether each query goes only to the knowledge bases that are likely to hold its answer.
     pub route: bool,
     /// Whether earlier turns complete queries and score results.
@@ -76,7 +79,7 @@ impl Profile {
     /// The most passages, and the most tokens, that the up-front search may bring.
     pub(crate) fn evidence(&self) -> (usize, Option<usize>) {
         let tokens = self.evidence_tokens.or(self.top_k.is_none().then_some(Self::EVIDENCE_TOKENS));
-        // Later searches need numbers too, but a low cap goes to the first one.
+        // Passage numbers are reserved for later searches, but under a low cap the up-front search comes first.
         let spare = (self.splices() * self.splice_top_k).min(self.max_passages.saturating_sub(4) / 2);
         (self.top_k.unwrap_or(self.max_passages - spare), tokens)
     }
@@ -100,6 +103,7 @@ impl Default for Profile {
             enabled: true,
             knowledge: vec![super::DEFAULT_NAME.into()],
             optional_knowledge: Vec::new(),
+            filters: None,
             route: true,
             memory: true,
             summariser: None,
@@ -148,7 +152,7 @@ pub(crate) enum Grounding {
 
 impl Grounding {
     /// Whether the check may hold a sentence back, search for it and have it rewritten.
-    pub(crate) fn mends(self) -> bool {
+    pub(crate) fn repairs(self) -> bool {
         self >= Self::Repair
     }
 }

@@ -57,10 +57,13 @@ pub(crate) struct Embedding {
     pub model: Option<String>,
     pub url: Option<Url>,
     pub api_key: Option<Secret>,
-    /// These four are for a model behind a `url`.
+    /// How many tokens of a passage the model reads, where that is not known.
+    pub max_tokens: Option<usize>,
+    /// These five are for a model behind a `url`.
     pub query_prefix: Option<String>,
     pub passage_prefix: Option<String>,
     pub batch_size: Option<NonZeroUsize>,
+    pub concurrency: Option<usize>,
     pub dimensions: Option<NonZeroU32>,
 }
 
@@ -86,16 +89,25 @@ pub(crate) struct Qdrant {
     pub url: Option<Url>,
     pub api_key: Option<Secret>,
     pub collection: String,
+    pub shards: Option<u32>,
+    pub replicas: Option<u32>,
     pub timeout_ms: Millis,
 }
 
 impl Default for Qdrant {
     fn default() -> Self {
-        Self { url: None, api_key: None, collection: "ragsplice".into(), timeout_ms: Millis(2000) }
+        Self {
+            url: None,
+            api_key: None,
+            collection: "ragsplice".into(),
+            shards: None,
+            replicas: None,
+            timeout_ms: Millis(2000),
+        }
     }
 }
 
-/// Knowledge that another server searches.
+/// An outside source: knowledge that another server searches. It is named after its table, `[sources.*]`.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Source {

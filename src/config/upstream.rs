@@ -78,6 +78,18 @@ pub(crate) enum DialectName {
     Builtin,
 }
 
+impl DialectName {
+    /// As OpenTelemetry's GenAI conventions name it, or else as the settings do.
+    pub(crate) fn provider(self) -> String {
+        match self {
+            Self::Azure => "azure.ai.openai".into(),
+            Self::Gemini => "gcp.gemini".into(),
+            Self::Mistral => "mistral_ai".into(),
+            other => serde_json::json!(other).as_str().unwrap_or_default().into(),
+        }
+    }
+}
+
 /// A model server that scores text for upstreams that give no logprobs.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]

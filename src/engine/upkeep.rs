@@ -1,6 +1,7 @@
 //! The background work of a running proxy.
 
 use std::{
+    collections::BTreeMap,
     sync::{Arc, atomic::Ordering},
     time::Duration,
 };
@@ -10,128 +11,186 @@ use tokio_util::sync::CancellationToken;
 
 use super::Engine;
 use crate::{
-    config::Config,
-    health::lock,
-    index::{Store, StoreError},
-    ingest::{self, Watcher},
-    meter::Meter,
+    clock::unix_now,
+    config::{Config, Knowledge},
+    index::{POLL_INTERVAL, Store, StoreError},
+    ingest::{self, Job, Uploads, Watcher},
+    progress_bar::ProgressBar,
     retrieval::Vectors,
 };
 
-/// How often the log is checked for what other processes wrote.
-pub(super) const FOLLOW_INTERVAL: Duration = Duration::from_millis(250);
 const MAX_BACK_OFF: Duration = Duration::from_secs(5);
 const LOAD_RETRY: Duration = Duration::from_secs(10);
-/// An upload is reported as completed once it has its vectors, or after this long.
-const UPLOAD_VECTOR_WAIT: Duration = Duration::from_secs(10);
+const PRUNE_INTERVAL: Duration = Duration::from_secs(6 * 3600);
 const SNAPSHOT_INTERVAL: Duration = Duration::from_secs(60);
+const READERS_INTERVAL: Duration = Duration::from_secs(5);
+const EXPIRY_INTERVAL: Duration = Duration::from_secs(600);
 const HITS_INTERVAL: Duration = Duration::from_secs(2);
 
 impl Engine {
     /// Watches the configured folders and follows the log until `stop`.
     pub(crate) async fn maintain(self, config: Arc<Config>, stop: CancellationToken) {
+        let uploads = Arc::new(Uploads::new(Arc::clone(&self.reader)));
         let take_in = async {
             match &self.replica {
-                Some(replica) => self.follow_writer(replica).await,
-                None => {
-                    self.watch(&config, stop.clone());
-                    self.follow_uploads().await;
-                }
+                Some(replica) => replica.follow(self.store(), &self.ready).await,
+                None => _ = tokio::join!(self.watch_folders(&stop), self.follow_uploads(&uploads)),
             }
         };
-        let indexes = async { tokio::join!(self.follow_keywords(), self.follow_vectors()) };
+        let indexes = async {
+            tokio::join!(self.follow_keywords(), self.follow_vectors(), self.follow_readers(), self.prune_vectors())
+        };
+        let health = async { tokio::join!(self.watch_health(config.limits.probe_ms.duration()), self.share_health()) };
         let models = async { tokio::join!(self.load_reranker(), self.load_verifier()) };
-        let all = async { tokio::join!(take_in, indexes, models, self.keep_hits(), self.share_health()) };
+        let all = async { tokio::join!(take_in, indexes, models, self.keep_hits(), self.expire_gaps(), health) };
         stop.run_until_cancelled(all).await;
+        let _ = tokio::time::timeout(HITS_INTERVAL, self.store().run(move |store| uploads.give_up(store))).await;
         // A writer that hangs must not hold up the end.
-        let _ = tokio::time::timeout(HITS_INTERVAL, self.save_hits()).await;
+        let _ = tokio::time::timeout(HITS_INTERVAL, async { tokio::join!(self.save_hits(), self.save_gaps()) }).await;
+        self.telemetry.clone().close().await;
         if let Some(vectors) = &self.retriever.vectors {
             save(vectors).await;
         }
     }
 
+    /// Starts anew whenever the settings are reloaded.
+    async fn watch_folders(&self, stop: &CancellationToken) {
+        let (mut knowledge, mut reread) = (self.knowledge.subscribe(), Some(stop.clone()));
+        loop {
+            let watching = stop.child_token();
+            self.watch(&knowledge.borrow_and_update(), reread.take(), watching.clone());
+            let _stop_on_change = watching.drop_guard();
+            knowledge.changed().await.ok();
+        }
+    }
+
     /// On a thread that shutdown does not wait for: a sync can be cut anywhere without harm.
-    fn watch(&self, config: &Config, stop: CancellationToken) {
-        let paths = config
-            .knowledge
-            .iter()
-            .flat_map(|(name, base)| base.paths.iter().map(|path| (name.clone(), path.clone(), base.exclude.clone())));
-        let (engine, paths) = (self.clone(), paths.collect());
+    fn watch(
+        &self,
+        knowledge: &BTreeMap<String, Knowledge>,
+        reread: Option<CancellationToken>,
+        stop: CancellationToken,
+    ) {
+        let job = |name: &String, path: &std::path::PathBuf| Job {
+            knowledge: name.clone(),
+            path: path.clone(),
+            settings: knowledge[name].clone(),
+        };
+        let jobs = knowledge.iter().flat_map(|(name, base)| base.paths.iter().map(|path| job(name, path)));
+        let (engine, jobs) = (self.clone(), jobs.collect());
         std::thread::spawn(move || {
-            let mut watcher = Watcher::new(Arc::clone(engine.store()), paths);
+            reread.into_iter().for_each(|stop| engine.reread(stop));
+            let mut watcher = Watcher::new(Arc::clone(engine.store()), Arc::clone(&engine.reader), jobs);
             while !stop.is_cancelled() {
-                let outcome = watcher.sync();
-                *lock(&engine.problems) = watcher.problems();
-                match outcome {
-                    Ok(()) => engine.ready.store(true, Ordering::Release),
-                    Err(error) => tracing::error!(%error, "cannot sync the documents"),
+                match watcher.sync() {
+                    Ok(is_synced) => _ = engine.ready.fetch_or(is_synced, Ordering::AcqRel),
+                    Err(StoreError::Unavailable(_)) => {}
+                    Err(error) => {
+                        tracing::error!(%error, "cannot sync the documents");
+                        // If the sync fails, as on a full disk, the stored documents are served as they are.
+                        engine.ready.fetch_or(engine.store().keyword.position() > 0, Ordering::AcqRel);
+                    }
                 }
-                watcher.wait();
+                watcher.wait(&stop);
+            }
+        });
+    }
+
+    /// Starts to read again what an older reader has stored.
+    fn reread(&self, stop: CancellationToken) {
+        let failed = |error: &StoreError| tracing::error!(%error, "cannot read the stored files again");
+        let origins = ingest::outdated(self.store(), &self.reader).inspect_err(failed).unwrap_or_default();
+        if origins.is_empty() {
+            return;
+        }
+        // The old passages stay searchable while files are read again, so an upgrade does not delay readiness.
+        self.ready.store(true, Ordering::Release);
+        let engine = self.clone();
+        std::thread::spawn(move || {
+            let (bar, total) = (ProgressBar::new("reading again", "files"), origins.len() as u64);
+            for (done, (origin, stamp)) in (1..).zip(origins).take_while(|_| !stop.is_cancelled()) {
+                ingest::reread(engine.store(), &engine.reader, origin, stamp).inspect_err(failed).ok();
+                bar.set(done, total);
             }
         });
     }
 
     async fn share_health(&self) {
-        if let Some(sharing) = &self.sharing {
-            sharing.share_health(&self.breakers()).await;
+        if let Some(redis) = &self.redis {
+            redis.share_health(&self.breakers()).await;
         }
     }
 
     async fn keep_hits(&self) {
         loop {
-            self.save_hits().await;
+            tokio::join!(self.save_hits(), self.save_gaps());
             sleep(HITS_INTERVAL).await;
         }
     }
 
-    /// Replicas keep nothing for good, so theirs go to the writer.
+    /// Saves the hit counts. A replica sends them to the writer, since its own record is only a copy.
     async fn save_hits(&self) {
         let saving = self.feedback.save(async |new| match &self.replica {
             Some(replica) => anyhow::Ok(replica.writer.add_hits(new).await?),
-            None => Ok(self.store().run(move |store| store.record.add_hits(&new)).await?),
+            None => Ok(self.store().run(move |store| store.record.hits.add(&new)).await?),
         });
         if let Err(error) = saving.await {
             tracing::debug!(%error, "the hit rates are not saved yet");
         }
     }
 
-    async fn follow_keywords(&self) {
-        loop {
-            if let Err(error) = self.store().run(Store::refresh).await {
-                tracing::error!(%error, "cannot update the keyword index");
-                sleep(MAX_BACK_OFF).await;
-            }
-            sleep(FOLLOW_INTERVAL).await;
+    pub(crate) async fn save_gaps(&self) {
+        let saving = self.gaps.save(async |new| match &self.replica {
+            Some(replica) => anyhow::Ok(replica.writer.add_gaps(new).await?),
+            None => Ok(self.store().run(move |store| store.record.gaps.add(&new)).await?),
+        });
+        if let Err(error) = saving.await {
+            tracing::debug!(%error, "the unanswered questions are not saved yet");
         }
     }
 
-    async fn follow_uploads(&self) {
+    async fn expire_gaps(&self) {
         loop {
-            match self.read_uploads().await {
-                Ok(0) => sleep(FOLLOW_INTERVAL).await,
-                Ok(_) => {}
+            self.store().run(|store| store.record.gaps.expire(unix_now())).await.ok();
+            sleep(EXPIRY_INTERVAL).await;
+        }
+    }
+
+    /// Keeps the index of readers up to date, so that the first search need not wait for it.
+    async fn follow_readers(&self) {
+        loop {
+            let follow = |store: &Store| {
+                let names = Vec::from_iter(store.record.knowledge.descriptions()?.into_iter().map(|(name, _)| name));
+                store.attributes.follow_readers(&store.record, &names)
+            };
+            self.store().run(follow).await.ok();
+            sleep(READERS_INTERVAL).await;
+        }
+    }
+
+    async fn follow_keywords(&self) {
+        let mut changes = self.store().changes();
+        loop {
+            match self.store().run(Store::refresh).await {
+                // The loss of the database is logged where it is noticed.
+                Ok(()) | Err(StoreError::Unavailable(_)) => changes.next().await,
                 Err(error) => {
-                    tracing::error!(%error, "cannot store the uploaded files");
+                    tracing::error!(%error, "cannot update the keyword index");
                     sleep(MAX_BACK_OFF).await;
                 }
             }
         }
     }
 
-    /// Returns how many files it settled.
-    async fn read_uploads(&self) -> Result<usize, StoreError> {
-        let is_behind = |position| self.retriever.vectors.as_ref().is_some_and(|vectors| vectors.is_behind(position));
-        // Waiting behind a backlog would only keep the next files from keyword search.
-        let backlog = is_behind(self.store().keyword.position());
-        let outcomes = self.store().run(ingest::read_waiting).await?;
-        if outcomes.is_empty() {
-            return Ok(0);
+    async fn prune_vectors(&self) {
+        while self.retriever.vectors.is_some() {
+            let prune =
+                |store: &Store| store.record.claim("prune")?.map_or(Ok(()), |_claim| store.record.vectors.prune());
+            if let Err(error) = self.store().run(prune).await {
+                tracing::warn!(%error, "cannot drop unused vectors");
+            }
+            sleep(PRUNE_INTERVAL).await;
         }
-        let (position, deadline) = (self.store().keyword.position(), Instant::now() + UPLOAD_VECTOR_WAIT);
-        while !backlog && is_behind(position) && Instant::now() < deadline {
-            sleep(FOLLOW_INTERVAL / 5).await;
-        }
-        self.store().run(move |store| store.record.settle_attachments(&outcomes).map(|()| outcomes.len())).await
     }
 
     async fn follow_vectors(&self) {
@@ -141,14 +200,17 @@ impl Engine {
             sleep(LOAD_RETRY).await;
         }
         if let Err(error) = vectors.adopt().await {
-            tracing::warn!(%error, "cannot drop unused vectors");
+            tracing::warn!(%error, "cannot note the embedding model in the record");
         }
-        let (mut pause, mut saved) = (FOLLOW_INTERVAL, Instant::now());
+        let (mut pause, mut saved) = (POLL_INTERVAL, Instant::now());
         loop {
             pause = match embed(vectors).await {
-                Ok(()) => FOLLOW_INTERVAL,
+                Ok(()) => POLL_INTERVAL,
+                Err(_) if self.store().record.is_shared() && self.store().record.require_sound().is_err() => {
+                    POLL_INTERVAL
+                }
                 Err(error) => {
-                    if pause == FOLLOW_INTERVAL {
+                    if pause == POLL_INTERVAL {
                         tracing::warn!(%error, "the vector index is falling behind; it will catch up");
                     }
                     MAX_BACK_OFF.min(pause * 2)
@@ -180,8 +242,8 @@ impl Engine {
 }
 
 pub(super) async fn embed(vectors: &Vectors) -> anyhow::Result<()> {
-    let meter = Meter::new("embedding", "passages");
-    Ok(vectors.follow(|done, total| meter.set(done, total)).await?)
+    let bar = ProgressBar::new("embedding", "passages");
+    Ok(vectors.follow(|done, total| bar.set(done, total)).await?)
 }
 
 async fn save(vectors: &Vectors) {

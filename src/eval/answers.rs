@@ -17,10 +17,11 @@ use crate::{
     client::{Client, Update},
     config::{Config, Profile},
     engine::Engine,
-    health::lock,
-    meter::Meter,
+    progress_bar::ProgressBar,
+    report::{Degraded, Progress, Retrieval},
+    sync::lock,
     text::hex,
-    wire::{Degraded, Progress, Retrieval, message},
+    wire::message,
 };
 
 pub(crate) struct Run {
@@ -116,11 +117,11 @@ pub(crate) async fn run(
     let mut answered =
         stream::iter(&dataset.questions).map(|question| answer_in_every_mode(question)).buffered(run.concurrency);
     let mut results: Vec<_> = modes.iter().map(|&mode| (mode, Vec::new())).collect();
-    let (meter, mut done) = (Meter::new("answering", "questions"), 0);
+    let (bar, mut done) = (ProgressBar::new("answering", "questions"), 0);
     while let Some(outcomes) = answered.next().await {
         results.iter_mut().zip(outcomes?).for_each(|((_, all), outcome)| all.push(outcome));
         done += 1;
-        meter.set(done, dataset.questions.len() as u64);
+        bar.set(done, dataset.questions.len() as u64);
     }
     Ok(results)
 }

@@ -3,9 +3,9 @@
 use super::Question;
 use crate::{
     grounding::Checker,
+    report::Citation,
     text::{sentences, tag},
     verifier::Verifier,
-    wire::Citation,
 };
 
 /// For each sentence that has a marker and states a fact, whether the passages that it names support it.

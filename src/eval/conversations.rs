@@ -3,6 +3,8 @@
 //! The conversations are built mechanically. A question that names its gold document's title is asked with "it" in
 //! that place, after turns that give the title.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 use serde_json::Value;
 
@@ -12,7 +14,7 @@ use super::{
     retrieval::{documents, run},
 };
 use crate::{
-    meter::Meter,
+    progress_bar::ProgressBar,
     query::{self, Lookup},
     retrieval::{Query, Retriever},
     text::{fold, title_key, words},
@@ -38,7 +40,7 @@ struct Case<'a> {
     asked: String,
 }
 
-pub(crate) async fn rows(retriever: &Retriever, dataset: &Dataset) -> anyhow::Result<Vec<Row>> {
+pub(crate) async fn rows(retriever: &Arc<Retriever>, dataset: &Dataset) -> anyhow::Result<Vec<Row>> {
     let (mut by_user, mut by_model, mut changes) = (Vec::new(), Vec::new(), Vec::new());
     let questions = &dataset.questions;
     for (index, original) in questions.iter().enumerate() {
@@ -48,7 +50,8 @@ pub(crate) async fn rows(retriever: &Retriever, dataset: &Dataset) -> anyhow::Re
         changes.push(Case { original, history: turns(&[&first, &second]), asked: original.text.clone() });
         let mut titles = Vec::new();
         for name in original.gold.keys() {
-            titles.extend(retriever.store.record.document(&dataset.knowledge, name)?.map(|document| document.title));
+            titles
+                .extend(retriever.store.record.documents.get(&dataset.knowledge, name)?.map(|document| document.title));
         }
         if let Some((subject, asked)) = titles.iter().find_map(|title| with_pronoun(&original.text, title)) {
             let asking = [format!("What do you know about {subject}?"), "Quite a lot. Ask away.".into()];
@@ -61,10 +64,10 @@ pub(crate) async fn rows(retriever: &Retriever, dataset: &Dataset) -> anyhow::Re
     let kinds = [("named two turns ago", by_user), ("named by the model", by_model), ("change of subject", changes)];
     let mut rows = Vec::new();
     for (conversation, cases) in kinds.into_iter().filter(|(_, cases)| !cases.is_empty()) {
-        let (meter, mut recalls) = (Meter::new(conversation, "questions"), Vec::new());
+        let (bar, mut recalls) = (ProgressBar::new(conversation, "questions"), Vec::new());
         for case in &cases {
             recalls.push(recalls_of(case, retriever, dataset).await?);
-            meter.set(recalls.len() as u64, cases.len() as u64);
+            bar.set(recalls.len() as u64, cases.len() as u64);
         }
         let [spelt_out, without_memory, with_memory] = [0, 1, 2].map(|way| mean(recalls.iter().map(|all| all[way])));
         rows.push(Row { conversation, questions: cases.len(), spelt_out, without_memory, with_memory });
@@ -72,7 +75,7 @@ pub(crate) async fn rows(retriever: &Retriever, dataset: &Dataset) -> anyhow::Re
     Ok(rows)
 }
 
-async fn recalls_of(case: &Case<'_>, retriever: &Retriever, dataset: &Dataset) -> anyhow::Result<Vec<f64>> {
+async fn recalls_of(case: &Case<'_>, retriever: &Arc<Retriever>, dataset: &Dataset) -> anyhow::Result<Vec<f64>> {
     let messages = [&case.history[..], &[message::new("user", &case.asked)]].concat();
     let question = query::Question::of(&messages, true, None);
     let ((_, text, subqueries), context) = (question.queries(&messages), question.context(question.text(), false));

@@ -13,8 +13,9 @@ use super::{
 use crate::{
     config::{Config, DEFAULT_NAME, Profile, Upstream},
     engine::Engine,
-    meter::Meter,
-    wire::{Report, message},
+    progress_bar::ProgressBar,
+    report::Report,
+    wire::message,
 };
 
 /// Each share is of the questions that have such labels, and `None` if none has.
@@ -53,7 +54,7 @@ pub(crate) async fn stand_in(config: &mut Config) -> anyhow::Result<()> {
         let choice = json!({"index": 0, "message": message::new("assistant", "OK"), "finish_reason": "stop"});
         Json(json!({"choices": [choice], "prompt": request["messages"]}))
     };
-    let url = serve_locally(Router::new().route("/v1/chat/completions", post(reply))).await?;
+    let url = serve_locally(Router::new().route("/v1/chat/completions", post(reply)).into()).await?;
     config.upstreams = [(DEFAULT_NAME.into(), Upstream::new(url))].into();
     Ok(())
 }
@@ -69,7 +70,7 @@ pub(crate) async fn measure(
     let base =
         Profile { knowledge, upstream: None, fallback: None, summariser: None, max_refinements: 0, ..base.clone() };
     let client = start_mode(mode, &base, config, engine).await?;
-    let (meter, mut seen) = (Meter::new("searching", "questions"), Vec::new());
+    let (bar, mut seen) = (ProgressBar::new("searching", "questions"), Vec::new());
     for question in &dataset.questions {
         let mut reply = client.complete(&json!({"model": mode.name(), "messages": question.messages()})).await?;
         let report: Report = serde_json::from_value(reply["ragsplice"].take())?;
@@ -81,7 +82,7 @@ pub(crate) async fn measure(
         let gold = question.gold.keys().map(|gold| sources().any(|source| source.document == *gold)).collect();
         let characters = sources().map(|source| source.text.chars().count()).sum();
         seen.push(Seen { question, gold, must, stale, passages: report.citations.len(), characters });
-        meter.set(seen.len() as u64, dataset.questions.len() as u64);
+        bar.set(seen.len() as u64, dataset.questions.len() as u64);
     }
     Ok(summarise(mode, &seen))
 }

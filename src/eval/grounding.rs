@@ -8,10 +8,11 @@ use serde::{Deserialize, Serialize};
 use super::{dataset::lines, metrics::percentile};
 use crate::{
     grounding::Checker,
-    meter::Meter,
+    progress_bar::ProgressBar,
+    report::{Source, Verdict},
     text::sentences,
     verifier::Verifier,
-    wire::{Source, Verdict, message},
+    wire::message,
 };
 
 /// One line of the file, in the shape of RAGTruth's rows.
@@ -32,12 +33,12 @@ struct Span {
     end: usize,
 }
 
-/// Each share is from 0 to 1. A sentence is flagged if it is judged unsupported or contradicted.
+/// Each share is from 0 to 1. A sentence is flagged if its verdict is unsupported or contradicted.
 #[derive(Debug, Serialize)]
 pub(crate) struct Scores {
     pub responses: usize,
     pub sentences: usize,
-    /// Of telling the responses with a labelled span by their having a flagged sentence.
+    /// F1 over whole responses: one is predicted to have a labelled span if it has a flagged sentence.
     pub response_f1: f64,
     pub response_precision: f64,
     pub response_recall: f64,
@@ -56,7 +57,7 @@ pub(crate) struct Scores {
     pub p95_ms: f64,
 }
 
-struct Judged {
+struct SentenceResult {
     verdict: Verdict,
     states_fact: bool,
     is_labelled: bool,
@@ -75,12 +76,12 @@ pub(crate) fn read(file: &Path) -> anyhow::Result<Vec<Labelled>> {
 
 /// A failure of the verifier ends the run, since the rules' verdict in its place would falsify the figures.
 pub(crate) async fn score(rows: &[Labelled], verifier: Option<&Verifier>) -> anyhow::Result<Scores> {
-    let (meter, mut all, mut responses) = (Meter::new("checking", "responses"), Vec::new(), Vec::new());
+    let (bar, mut all, mut responses) = (ProgressBar::new("checking", "responses"), Vec::new(), Vec::new());
     for row in rows {
-        let judged = row.judge(verifier).await.context("the verifier failed")?;
-        responses.push((!row.spans.is_empty(), judged.iter().any(|sentence| sentence.verdict.is_flagged())));
-        all.extend(judged);
-        meter.set(responses.len() as u64, rows.len() as u64);
+        let results = row.check_sentences(verifier).await.context("the verifier failed")?;
+        responses.push((!row.spans.is_empty(), results.iter().any(|sentence| sentence.verdict.is_flagged())));
+        all.extend(results);
+        bar.set(responses.len() as u64, rows.len() as u64);
     }
     let count = |holds: fn(&(bool, bool)) -> bool| responses.iter().filter(|response| holds(response)).count();
     let (labelled, flagged, both) = (count(|it| it.0), count(|it| it.1), count(|it| it.0 && it.1));
@@ -116,13 +117,13 @@ impl Labelled {
         Ok(row)
     }
 
-    async fn judge(&self, verifier: Option<&Verifier>) -> anyhow::Result<Vec<Judged>> {
+    async fn check_sentences(&self, verifier: Option<&Verifier>) -> anyhow::Result<Vec<SentenceResult>> {
         let question = self.question.as_deref().unwrap_or_default();
         let mut checker = Checker::new(&[message::new("user", question)], question);
         let passages: Vec<_> =
             self.passages.iter().map(|text| Source { text: text.clone(), ..Source::default() }).collect();
         checker.set_passages(&passages);
-        let (mut judged, mut end) = (Vec::new(), 0);
+        let (mut results, mut end) = (Vec::new(), 0);
         for sentence in sentences(&self.response) {
             end += sentence.chars().count();
             let (start, started) = (end - sentence.trim_start().chars().count(), Instant::now());
@@ -135,7 +136,7 @@ impl Labelled {
                 None => None,
             };
             let ruling = check.rule(entailment);
-            judged.push(Judged {
+            results.push(SentenceResult {
                 verdict: ruling.verdict(),
                 states_fact: ruling.states_fact(),
                 is_labelled: self.spans.iter().any(|span| span.start < end && start < span.end),
@@ -143,7 +144,7 @@ impl Labelled {
                 ms: started.elapsed().as_secs_f64() * 1e3,
             });
         }
-        Ok(judged)
+        Ok(results)
     }
 }
 

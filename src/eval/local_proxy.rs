@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use axum::Router;
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
@@ -11,13 +10,13 @@ use crate::{
     client::Client,
     config::{Config, Limits, Profile},
     engine::Engine,
-    server,
+    server::{self, Api, Routes},
 };
 
 /// Serves until the process ends, and gives the base URL.
-pub(crate) async fn serve_locally(router: Router) -> anyhow::Result<Url> {
+pub(crate) async fn serve_locally(routes: Routes) -> anyhow::Result<Url> {
     let (listener, address) = server::bind(([127, 0, 0, 1], 0).into())?;
-    tokio::spawn(server::serve(listener, router, Limits::default(), CancellationToken::new()));
+    tokio::spawn(server::serve(listener, routes, Limits::default(), CancellationToken::new()));
     Ok(format!("http://{address}/v1").parse()?)
 }
 
@@ -28,9 +27,9 @@ pub(super) async fn start_mode(mode: Mode, base: &Profile, config: &Config, engi
 }
 
 pub(crate) async fn start_proxy(mut config: Config, engine: Engine) -> anyhow::Result<Client> {
-    // Other users of the machine have no business with this port.
+    // A random key keeps other users of the machine from calling this port.
     let key = uuid::Uuid::new_v4().to_string().parse().ok();
     config.api_key.clone_from(&key);
-    let url = serve_locally(server::router(Arc::new(config), engine)).await?;
-    Ok(Client { http: crate::upstream::http_client().no_proxy().build()?, url, key })
+    let url = serve_locally(Api::new(Arc::new(config), engine)?.routes).await?;
+    Ok(Client { http: crate::http::http_client().no_proxy().build()?, url, key })
 }

@@ -1,4 +1,4 @@
-//! The textbook measures.
+//! Standard measures of retrieval and of answers.
 
 use std::collections::BTreeMap;
 

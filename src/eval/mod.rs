@@ -15,7 +15,9 @@ pub(crate) mod routing;
 mod summary;
 
 pub(crate) use dataset::{Dataset, read_questions};
-pub(crate) use local_proxy::{serve_locally, start_proxy};
+#[cfg(feature = "demo")]
+pub(crate) use local_proxy::serve_locally;
+pub(crate) use local_proxy::start_proxy;
 pub(crate) use modes::Mode;
 pub(crate) use question::Question;
 pub(crate) use summary::{Row, summarise};
@@ -32,7 +34,7 @@ pub(crate) async fn prepare(engine: &Engine, dataset: &Dataset) -> anyhow::Resul
     }
     let mut unknown = 0;
     for document in dataset.questions.iter().flat_map(|question| question.gold.keys()) {
-        unknown += usize::from(engine.store().record.document(&dataset.knowledge, document)?.is_none());
+        unknown += usize::from(engine.store().record.documents.get(&dataset.knowledge, document)?.is_none());
     }
     if unknown > 0 {
         tracing::warn!(count = unknown, "some labels name documents that are not in the corpus, and count as misses");

@@ -10,7 +10,7 @@ use crate::config::{Grounding, Profile, Search, Trigger, Upfront};
 pub(crate) enum Mode {
     /// No retrieval
     Plain,
-    /// The shipped search and budget, with no gate, mentions, triggers or check
+    /// The shipped search and the profile's `evidence_tokens`, with no gate, mentions, triggers or check
     PlainRag,
     /// The profile's up-front search alone
     OneShot,
@@ -28,7 +28,7 @@ pub(crate) enum Mode {
     Keyword,
     /// The three triggers that need no logprobs
     NoLogprobs,
-    /// The shipped defaults, with the profile's model
+    /// The shipped defaults, with the profile's model and `evidence_tokens`
     Defaults,
     /// The shipped defaults with `grounding = "strict"`
     Strict,
@@ -51,8 +51,8 @@ impl Mode {
             ..base.clone()
         };
         let one_shot = |top_k| Profile { upfront: Upfront::Always, top_k, ..with(&[]) };
-        let Profile { upstream, model, knowledge, .. } = base.clone();
-        let shipped = Profile { upstream, model, knowledge, ..Profile::default() };
+        let Profile { upstream, model, knowledge, evidence_tokens, .. } = base.clone();
+        let shipped = Profile { upstream, model, knowledge, evidence_tokens, ..Profile::default() };
         match self {
             Self::Plain => Profile { enabled: false, ..base.clone() },
             Self::PlainRag => Profile { triggers: Some(Vec::new()), grounding: Some(Grounding::Off), ..shipped },

@@ -11,10 +11,9 @@ use super::{
 };
 use crate::{
     config::Search,
-    meter::Meter,
+    progress_bar::ProgressBar,
+    report::{Found, milliseconds},
     retrieval::{Query, Retriever},
-    splice::Found,
-    wire::milliseconds,
 };
 
 const DEPTH: usize = 10;
@@ -53,15 +52,16 @@ pub(crate) async fn stages(whole: &Retriever, settings: Search, dataset: &Datase
     ];
     let mut stages = Vec::new();
     for (stage, _, vectors, reranking, settings) in variants.into_iter().filter(|variant| variant.1) {
-        let retriever = Retriever::new(Arc::clone(&whole.store), vectors.clone(), reranking.clone(), settings);
-        let meter = Meter::new(stage, "queries");
+        let retriever =
+            Arc::new(Retriever::new(Arc::clone(&whole.store), vectors.clone(), reranking.clone(), settings));
+        let bar = ProgressBar::new(stage, "queries");
         let (mut rankings, mut times) = (Vec::new(), Vec::new());
         for question in &dataset.questions {
             // A document may have several passages, and counts once.
             let found = search(&retriever, dataset, question, DEPTH + DEPTH / 2, false).await?;
             rankings.push((documents(&found), &question.gold));
             times.push(milliseconds(found.took));
-            meter.set(rankings.len() as u64, dataset.questions.len() as u64);
+            bar.set(rankings.len() as u64, dataset.questions.len() as u64);
         }
         let recalls = |depth| rankings.iter().map(move |(ranked, gold)| recall(ranked, gold, depth));
         stages.push(Stage {
@@ -77,9 +77,13 @@ pub(crate) async fn stages(whole: &Retriever, settings: Search, dataset: &Datase
     Ok(stages)
 }
 
-pub(crate) async fn gate(retriever: &Retriever, dataset: &Dataset, unrelated: &[Question]) -> anyhow::Result<Gate> {
+pub(crate) async fn gate(
+    retriever: &Arc<Retriever>,
+    dataset: &Dataset,
+    unrelated: &[Question],
+) -> anyhow::Result<Gate> {
     const TOP_K: usize = 4;
-    let meter = Meter::new("gate", "queries");
+    let bar = ProgressBar::new("gate", "queries");
     let total = (dataset.questions.len() + unrelated.len()) as u64;
     let (mut kept, mut refused) = (Vec::new(), Vec::new());
     for (done, question) in (1..).zip(dataset.questions.iter().chain(unrelated)) {
@@ -90,13 +94,13 @@ pub(crate) async fn gate(retriever: &Retriever, dataset: &Dataset, unrelated: &[
         } else if has_gold(&gated) || has_gold(&search(retriever, dataset, question, TOP_K, false).await?) {
             kept.push(f64::from(has_gold(&gated)));
         }
-        meter.set(done, total);
+        bar.set(done, total);
     }
     Ok(Gate { related_kept: mean(kept), unrelated_refused: (!refused.is_empty()).then(|| mean(refused)) })
 }
 
 async fn search(
-    retriever: &Retriever,
+    retriever: &Arc<Retriever>,
     dataset: &Dataset,
     question: &Question,
     limit: usize,
@@ -107,7 +111,7 @@ async fn search(
     run(retriever, query).await
 }
 
-pub(super) async fn run(retriever: &Retriever, query: Query) -> anyhow::Result<Found> {
+pub(super) async fn run(retriever: &Arc<Retriever>, query: Query) -> anyhow::Result<Found> {
     let found = retriever.search(query).await;
     ensure!(
         found.degraded.is_empty(),

@@ -16,7 +16,7 @@ use super::{
     metrics::{mean, recall},
     retrieval::{documents, run},
 };
-use crate::{engine::Engine, meter::Meter, retrieval::Query};
+use crate::{engine::Engine, progress_bar::ProgressBar, retrieval::Query};
 
 const DEPTH: usize = 5;
 
@@ -38,13 +38,13 @@ pub(crate) async fn compare(engine: &Engine, dataset: &Dataset, parts: usize) ->
     }
     engine.catch_up().await?;
 
-    let (meter, mut rows) = (Meter::new("routing", "queries"), Vec::new());
+    let (bar, mut rows) = (ProgressBar::new("routing", "queries"), Vec::new());
     for question in &dataset.questions {
         let all = Query::ungated(&question.text, names.clone(), 2 * DEPTH);
         let routed = run(&engine.retriever, Query { route: true, ..all.clone() }).await?;
         let recall_of = |found| recall(&documents(found), &question.gold, DEPTH);
         rows.push([recall_of(&run(&engine.retriever, all).await?), recall_of(&routed), routed.searched.len() as f64]);
-        meter.set(rows.len() as u64, dataset.questions.len() as u64);
+        bar.set(rows.len() as u64, dataset.questions.len() as u64);
     }
     let [searching_all, routed, searched] = [0, 1, 2].map(|column| mean(rows.iter().map(|row| row[column])));
     Ok(Outcome { searching_all, routed, searched })

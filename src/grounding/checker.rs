@@ -3,10 +3,7 @@
 use serde_json::Value;
 
 use super::check::{Check, Evidence, Origin};
-use crate::{
-    text::clip,
-    wire::{Source, message},
-};
+use crate::{report::Source, text::clip, wire::message};
 
 /// How much of the messages is evidence. The system message and the latest ones come first.
 const MAX_MESSAGE_BYTES: usize = 128 << 10;
@@ -15,12 +12,12 @@ const MAX_QUESTION_BYTES: usize = 1000;
 #[derive(Debug)]
 pub(crate) struct Checker {
     evidence: Evidence,
-    /// How many of its sources are messages. The passages follow them.
+    /// How many of its references are messages. The passages follow them.
     messages: usize,
 }
 
 impl Checker {
-    /// The model's own earlier answers are no evidence.
+    /// Takes the messages as evidence, except the model's own earlier answers.
     pub(crate) fn new(messages: &[Value], question: &str) -> Self {
         let mut evidence = Evidence::default();
         evidence.set_question(clip(question, MAX_QUESTION_BYTES));
@@ -32,7 +29,7 @@ impl Checker {
                 "user" => Origin::User,
                 _ => Origin::Application,
             };
-            // No one message may crowd out the rest.
+            // Each message is clipped, so that a long one leaves room for the others.
             let text = message::text(said);
             let text = clip(&text, room / 2);
             if !text.is_empty() {

@@ -18,7 +18,7 @@ pub(super) fn detector(profile: &Profile) -> Option<Box<dyn Detector>> {
 
 impl Unsure {
     fn value(&self, term: &Term, sentence: &Sentence) -> Option<f32> {
-        // Doubt about a word of the question is doubt about wording.
+        // A word from the question is skipped: low confidence in it is about wording, not about a fact.
         measure(&self.0, sentence.tokens, &term.range)
             .filter(|_| !sentence.conversation.question.has(sentence.text_of(term)))
     }

@@ -14,7 +14,7 @@ use crate::{
 pub(crate) struct Sentence<'a> {
     pub text: &'a str,
     pub tokens: &'a [Token],
-    /// How many of its bytes the client has. Those are past doubting.
+    /// How many of its bytes the client has. Those can no longer be doubted.
     pub sent: usize,
     /// False for a byte of code or of a marker.
     pub is_prose: &'a dyn Fn(usize) -> bool,

@@ -1,5 +1,7 @@
 //! The `keyword` trigger: a sentence in which the model admits that it does not know.
 
+use std::sync::Arc;
+
 use super::detector::{Detector, Sentence};
 use crate::{
     config::{Profile, Trigger},
@@ -7,12 +9,12 @@ use crate::{
 };
 
 #[derive(Debug)]
-struct Cues(Vec<FoldedText>);
+struct Cues(Arc<[String]>);
 
 pub(super) fn detector(profile: &Profile) -> Option<Box<dyn Detector>> {
-    // It may stand in for `confidence`, but only where the triggers were named.
+    // This trigger may replace `confidence`, but only if the profile names its triggers.
     let cues = Some(&profile.keywords.answer).filter(|cues| !cues.is_empty() && profile.triggers.is_some())?;
-    Some(Box::new(Cues(cues.iter().map(|cue| FoldedText::of(cue)).collect())))
+    Some(Box::new(Cues(Arc::clone(cues))))
 }
 
 impl Detector for Cues {
@@ -20,7 +22,7 @@ impl Detector for Cues {
         Trigger::Keyword
     }
 
-    /// An admission is known only when it is complete, and none of its words should show.
+    /// An admission is recognised only when it is complete, and none of it should reach the client.
     fn needs_whole_sentence(&self) -> bool {
         true
     }
@@ -28,6 +30,6 @@ impl Detector for Cues {
     fn doubts_sentence(&self, sentence: &Sentence) -> bool {
         let prose = words(sentence.text).filter(|word| (sentence.is_prose)(word.start));
         let said = FoldedText::of(&prose.map(|word| word.text).collect::<Vec<_>>().join(" "));
-        self.0.iter().any(|cue| said.includes(cue))
+        self.0.iter().any(|cue| said.contains(cue))
     }
 }

@@ -11,6 +11,7 @@ mod keyword;
 mod policy;
 mod ruling;
 mod ungrounded;
+mod values;
 
 pub(crate) use check::{Check, subject_of};
 pub(crate) use checker::Checker;
@@ -19,6 +20,7 @@ pub(crate) use detector::Sentence;
 pub(crate) use doubt::{Doubt, Finding, Triggers};
 pub(crate) use policy::Policy;
 pub(crate) use ruling::{Quote, Ruling};
+pub(crate) use values::copied_values;
 
 use crate::config::Profile;
 

@@ -16,9 +16,9 @@ pub(crate) enum Attempt {
     First,
     /// The results of its own search.
     AfterTag,
-    /// New passages, in place of a withheld draft.
+    /// New passages, after a sentence was withheld.
     AfterSearch,
-    /// The quote that contradicted a withheld draft.
+    /// The quote that contradicted a withheld sentence.
     AfterQuote,
 }
 
@@ -28,7 +28,7 @@ pub(crate) struct Policy {
     /// Whether the triggers were asked for by name, so that any doubt of theirs is a reason to search.
     names_triggers: bool,
     attempt: Attempt,
-    /// The quotes that the model has been shown. Once is enough for each.
+    /// The quotes that the model has been shown. None is shown twice.
     shown: Vec<Quote>,
     has_support: bool,
     /// Whether the last sentence with a fact was dropped.
@@ -53,16 +53,16 @@ impl Policy {
             }
             _ => None,
         };
-        doubt.or(own.filter(|_| self.mode.mends())).filter(|_| !self.is_rewriting())
+        doubt.or(own.filter(|_| self.mode.repairs())).filter(|_| !self.is_rewriting())
     }
 
     /// The quote to write the sentence again from.
     pub(crate) fn correction<'a>(&self, ruling: &'a Ruling) -> Option<&'a Quote> {
         let Ruling::Contradicted(quote) = ruling else { return None };
-        (self.mode.mends() && self.attempt != Attempt::AfterQuote && !self.shown.contains(quote)).then_some(quote)
+        (self.mode.repairs() && self.attempt != Attempt::AfterQuote && !self.shown.contains(quote)).then_some(quote)
     }
 
-    /// Whether a better passage, which does not support the sentence either, is worth a leg. An aside is not.
+    /// Whether to start a leg for a better passage that does not support the sentence either. Not for an aside.
     pub(crate) fn is_worth_a_leg(&self, ruling: &Ruling, doubt: Option<&Doubt>) -> bool {
         match ruling {
             Ruling::Supported(_) => false,
@@ -73,7 +73,7 @@ impl Policy {
         }
     }
 
-    /// Decides whether a sentence that nothing has mended is kept from the client. One that refers back to a dropped
+    /// Decides whether a sentence that was not repaired is kept from the client. One that refers back to a dropped
     /// sentence goes too, since the reader would take it to be about something else.
     pub(crate) fn drops(&mut self, sentence: &str, ruling: &Ruling) -> bool {
         if self.mode != Grounding::Strict || !ruling.states_fact() {

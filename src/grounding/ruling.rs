@@ -1,6 +1,6 @@
 //! The result of checking one sentence.
 
-use crate::wire::Verdict;
+use crate::report::Verdict;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Ruling {
@@ -8,9 +8,9 @@ pub(crate) enum Ruling {
     NoFact,
     /// It says that the answer is not known.
     Admission,
-    /// With a quote from each source that it may cite, the best first.
+    /// With a quote from each reference that supports it, the best first.
     Supported(Vec<Quote>),
-    /// `has_specifics` if it gives a figure or a name that no source gives.
+    /// `has_specifics` if it gives a figure or a name that no reference gives.
     Unsupported {
         has_specifics: bool,
     },
@@ -23,7 +23,7 @@ pub(crate) enum Ruling {
 pub(crate) struct Quote {
     /// `None` for the words of a message.
     pub passage: Option<usize>,
-    /// Exactly as the source has them.
+    /// Exactly as the passage or message has them.
     pub text: String,
 }
 

@@ -24,6 +24,6 @@ impl Detector for Ungrounded {
 }
 
 pub(super) fn is_in_prompt(term: &Term, sentence: &Sentence) -> bool {
-    let (prompt, text) = (sentence.conversation.grounds(), sentence.text_of(term));
+    let (prompt, text) = (sentence.conversation.folded_prompt(), sentence.text_of(term));
     prompt.contains(text) || words(text).all(|word| !word.is_unspaced() && prompt.contains(word.text))
 }

@@ -1,9 +1,9 @@
-//! Turns text into the terms of the keyword index. Queries go the same way, so nothing in them is syntax.
+//! Turns text into the terms of the keyword index. Queries are analysed the same way, so there is no query syntax.
 
 use unicode_normalization::UnicodeNormalization;
 
 use super::language::Language;
-use crate::text::{Word, fold, is_hangul, is_stop_word, is_unspaced, words};
+use crate::text::{Word, fold, is_stop_word, script, words};
 
 const MAX_TERM_BYTES: usize = 64;
 /// A shorter number after letters, as in `mp3` or `S10`, means nothing alone.
@@ -92,7 +92,13 @@ pub(crate) fn query_terms(text: &str, languages: &[Language], limit: usize) -> V
 
 /// Scripts in which words are not set apart by spaces, or carry their particles with them.
 pub(crate) fn is_paired(c: char) -> bool {
-    is_unspaced(c) || is_hangul(c) || matches!(c, '\u{0E01}'..='\u{0EFF}' | '\u{1780}'..='\u{17D3}')
+    use unicode_script::Script::{Han, Hangul, Hiragana, Khmer, Lao, Thai};
+    match script(c) {
+        Han | Hiragana | Hangul | Thai | Lao => true,
+        // Without its punctuation and digits.
+        Khmer => c <= '\u{17D3}',
+        _ => false,
+    }
 }
 
 fn terms(text: &str, language: Language, initials: &Initials) -> Vec<String> {

@@ -1,6 +1,8 @@
 //! BM25 over tantivy. The index follows the record's log and is rebuilt from it whenever it cannot be trusted.
 
 use std::{
+    cmp::Reverse,
+    collections::BinaryHeap,
     path::{Path, PathBuf},
     sync::{
         Mutex,
@@ -9,34 +11,37 @@ use std::{
 };
 
 use tantivy::{
-    Index, IndexReader, IndexWriter, ReloadPolicy, TantivyDocument, Term,
-    collector::TopDocs,
-    query::{BooleanQuery, BoostQuery, ConstScoreQuery, Query, TermQuery, TermSetQuery},
+    Index, IndexReader, IndexWriter, ReloadPolicy, Searcher, TantivyDocument, Term,
+    query::{BooleanQuery, BoostQuery, ConstScoreQuery, EnableScoring, Query, TermQuery, TermSetQuery, Weight},
     schema::{FAST, INDEXED, IndexRecordOption, STRING, Schema, TextFieldIndexing, TextOptions},
 };
 
 use super::{
-    Language, Record, StoreError, StoredPassage,
+    DocumentSet, Language, Mark, Record, StoreError, StoredPassage,
     analysis::{QueryTerm, name_terms, passage_terms},
     lock_file,
-    shelves::{DOCUMENT, ID, KNOWLEDGE, LANGUAGE, Shelf, Statistics, TEXT, TITLE, WORDS},
+    term_prefix::{DOCUMENT, ID, KNOWLEDGE, LANGUAGE, Statistics, TEXT, TITLE, TermPrefix, WORDS},
     vector::Scope,
     vocabulary::{Vocabulary, spelt_words},
 };
-use crate::health::lock;
+use crate::sync::lock;
 
 /// Part of the folder's name: a change to the schema or the analysis starts a new index.
-const VERSION: u32 = 3;
-const WRITER_BYTES: usize = 64 << 20;
+const VERSION: u32 = 4;
+const INDEX_WRITER_BYTES: usize = 64 << 20;
 const PASSAGES_PER_READ: usize = 512;
-/// On top of the title's words in the text field.
+/// The boost of the title field. The title's words also count in the text field.
 const TITLE_BOOST: f32 = 0.3;
+/// Up to this many, it is quicker to visit the allowed documents than to pass over all the others.
+const MAX_LISTED_DOCUMENTS: u64 = 512;
 
 pub(crate) struct KeywordIndex {
     dir: PathBuf,
     open: Mutex<(Index, IndexReader)>,
     /// The log position that searches see.
     position: AtomicU64,
+    /// The record's generation in which that was last found to be a position of its log.
+    generation: AtomicU64,
 }
 
 #[derive(Debug, Default)]
@@ -58,21 +63,27 @@ impl KeywordIndex {
         let dir = folder(data_dir);
         let _writing = lock_file(&dir.with_extension("lock"))?;
         let (index, reader, position) = open_or_recreate(&dir, record)?;
-        Ok(Self { dir, open: Mutex::new((index, reader)), position: position.into() })
+        Ok(Self {
+            dir,
+            open: Mutex::new((index, reader)),
+            position: position.into(),
+            generation: record.generation().into(),
+        })
     }
 
     pub(crate) fn position(&self) -> u64 {
         self.position.load(Ordering::Acquire)
     }
 
-    /// Applies the rest of the log. The writer lives only as long as that takes, so any process can do it.
+    /// Applies the rest of the log. tantivy's `IndexWriter` is held only meanwhile, so any process can do this.
     pub(super) fn follow(&self, record: &Record) -> Result<(), StoreError> {
-        if self.position() == record.head()? {
+        let generation = record.generation();
+        if self.position() == record.log.head()? && self.generation.load(Ordering::Acquire) == generation {
             return Ok(());
         }
         let _writing = lock_file(&self.dir.with_extension("lock"))?;
         let mut index = lock(&self.open).0.clone();
-        let mut position = match committed_position(&index, record) {
+        let mut position = match committed_position(&index, record)? {
             Some(position) => position,
             None => {
                 let (new_index, reader, position) = open_or_recreate(&self.dir, record)?;
@@ -81,25 +92,27 @@ impl KeywordIndex {
                 position
             }
         };
-        let head = record.head()?;
+        let head = record.log.head()?;
         if position < head {
-            let mut writer: IndexWriter = index.writer_with_num_threads(1, WRITER_BYTES)?;
-            while let Some(change) = record.changes_after(position, PASSAGES_PER_READ)?.filter(|_| position < head) {
+            let mut index_writer: IndexWriter = index.writer_with_num_threads(1, INDEX_WRITER_BYTES)?;
+            while let Some(change) = record.log.changes_after(position, PASSAGES_PER_READ)?.filter(|_| position < head)
+            {
                 for stored in &change.added {
-                    writer.add_document(entry(stored))?;
+                    index_writer.add_document(entry(stored))?;
                 }
                 for &id in &change.removed {
-                    writer.delete_term(Term::from_field_u64(ID, id));
+                    index_writer.delete_term(Term::from_field_u64(ID, id));
                 }
                 position = change.position;
             }
-            let mut commit = writer.prepare_commit()?;
-            commit.set_payload(&format!("{} {position}", record.id()));
+            let mut commit = index_writer.prepare_commit()?;
+            commit.set_payload(&format!("{} {position} {}", record.id(), record.log.mark(position)?.epoch));
             commit.commit()?;
-            writer.wait_merging_threads()?;
+            index_writer.wait_merging_threads()?;
         }
         self.reader().reload()?;
         self.position.store(position, Ordering::Release);
+        self.generation.store(generation, Ordering::Release);
         Ok(())
     }
 
@@ -111,11 +124,12 @@ impl KeywordIndex {
     ) -> Result<KeywordMatches, StoreError> {
         let searcher = self.reader().searcher();
         let mut statistics = Statistics::of(&searcher, &scope.knowledge)?;
-        let shelves: Vec<_> = scope.knowledge.iter().map(|name| Shelf::of(name)).collect();
+        let prefixes: Vec<_> = scope.knowledge.iter().map(|name| TermPrefix::of(name)).collect();
         let (mut any_term, mut counts) = (Vec::new(), TermCounts { total: statistics.total, frequencies: Vec::new() });
         for term in terms {
             for (field, boost) in [(TEXT, 1.0), (TITLE, TITLE_BOOST)] {
-                let forms = shelves.iter().flat_map(|shelf| term.forms.iter().map(move |form| shelf.term(field, form)));
+                let forms =
+                    prefixes.iter().flat_map(|prefix| term.forms.iter().map(move |form| prefix.term(field, form)));
                 let (present, frequency) = statistics.look_up(forms)?;
                 counts.frequencies.extend((field == TEXT).then_some(frequency));
                 let matching = present.into_iter().map(|term| TermQuery::new(term, IndexRecordOption::WithFreqs));
@@ -124,25 +138,21 @@ impl KeywordIndex {
             }
         }
         let mut query = BooleanQuery::union(any_term);
-        if let Some(ids) = &scope.documents {
-            let documents = TermSetQuery::new(ids.iter().map(|&id| Term::from_field_u64(DOCUMENT, id)));
+        if let Some(few) = scope.documents.as_ref().filter(|allowed| allowed.ids().len() <= MAX_LISTED_DOCUMENTS) {
+            let documents = TermSetQuery::new(few.ids().iter().map(|id| Term::from_field_u64(DOCUMENT, id)));
             let filter = ConstScoreQuery::new(Box::new(documents), 0.0);
             query = BooleanQuery::intersection(vec![Box::new(query), Box::new(filter)]);
         }
-        let best = TopDocs::with_limit(limit.max(1)).order_by_score();
-        let top = searcher.search_with_statistics_provider(&query, &best, &statistics)?;
-        let ids = searcher.segment_readers().iter().map(|segment| segment.fast_fields().u64("id"));
-        let ids = ids.collect::<Result<Vec<_>, _>>()?;
-        let id_of = |address: tantivy::DocAddress| ids[address.segment_ord as usize].first(address.doc_id);
-        let passages = top.into_iter().filter_map(|(score, address)| Some((id_of(address)?, score))).collect();
+        let weight = query.weight(EnableScoring::enabled_from_statistics_provider(&statistics, &searcher))?;
+        let passages = best(&searcher, &*weight, scope.documents.as_ref(), limit.max(1))?;
         Ok(KeywordMatches { passages, counts })
     }
 
     /// How common each term is in a knowledge base. It reads the dictionary only, so it costs no search.
     pub(crate) fn counts(&self, terms: &[QueryTerm], knowledge: &str) -> Result<TermCounts, StoreError> {
-        let (searcher, shelf) = (self.reader().searcher(), Shelf::of(knowledge));
+        let (searcher, prefix) = (self.reader().searcher(), TermPrefix::of(knowledge));
         let frequencies = terms.iter().map(|term| {
-            term.forms.iter().map(|form| searcher.doc_freq(&shelf.term(TEXT, form))).sum::<tantivy::Result<u64>>()
+            term.forms.iter().map(|form| searcher.doc_freq(&prefix.term(TEXT, form))).sum::<tantivy::Result<u64>>()
         });
         let total = Statistics::of(&searcher, &[knowledge.into()])?.total;
         Ok(TermCounts { frequencies: frequencies.collect::<Result<_, _>>()?, total })
@@ -168,7 +178,7 @@ pub(super) fn folder(data_dir: &Path) -> PathBuf {
 }
 
 fn entry(stored: &StoredPassage) -> TantivyDocument {
-    let (shelf, text) = (Shelf::of(&stored.knowledge), stored.indexed_text());
+    let (prefix, text) = (TermPrefix::of(&stored.knowledge), stored.indexed_text());
     let detected = Language::of(&text);
     let language = detected.unwrap_or(Language::ENGLISH);
     let (mut title_terms, mut terms) = (passage_terms(&stored.title, language), passage_terms(&text, language));
@@ -184,24 +194,24 @@ fn entry(stored: &StoredPassage) -> TantivyDocument {
     document.add_u64(ID, stored.id);
     document.add_u64(DOCUMENT, stored.document);
     document.add_text(KNOWLEDGE, &stored.knowledge);
-    document.add_text(TITLE, shelf.join(&title_terms));
-    document.add_text(TEXT, shelf.join(&terms));
-    document.add_text(WORDS, shelf.join(&Vec::from_iter(spelt_words(&text))));
-    document.add_text(LANGUAGE, shelf.join(&Vec::from_iter(detected.map(|language| language.code().into()))));
+    document.add_text(TITLE, prefix.join(&title_terms));
+    document.add_text(TEXT, prefix.join(&terms));
+    document.add_text(WORDS, prefix.join(&Vec::from_iter(spelt_words(&text))));
+    document.add_text(LANGUAGE, prefix.join(&Vec::from_iter(detected.map(|language| language.code().into()))));
     document
 }
 
 fn open_or_recreate(dir: &Path, record: &Record) -> Result<(Index, IndexReader, u64), StoreError> {
     let reader = |index: &Index| index.reader_builder().reload_policy(ReloadPolicy::Manual).try_into();
     if let Ok(index) = Index::open_in_dir(dir)
-        && let Some(position) = committed_position(&index, record)
+        && let Some(position) = committed_position(&index, record)?
         && index.validate_checksum().is_ok_and(|damaged| damaged.is_empty())
         && let Ok(reader) = reader(&index)
     {
         return Ok((index, reader, position));
     }
     if dir.exists() {
-        tracing::warn!("the keyword index is damaged or belongs to another record; rebuilding it");
+        tracing::warn!("the keyword index is damaged or belongs to another record or an older copy; rebuilding it");
         std::fs::remove_dir_all(dir).map_err(StoreError::at(dir))?;
     }
     std::fs::create_dir_all(dir).map_err(StoreError::at(dir))?;
@@ -210,11 +220,44 @@ fn open_or_recreate(dir: &Path, record: &Record) -> Result<(Index, IndexReader, 
     Ok((index, reader, 0))
 }
 
-/// `None` if the index is unreadable, is another record's, or is ahead of a record restored from a backup.
-fn committed_position(index: &Index, record: &Record) -> Option<u64> {
-    let Some(payload) = index.load_metas().ok()?.payload else { return Some(0) };
-    let position = payload.strip_prefix(record.id())?.trim().parse().ok()?;
-    (position <= record.head().ok()?).then_some(position)
+/// `None` if the index is unreadable, or has followed another record or another history of this one.
+fn committed_position(index: &Index, record: &Record) -> Result<Option<u64>, StoreError> {
+    let Ok(metas) = index.load_metas() else { return Ok(None) };
+    let Some(payload) = metas.payload else { return Ok(Some(0)) };
+    let mark = || {
+        let (position, epoch) = payload.strip_prefix(record.id())?.trim().split_once(' ')?;
+        Some(Mark { position: position.parse().ok()?, epoch: epoch.parse().ok()? })
+    };
+    let Some(reached) = mark() else { return Ok(None) };
+    Ok(record.log.has_passed(reached)?.then_some(reached.position))
+}
+
+/// The best passages of the `allowed` documents. A filter in the query would keep tantivy from skipping weak blocks.
+fn best(
+    searcher: &Searcher,
+    weight: &dyn Weight,
+    allowed: Option<&DocumentSet>,
+    limit: usize,
+) -> tantivy::Result<Vec<(u64, f32)>> {
+    // Scores are positive, so their bits sort as they do. The weakest is on top, and of equals the newest.
+    let mut kept = BinaryHeap::<(Reverse<u32>, u64)>::new();
+    let threshold = |kept: &BinaryHeap<(Reverse<u32>, u64)>| {
+        kept.peek().filter(|_| kept.len() >= limit).map_or(f32::MIN, |(Reverse(score), _)| f32::from_bits(*score))
+    };
+    for segment in searcher.segment_readers() {
+        let (ids, documents) = (segment.fast_fields().u64("id")?, segment.fast_fields().u64("document")?);
+        weight.for_each_pruning(threshold(&kept), segment, &mut |entry, score| {
+            let is_allowed = |allowed: &DocumentSet| documents.first(entry).is_some_and(|id| allowed.contains(id));
+            if !segment.is_deleted(entry) && allowed.is_none_or(is_allowed) {
+                kept.extend(ids.first(entry).map(|id| (Reverse(score.to_bits()), id)));
+                if kept.len() > limit {
+                    kept.pop();
+                }
+            }
+            threshold(&kept)
+        })?;
+    }
+    Ok(kept.into_sorted_vec().into_iter().map(|(Reverse(score), id)| (id, f32::from_bits(score))).collect())
 }
 
 /// The fields are added in the order of their constants.
@@ -224,7 +267,7 @@ fn schema() -> Schema {
     let terms = TextOptions::default().set_indexing_options(indexing);
     let mut schema = Schema::builder();
     schema.add_u64_field("id", INDEXED | FAST);
-    schema.add_u64_field("document", INDEXED);
+    schema.add_u64_field("document", INDEXED | FAST);
     schema.add_text_field("knowledge", STRING);
     schema.add_text_field("title", terms.clone());
     schema.add_text_field("text", terms);

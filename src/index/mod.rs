@@ -1,13 +1,18 @@
 //! The record of all documents, and the indexes that follow its change log.
 
+mod access;
 pub(crate) mod analysis;
+mod attributes;
+mod changes;
 mod document;
+mod document_set;
 mod keyword;
 mod language;
 pub(crate) mod presence;
-mod record;
-mod shelves;
+pub(crate) mod record;
+mod term_prefix;
 pub(crate) mod vector;
+mod versions;
 mod vocabulary;
 
 use std::{
@@ -15,31 +20,45 @@ use std::{
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
     path::{Path, PathBuf},
     sync::{
-        Arc,
+        Arc, Mutex,
         atomic::{AtomicU64, Ordering},
     },
+    time::{Duration, Instant},
 };
 
+pub(crate) use access::{Access, GROUP_PREFIX, READERS, Viewer, is_readers_key, mentions_readers};
+pub(crate) use attributes::AttributeIndex;
+pub(crate) use changes::{Changes, POLL_INTERVAL};
 pub(crate) use document::{Attributes, Document, Passage};
+pub(crate) use document_set::DocumentSet;
 pub(crate) use keyword::{KeywordIndex, KeywordMatches, TermCounts};
 pub(crate) use language::Language;
+use record::backend::{Claim, Postgres};
 pub(crate) use record::{
-    Attachment, Change, Cursor, Edit, Failure, Hits, Knowledge, Missing, Origin, Page, Record, Stamp, StoredDocument,
-    StoredPassage, Titles, Upload,
+    Attachment, Change, Edit, Failure, Full, Gap, Hits, Knowledge, Listing, Mark, Missing, NewUpload, Origin, Problem,
+    Queue, Quota, Record, Span, Stamp, StoredDocument, StoredPassage, Tally, Titles, Unread, Upload,
 };
+use versions::Versions;
+
+use crate::{blocking, config::Database, sync::lock};
 
 pub(crate) const VECTOR_FOLDER: &str = "vectors";
 /// The record's note of the local model that it was last used with.
 pub(crate) const EMBEDDING_SETTING: &str = "embedding";
 const RECORD_FILE: &str = "record.sqlite";
+const INGEST_LOCK_RETRY: Duration = Duration::from_millis(50);
 
-/// A data directory. Several processes may have the same one open. All calls block.
+/// A record, and a data directory with its indexes. Several processes may have the same one open. All calls block.
 #[derive(Debug)]
 pub(crate) struct Store {
     pub record: Record,
     pub keyword: KeywordIndex,
+    pub attributes: AttributeIndex,
+    pub versions: Versions,
     dir: PathBuf,
     descriptions_hash: AtomicU64,
+    /// When the last refresh that succeeded began.
+    refreshed: Mutex<Instant>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -47,26 +66,84 @@ pub(crate) enum StoreError {
     #[error("cannot use {}: {cause}", path.display())]
     Io { path: PathBuf, cause: std::io::Error },
     #[error("the record failed: {0}")]
-    Record(rusqlite::Error),
+    Record(String),
+    #[error("the database cannot be used just now: {0}")]
+    Unavailable(String),
     #[error("the keyword index failed: {0}")]
     Keyword(tantivy::TantivyError),
-    #[error("{} has format version {found}, and this ragsplice reads up to {known}; upgrade ragsplice", path.display())]
-    Newer { path: PathBuf, found: u32, known: u32 },
+    #[error("{place} has format version {found}, and this ragsplice reads up to {known}; upgrade ragsplice")]
+    Newer { place: String, found: u32, known: u32 },
+    #[error("the record is damaged ({0}); put a backup in its place with `ragsplice restore FILE`")]
+    Damaged(String),
     #[error("work on the store was cut short")]
     Interrupted,
 }
 
 impl Store {
     /// Opens or creates the store. The keyword index may be behind until [`Store::refresh`].
-    pub(crate) fn open(dir: &Path) -> Result<Self, StoreError> {
-        let record = Self::open_record(dir)?;
+    pub(crate) fn open(dir: &Path, database: &Database) -> Result<Self, StoreError> {
+        let record = match Self::open_database(database)? {
+            Some(record) => std::fs::create_dir_all(dir).map(|()| record).map_err(StoreError::at(dir))?,
+            None => Self::open_record(dir)?,
+        };
         let keyword = KeywordIndex::open(dir, &record)?;
-        Ok(Self { record, keyword, dir: dir.into(), descriptions_hash: AtomicU64::new(0) })
+        let (attributes, versions, descriptions_hash) = Default::default();
+        Ok(Self {
+            record,
+            keyword,
+            attributes,
+            versions,
+            dir: dir.into(),
+            descriptions_hash,
+            refreshed: Instant::now().into(),
+        })
     }
 
+    /// The record in PostgreSQL, if the settings name one.
+    pub(crate) fn open_database(database: &Database) -> Result<Option<Record>, StoreError> {
+        database.url.as_ref().map(|url| Record::on(Postgres::open(url.expose(), database)?)).transpose()
+    }
+
+    /// The SQLite record in a data directory.
     pub(crate) fn open_record(dir: &Path) -> Result<Record, StoreError> {
         std::fs::create_dir_all(dir).map_err(StoreError::at(dir))?;
         let _creating = lock_file(&dir.join("open.lock"))?;
+        let (path, temporary) = (dir.join(RECORD_FILE), dir.join("record.new"));
+        match path.metadata() {
+            Ok(file) if file.len() == 0 => return Err(StoreError::Damaged(format!("{RECORD_FILE} is empty"))),
+            Ok(_) => {}
+            Err(_) if keyword::folder(dir).exists() => {
+                return Err(StoreError::Damaged(format!(
+                    "{RECORD_FILE} is gone, or the folder belongs to an instance with --database-url; to start anew, delete it"
+                )));
+            }
+            // Made under another name, so that an empty file is never a new record.
+            Err(_) => {
+                drop(Record::open(&temporary)?);
+                std::fs::rename(&temporary, &path).map_err(StoreError::at(&path))?;
+            }
+        }
+        Record::open(&path)
+    }
+
+    /// Opens a copy of a backup, which a migration may then change. The folder holds that copy.
+    pub(crate) fn open_backup(file: &Path, dir: &Path) -> Result<(Record, tempfile::TempDir), StoreError> {
+        let folder = tempfile::tempdir_in(dir).map_err(StoreError::at(dir))?;
+        std::fs::copy(file, folder.path().join(RECORD_FILE)).map_err(StoreError::at(file))?;
+        let backup = Self::open_record(folder.path())?;
+        backup.check().map(|()| (backup, folder))
+    }
+
+    /// Puts an empty record with this id in the place of a damaged or missing one, which is kept under another name.
+    pub(crate) fn replace_record(dir: &Path, id: &str) -> Result<Record, StoreError> {
+        let _creating = lock_file(&dir.join("open.lock"))?;
+        for ending in ["", "-wal", "-shm"] {
+            let path = dir.join(format!("{RECORD_FILE}{ending}"));
+            if path.exists() {
+                std::fs::rename(&path, dir.join(format!("damaged.sqlite{ending}"))).map_err(StoreError::at(&path))?;
+            }
+        }
+        Record::open(&dir.join(RECORD_FILE))?.settings.set("id", id)?;
         Record::open(&dir.join(RECORD_FILE))
     }
 
@@ -87,9 +164,23 @@ impl Store {
 
     /// Makes everything in the record findable by keyword, whichever process wrote it.
     pub(crate) fn refresh(&self) -> Result<(), StoreError> {
-        let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one(self.record.descriptions()?);
+        let started = Instant::now();
+        let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one(self.record.knowledge.descriptions()?);
         self.descriptions_hash.store(hash, Ordering::Release);
-        self.keyword.follow(&self.record)
+        self.versions.follow(&self.record)?;
+        self.keyword.follow(&self.record)?;
+        let mut refreshed = lock(&self.refreshed);
+        *refreshed = started.max(*refreshed);
+        Ok(())
+    }
+
+    /// The age of the oldest write that keyword search may still lack.
+    pub(crate) fn lag(&self) -> Duration {
+        lock(&self.refreshed).elapsed()
+    }
+
+    pub(crate) fn changes(&self) -> Changes {
+        Changes(self.record.database.backend.notifications())
     }
 
     /// Changes with the knowledge bases' descriptions, which the change log does not cover.
@@ -97,9 +188,17 @@ impl Store {
         self.descriptions_hash.load(Ordering::Acquire)
     }
 
-    /// Waits until no other process is syncing files. The turn lasts as long as the returned handle.
-    pub(crate) fn take_ingest_turn(&self) -> Result<File, StoreError> {
-        lock_file(&self.dir.join("ingest.lock"))
+    /// Takes the lock on syncing files, waiting for any other process. It is held until the returned handle is dropped.
+    pub(crate) fn lock_ingest(&self) -> Result<Claim, StoreError> {
+        if !self.record.is_shared() {
+            return Ok(Box::new(lock_file(&self.dir.join("ingest.lock"))?));
+        }
+        loop {
+            match self.record.claim("ingest")? {
+                Some(claim) => return Ok(claim),
+                None => std::thread::sleep(INGEST_LOCK_RETRY),
+            }
+        }
     }
 
     /// Runs `work` off the async threads.
@@ -108,19 +207,22 @@ impl Store {
         work: impl FnOnce(&Self) -> Result<T, StoreError> + Send + 'static,
     ) -> Result<T, StoreError> {
         let store = Arc::clone(self);
-        tokio::task::spawn_blocking(move || work(&store)).await.map_err(|_| StoreError::Interrupted)?
+        blocking::WAITING.run(move || work(&store)).await.map_err(|_| StoreError::Interrupted)?
+    }
+
+    /// Runs a step of a search off the async threads, in a pool where it never waits behind writes.
+    pub(crate) async fn search<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Self) -> Result<T, StoreError> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        let store = Arc::clone(self);
+        blocking::SEARCHING.run(move || work(&store)).await.map_err(|_| StoreError::Interrupted)?
     }
 }
 
 impl StoreError {
-    fn at(path: &Path) -> impl FnOnce(std::io::Error) -> Self {
+    pub(crate) fn at(path: &Path) -> impl FnOnce(std::io::Error) -> Self {
         move |cause| Self::Io { path: path.into(), cause }
-    }
-}
-
-impl From<rusqlite::Error> for StoreError {
-    fn from(error: rusqlite::Error) -> Self {
-        Self::Record(error)
     }
 }
 

@@ -8,9 +8,12 @@ use std::{
 
 use walkdir::{DirEntry, WalkDir};
 
-use super::read::is_supported;
+use super::{
+    read::{ReadError, Reader, is_known},
+    report::Report,
+};
 use crate::{
-    config::Exclude,
+    config::Knowledge,
     index::presence::{folder_left_behind, looks_deleted},
 };
 
@@ -25,12 +28,12 @@ pub(super) struct FoundFile {
     pub metadata: Metadata,
 }
 
-/// The readable files under `root` in name order, and a complaint about each part that cannot be listed.
-/// Hidden and excluded entries, and everything under `data_dir`, are passed over.
-pub(super) fn walk(root: &Path, data_dir: &Path, exclude: &Exclude) -> (Vec<FoundFile>, Vec<(PathBuf, String)>) {
-    let (mut files, mut problems) = (Vec::new(), Vec::new());
+/// The files to read under `root`, in name order, and a report on the others.
+/// Hidden and excluded entries, and everything under `data_dir`, are in neither.
+pub(super) fn walk(root: &Path, data_dir: &Path, base: &Knowledge, reader: &Reader) -> (Vec<FoundFile>, Report) {
+    let (mut files, mut report) = (Vec::new(), Report::default());
     let wanted = |entry: &DirEntry| {
-        let is_excluded = || entry.path().strip_prefix(root).is_ok_and(|within| exclude.covers(within));
+        let is_excluded = || entry.path().strip_prefix(root).is_ok_and(|within| base.exclude.covers(within));
         entry.depth() == 0
             || !(is_scratch(entry) || is_beir_answer_key(entry) || entry.path() == data_dir || is_excluded())
     };
@@ -41,20 +44,32 @@ pub(super) fn walk(root: &Path, data_dir: &Path, exclude: &Exclude) -> (Vec<Foun
                 let relative = entry.path().strip_prefix(root).ok().filter(|_| entry.depth() > 0);
                 let parts = relative.unwrap_or(Path::new(entry.file_name())).iter().map(|part| part.to_string_lossy());
                 let name = parts.collect::<Vec<_>>().join("/");
-                // A file that was asked for by name gets its error from the reader.
+                let (is_included, is_named) = (base.include.covers(Path::new(&name)), entry.depth() == 0);
+                if let Some(cause) = reader.passes_over(&name).filter(|_| !is_included && !is_named) {
+                    report.passed_over.push((entry.into_path(), cause));
+                    continue;
+                }
                 match entry.path().to_str() {
-                    _ if !is_supported(&name) && entry.depth() > 0 => {}
+                    _ if !is_known(&name) && !is_included => {
+                        report.skipped.push((entry.into_path(), ReadError::Unsupported.to_string()));
+                    }
                     Some(_) => files.push(FoundFile { path: entry.into_path(), name, metadata }),
-                    None => problems.push((entry.into_path(), "the name is not UTF-8; rename the file".into())),
+                    None => report.skipped.push((entry.into_path(), "the name is not UTF-8; rename the file".into())),
                 }
             }
+            Err(error) if error.path().is_some_and(is_gone) => report.is_stale = true,
             Err(error) => {
                 let cause = error.io_error().map_or_else(|| error.to_string(), ToString::to_string);
-                problems.push((error.path().unwrap_or(root).into(), cause));
+                report.skipped.push((error.path().unwrap_or(root).into(), cause));
             }
         }
     }
-    (files, problems)
+    (files, report)
+}
+
+/// Whether nothing is there, not even a broken link.
+pub(super) fn is_gone(path: &Path) -> bool {
+    folder_left_behind(path).is_some()
 }
 
 /// Size and times, or nothing if they cannot be trusted yet.

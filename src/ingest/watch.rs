@@ -1,7 +1,7 @@
 //! Keeps knowledge bases in step with their folders while the proxy runs.
 
 use std::{
-    path::PathBuf,
+    collections::HashSet,
     sync::{
         Arc,
         mpsc::{Receiver, SyncSender, sync_channel},
@@ -10,24 +10,29 @@ use std::{
 };
 
 use notify::{RecommendedWatcher, RecursiveMode, Watcher as _};
+use tokio_util::sync::CancellationToken;
 
-use super::sync::{Failures, Report, sync_remembering};
-use crate::{
-    config::Exclude,
-    index::{Store, StoreError},
+use super::{
+    read::Reader,
+    report::Report,
+    roots::root_name,
+    sync::{Failures, Job, sync_remembering},
 };
+use crate::index::{Store, StoreError, record::backend::Claim};
 
-/// Lets an editor finish saving.
+/// With the knowledge base and the path, the key of a setting that says that it has been synced to its end.
+const SYNCED: &str = "synced/";
+/// The wait after a change, which lets an editor finish saving.
 const SETTLE: Duration = Duration::from_millis(300);
 /// Network shares and some container mounts send no events, so folders are also looked at on a timer.
 const MIN_RESCAN: Duration = Duration::from_secs(3);
 const MAX_RESCAN: Duration = Duration::from_secs(60);
 /// The timer keeps idle scans below one part in this many of the time.
 const RESCAN_SHARE: u32 = 100;
-const MAX_PROBLEMS: usize = 100;
 
 pub(crate) struct Watcher {
     store: Arc<Store>,
+    reader: Arc<Reader>,
     roots: Vec<Root>,
     wake: Receiver<()>,
     /// Keeps `wake` open when there are no events to be had.
@@ -36,28 +41,18 @@ pub(crate) struct Watcher {
     rescan: Duration,
 }
 
-/// A watched file that could not be read.
-#[derive(Debug, Clone, serde::Serialize)]
-pub(crate) struct Problem {
-    #[serde(skip)]
-    pub knowledge: String,
-    /// From the watched folder down. The rest of the path is not a client's business.
-    file: String,
-    cause: String,
-}
-
 struct Root {
-    knowledge: String,
-    path: PathBuf,
-    exclude: Exclude,
+    job: Job,
+    /// Held while this process is the one that watches it.
+    claim: Option<Claim>,
     failures: Failures,
-    /// What the last sync complained of, so that each problem is logged once.
-    complaints: Vec<(PathBuf, String)>,
+    /// The last report, kept so that each problem is logged once.
+    last: Report,
 }
 
 impl Watcher {
     /// Starts listening for changes to each knowledge base's paths.
-    pub(crate) fn new(store: Arc<Store>, paths: Vec<(String, PathBuf, Exclude)>) -> Self {
+    pub(crate) fn new(store: Arc<Store>, reader: Arc<Reader>, jobs: Vec<Job>) -> Self {
         let (alarm, wake) = sync_channel(1);
         let (ring, data_dir) = (alarm.clone(), store.dir().canonicalize().unwrap_or_default());
         let mut events = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
@@ -66,7 +61,7 @@ impl Watcher {
                 let _ = ring.try_send(());
             }
         });
-        for (_, path, _) in &paths {
+        for Job { path, .. } in &jobs {
             let path = path.canonicalize().unwrap_or_else(|_| path.clone());
             let watching = events.as_mut().map_err(|error| error.to_string());
             if let Err(cause) =
@@ -75,72 +70,80 @@ impl Watcher {
                 tracing::warn!(?path, cause, "no change events; looking at it on a timer only");
             }
         }
-        let root = |(knowledge, path, exclude)| Root {
-            knowledge,
-            path,
-            exclude,
-            failures: Failures::new(),
-            complaints: Vec::new(),
-        };
-        let roots = paths.into_iter().map(root).collect();
-        Self { store, roots, wake, _alarm: alarm, _events: events.ok(), rescan: MIN_RESCAN }
+        let roots = jobs
+            .into_iter()
+            .map(|job| Root { job, claim: None, failures: Failures::new(), last: Report::default() })
+            .collect();
+        Self { store, reader, roots, wake, _alarm: alarm, _events: events.ok(), rescan: MIN_RESCAN }
     }
 
-    /// Syncs every path once. Blocks.
-    pub(crate) fn sync(&mut self) -> Result<(), StoreError> {
-        let (started, mut idle) = (Instant::now(), true);
+    /// Syncs every path that no other process watches. Says whether each has been synced by one or the other. Blocks.
+    pub(crate) fn sync(&mut self) -> Result<bool, StoreError> {
+        let (started, mut idle, mut is_synced) = (Instant::now(), true, true);
+        self.rescan = MIN_RESCAN;
         for root in &mut self.roots {
-            let report = sync_remembering(
-                &self.store,
-                &root.knowledge,
-                &root.path,
-                &root.exclude,
-                &mut root.failures,
-                &|_, _, _| (),
-            )?;
-            idle &= report.written + report.removed == 0 && report.skipped.len() == root.complaints.len();
+            let synced = format!("{SYNCED}{}/{}", root.job.knowledge, root_name(&root.job.path));
+            if !root.claim(&self.store, &synced)? {
+                (idle, is_synced) = (
+                    false,
+                    is_synced && (self.store.record.settings.get(&synced)?.is_some() || !root.job.path.exists()),
+                );
+                continue;
+            }
+            let report = sync_remembering(&self.store, &self.reader, &root.job, &mut root.failures, &|_, _, _| ())?;
+            idle &= report.written + report.removed == 0 && report.skipped.len() == root.last.skipped.len();
             root.log(report);
+            if self.store.record.settings.get(&synced)?.is_none() {
+                self.store.record.settings.set(&synced, "")?;
+            }
         }
-        self.rescan = if idle { (started.elapsed() * RESCAN_SHARE).clamp(MIN_RESCAN, MAX_RESCAN) } else { MIN_RESCAN };
-        self.store.refresh()
+        if idle {
+            self.rescan = (started.elapsed() * RESCAN_SHARE).clamp(MIN_RESCAN, MAX_RESCAN);
+        } else if !is_synced {
+            self.rescan = SETTLE;
+        }
+        self.store.refresh().map(|()| is_synced)
     }
 
-    /// The first few problems that the last sync had with each path.
-    pub(crate) fn problems(&self) -> Vec<Problem> {
-        let mut problems = Vec::new();
-        for root in &self.roots {
-            let folder = root.path.canonicalize().unwrap_or_default();
-            problems.extend(root.complaints.iter().take(MAX_PROBLEMS).map(|(path, cause)| {
-                let within =
-                    path.strip_prefix(&folder).ok().filter(|rest| rest.is_relative() && rest.file_name().is_some());
-                let file = within.map(|rest| rest.as_os_str()).or(path.file_name()).unwrap_or_default();
-                Problem { knowledge: root.knowledge.clone(), file: file.display().to_string(), cause: cause.clone() }
-            }));
-        }
-        problems
-    }
-
-    /// Blocks until something may have changed.
-    pub(crate) fn wait(&self) {
-        if self.wake.recv_timeout(self.rescan).is_ok() {
-            std::thread::sleep(SETTLE);
-            let _ = self.wake.try_recv();
+    /// Blocks until something may have changed, or until `stop`.
+    pub(crate) fn wait(&self, stop: &CancellationToken) {
+        let started = Instant::now();
+        while started.elapsed() < self.rescan && !stop.is_cancelled() {
+            if self.wake.recv_timeout(SETTLE).is_ok() {
+                std::thread::sleep(SETTLE);
+                self.wake.try_recv().ok();
+                return;
+            }
         }
     }
 }
 
 impl Root {
-    fn log(&mut self, report: Report) {
-        let Report { written, removed, skipped, warnings, .. } = report;
-        if written + removed > 0 {
-            tracing::info!(knowledge = self.knowledge, written, removed, "documents changed");
+    /// An instance of a cluster that lacks the folder leaves it to one that has it.
+    fn claim(&mut self, store: &Store, job: &str) -> Result<bool, StoreError> {
+        self.claim.take_if(|claim| !claim.is_held());
+        if self.claim.is_none() && (!store.record.is_shared() || self.job.path.exists()) {
+            self.claim = store.record.claim(job)?;
         }
-        for (file, cause) in skipped.iter().filter(|complaint| !self.complaints.contains(complaint)) {
+        Ok(self.claim.is_some())
+    }
+
+    fn log(&mut self, report: Report) {
+        let (knowledge, Report { written, removed, .. }) = (&self.job.knowledge, &report);
+        if written + removed > 0 {
+            tracing::info!(knowledge, written, removed, "documents changed");
+        }
+        let logged: HashSet<_> = self.last.skipped.iter().chain(&self.last.warnings).collect();
+        for (file, cause) in report.skipped.iter().filter(|complaint| !logged.contains(complaint)) {
             tracing::warn!(?file, cause, "skipped");
         }
-        for (file, cause) in warnings {
+        for (file, cause) in report.warnings.iter().filter(|complaint| !logged.contains(complaint)) {
             tracing::warn!(?file, cause, "read in part");
         }
-        self.complaints = skipped;
+        if let Some((first, cause)) = report.passed_over.first().filter(|_| report.passed_over != self.last.passed_over)
+        {
+            tracing::info!(knowledge, files = report.passed_over.len(), ?first, cause, "passed over");
+        }
+        self.last = report;
     }
 }

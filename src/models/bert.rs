@@ -10,10 +10,13 @@ use tokenizers::Encoding;
 
 use super::ModelError;
 use super::folder::{self, Folder};
-use super::nn::{self, Head, Linear, Mask, Norm};
+use super::nn::{self, Arithmetic, Head, Linear, Mask, Norm};
 use super::weights::{Table, Weights};
 
 pub(super) const MODEL_TYPES: &[&str] = &["bert", "roberta", "xlm-roberta"];
+/// Rounding to 8 bits can spoil a model that has large outliers, so only those that were compared with floats get it.
+const INT8_MODELS: [&str; 4] =
+    ["all-MiniLM-L6-v2", "paraphrase-multilingual-MiniLM-L12-v2", "ms-marco-MiniLM-L6-v2", "nli-MiniLM2-L6-H768"];
 /// Tokens that pass through the feed-forward step together: few enough to stay in cache, and a whole number of tiles.
 const BLOCK_TOKENS: usize = 120;
 
@@ -34,6 +37,7 @@ pub(super) struct Bert {
 impl Bert {
     pub(super) fn load(folder: &Folder, weights: &Weights) -> Result<Self, ModelError> {
         let config: Config = folder.json(folder::CONFIG)?;
+        let arithmetic = if INT8_MODELS.contains(&folder.name().as_str()) { Arithmetic::Int8 } else { Arithmetic::F32 };
         let width = config.hidden_size;
         if config.hidden_act != "gelu" || config.position_embedding_type.as_ref().is_some_and(|kind| kind != "absolute")
         {
@@ -48,7 +52,7 @@ impl Bert {
         let first_position =
             if config.model_type == "bert" { 0 } else { u32::from(config.pad_token_id.unwrap_or(1)) + 1 };
         let table = |name, rows| weights.table(&format!("{root}embeddings.{name}_embeddings"), rows, width);
-        let layer = |index| Layer::load(weights, &format!("{root}encoder.layer.{index}"), &config);
+        let layer = |index| Layer::load(weights, &format!("{root}encoder.layer.{index}"), &config, arithmetic);
         Ok(Self {
             width,
             max_tokens: config.max_position_embeddings.saturating_sub(first_position as usize),
@@ -63,10 +67,11 @@ impl Bert {
         })
     }
 
-    /// Every token's final state. `before_layer` may do more urgent work, or give the batch up, which yields `None`.
+    /// The final states of the wanted tokens. `before_layer` may do more urgent work, or give the batch up, which yields `None`.
     pub(super) fn forward(
         &self,
         batch: &[Encoding],
+        wanted: Tokens,
         mut before_layer: impl FnMut() -> ControlFlow<()>,
     ) -> Result<Option<Vec<f32>>, ModelError> {
         let mut states = self.words.gather(batch.iter().flat_map(Encoding::get_ids).copied())?;
@@ -76,34 +81,72 @@ impl Bert {
         nn::add(&mut states, &self.positions.gather(positions)?);
         self.embedding_norm.apply(&mut states);
 
-        let mut context = vec![0.0; states.len()];
         let block = BLOCK_TOKENS * self.width;
-        for layer in &self.layers {
+        for (index, layer) in self.layers.iter().enumerate() {
             if before_layer().is_break() {
                 return Ok(None);
             }
-            self.attend(batch, &layer.query_key_value.apply(&states)?, &mut context)?;
+            let mut projected = vec![0.0; 3 * states.len()];
+            let blocks = states.par_chunks(block).zip(projected.par_chunks_mut(3 * block));
+            blocks.try_for_each(|(states, projected)| layer.query_key_value.add_to(states, projected))?;
+            // In the last layer the other tokens are only looked at.
+            let asking = if index + 1 == self.layers.len() { wanted } else { Tokens::All };
+            if asking == Tokens::First {
+                states = self.first_tokens(batch, &states)?;
+            }
+            let mut context = vec![0.0; states.len()];
+            self.attend(batch, asking, &projected, &mut context)?;
             let blocks = states.par_chunks_mut(block).zip(context.par_chunks(block));
             blocks.try_for_each(|(states, context)| layer.feed_forward(states, context))?;
         }
         Ok(Some(states))
     }
 
-    fn attend(&self, batch: &[Encoding], mut projected: &[f32], mut context: &mut [f32]) -> Result<(), ModelError> {
+    fn first_tokens(&self, batch: &[Encoding], mut states: &[f32]) -> Result<Vec<f32>, ModelError> {
+        let firsts = batch.iter().map(|sequence| states.split_off(..sequence.len() * self.width)?.get(..self.width));
+        Ok(firsts.collect::<Option<Vec<_>>>().ok_or(ModelError::Shape)?.concat())
+    }
+
+    fn attend(
+        &self,
+        batch: &[Encoding],
+        asking: Tokens,
+        mut projected: &[f32],
+        mut context: &mut [f32],
+    ) -> Result<(), ModelError> {
         let (width, size) = (self.width, self.width / self.heads);
         let mut sequences = Vec::with_capacity(batch.len());
         for sequence in batch {
-            let values = sequence.len() * width;
-            let parts = projected.split_off(..3 * values).zip(context.split_off_mut(..values));
+            let parts = projected
+                .split_off(..3 * sequence.len() * width)
+                .zip(context.split_off_mut(..asking.of(sequence) * width));
             sequences.push(parts.ok_or(ModelError::Shape)?);
         }
         sequences.into_par_iter().try_for_each(|(projected, context)| {
+            let asked = projected.get(..3 * context.len()).ok_or(ModelError::Shape)?;
             let head = |index| {
-                let part = |offset| nn::columns(projected, 3 * width, offset + index * size, size);
-                Ok(Head { queries: part(0)?, keys: part(width)?, values: part(2 * width)? })
+                let part = |rows, offset| nn::columns(rows, 3 * width, offset + index * size, size);
+                Ok(Head {
+                    queries: part(asked, 0)?,
+                    keys: part(projected, width)?,
+                    values: part(projected, 2 * width)?,
+                })
             };
             nn::attention(&(0..self.heads).map(head).collect::<Result<Vec<_>, ModelError>>()?, Mask::None, context)
         })
+    }
+}
+
+/// Which of a sequence's tokens.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Tokens {
+    All,
+    First,
+}
+
+impl Tokens {
+    pub(super) fn of(self, sequence: &Encoding) -> usize {
+        if self == Self::First { 1 } else { sequence.len() }
     }
 }
 
@@ -133,13 +176,19 @@ struct Layer {
 }
 
 impl Layer {
-    fn load(weights: &Weights, layer: &str, config: &Config) -> Result<Self, ModelError> {
+    fn load(weights: &Weights, layer: &str, config: &Config, arithmetic: Arithmetic) -> Result<Self, ModelError> {
         let (width, inner) = (config.hidden_size, config.intermediate_size);
         let [query, key, value] = ["query", "key", "value"].map(|name| format!("{layer}.attention.self.{name}"));
-        let dense = |name, inputs, outputs| weights.linear(&[(&format!("{layer}.{name}.dense"), outputs)], inputs);
+        let dense = |name, inputs, outputs| {
+            weights.linear_in(arithmetic, &[(&format!("{layer}.{name}.dense"), outputs)], inputs)
+        };
         let norm = |name| weights.norm(&format!("{layer}.{name}.LayerNorm"), width, config.layer_norm_eps);
         Ok(Self {
-            query_key_value: weights.linear(&[(&query, width), (&key, width), (&value, width)], width)?,
+            query_key_value: weights.linear_in(
+                arithmetic,
+                &[(&query, width), (&key, width), (&value, width)],
+                width,
+            )?,
             attention_output: dense("attention.output", width, width)?,
             attention_norm: norm("attention.output")?,
             up: dense("intermediate", width, inner)?,

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use tokenizers::{Encoding, Tokenizer, TruncationParams};
 
 use super::ModelError;
-use super::bert::Bert;
+use super::bert::{Bert, Tokens};
 use super::nn::{self, Linear};
 use super::weights::Weights;
 
@@ -83,10 +83,11 @@ impl Encoder {
         before_layer: impl FnMut() -> ControlFlow<()>,
     ) -> Result<Option<Vec<Vec<f32>>>, ModelError> {
         let batch = inputs.par_iter().map(|input| self.tokenize(input)).collect::<Result<Vec<_>, _>>()?;
-        let Some(states) = self.bert.forward(&batch, before_layer)? else { return Ok(None) };
+        let wanted = if matches!(self.output, Output::Mean) { Tokens::All } else { Tokens::First };
+        let Some(states) = self.bert.forward(&batch, wanted, before_layer)? else { return Ok(None) };
         let mut rest = states.as_slice();
         let outputs = batch.iter().map(|sequence| {
-            self.summarize(rest.split_off(..sequence.len() * self.bert.width).ok_or(ModelError::Shape)?)
+            self.summarize(rest.split_off(..wanted.of(sequence) * self.bert.width).ok_or(ModelError::Shape)?)
         });
         outputs.collect::<Result<_, _>>().map(Some)
     }

@@ -14,10 +14,10 @@ use super::folder::{self, Folder};
 use super::queue::Queue;
 use super::remote::{RemoteError, Server};
 use super::scripts::Scripts;
-use super::{EntailmentModel, ModelError, ModelSource, Purpose, blocking, nn};
-use crate::wire::{Entailment, Pair};
+use super::{EntailmentModel, ModelError, ModelLocation, Purpose, blocking, nn};
+use crate::report::{Entailment, Pair};
 
-/// Bounds the time of one check. A few source sentences and a claim seldom need half of it.
+/// Bounds the time of one check. A few sentences of a passage and a claim seldom need half of it.
 const MAX_TOKENS: usize = 256;
 
 pub(super) struct LocalEntailment {
@@ -71,12 +71,12 @@ pub(super) struct RemoteEntailment {
 }
 
 impl RemoteEntailment {
-    pub(super) fn new(source: &ModelSource, url: &Url, http: &reqwest::Client) -> Result<Self, ModelError> {
+    pub(super) fn new(location: &ModelLocation, url: &Url, http: &reqwest::Client) -> Result<Self, ModelError> {
         let mut url = url.clone();
         if url.path() == "/" {
             url.set_path("predict");
         }
-        Ok(Self { server: Server::new(source, &url, http)? })
+        Ok(Self { server: Server::new(location, &url, http)? })
     }
 
     async fn request(&self, pair: Pair) -> Result<Entailment, RemoteError> {

@@ -10,28 +10,28 @@ use tokenizers::Tokenizer;
 use super::ModelError;
 use super::weights::Weights;
 
-pub(super) const CONFIG: &str = "config.json";
-pub(super) const TOKENIZER: &str = "tokenizer.json";
-pub(super) const WEIGHTS: &str = "model.safetensors";
-pub(super) const MODULES: &str = "modules.json";
-pub(super) const POOLING: &str = "1_Pooling/config.json";
-pub(super) const SEQUENCE: &str = "sentence_bert_config.json";
-pub(super) const PROMPTS: &str = "config_sentence_transformers.json";
+pub(crate) const CONFIG: &str = "config.json";
+pub(crate) const TOKENIZER: &str = "tokenizer.json";
+pub(crate) const WEIGHTS: &str = "model.safetensors";
+pub(crate) const MODULES: &str = "modules.json";
+pub(crate) const POOLING: &str = "1_Pooling/config.json";
+pub(crate) const SEQUENCE: &str = "sentence_bert_config.json";
+pub(crate) const PROMPTS: &str = "config_sentence_transformers.json";
 
-pub(super) struct Folder {
+pub(crate) struct Folder {
     /// What the user called the model.
-    pub(super) model: String,
-    pub(super) path: PathBuf,
+    pub(crate) model: String,
+    pub(crate) path: PathBuf,
 }
 
 impl Folder {
     /// The model's name without its owner or parent folders.
-    pub(super) fn name(&self) -> String {
+    pub(crate) fn name(&self) -> String {
         self.path.file_name().map_or_else(|| self.model.clone(), |name| name.to_string_lossy().into_owned())
     }
 
     /// Comes before any other reading, so that another architecture is named as such and not as a missing field.
-    pub(super) fn require_type(&self, expected: &[&str]) -> Result<(), ModelError> {
+    pub(crate) fn require_type(&self, expected: &[&str]) -> Result<(), ModelError> {
         #[derive(Deserialize)]
         struct Config {
             model_type: String,
@@ -45,20 +45,20 @@ impl Folder {
         }
     }
 
-    pub(super) fn read(&self, file: &str) -> Result<Vec<u8>, ModelError> {
+    pub(crate) fn read(&self, file: &str) -> Result<Vec<u8>, ModelError> {
         std::fs::read(self.path.join(file)).map_err(|error| self.unreadable(file, error))
     }
 
-    pub(super) fn json<T: DeserializeOwned>(&self, file: &str) -> Result<T, ModelError> {
+    pub(crate) fn json<T: DeserializeOwned>(&self, file: &str) -> Result<T, ModelError> {
         serde_json::from_slice(&self.read(file)?).map_err(|error| self.unreadable(file, error))
     }
 
-    pub(super) fn json_or_default<T: DeserializeOwned + Default>(&self, file: &str) -> Result<T, ModelError> {
+    pub(crate) fn json_or_default<T: DeserializeOwned + Default>(&self, file: &str) -> Result<T, ModelError> {
         if self.path.join(file).exists() { self.json(file) } else { Ok(T::default()) }
     }
 
     /// The tokenizer, without the padding and truncation that it was saved with.
-    pub(super) fn tokenizer(&self) -> Result<Tokenizer, ModelError> {
+    pub(crate) fn tokenizer(&self) -> Result<Tokenizer, ModelError> {
         let failed = |error| self.unreadable(TOKENIZER, error);
         let mut tokenizer = Tokenizer::from_bytes(self.read(TOKENIZER)?).map_err(failed)?;
         tokenizer.with_padding(None).with_truncation(None).map_err(failed)?;
@@ -67,11 +67,11 @@ impl Folder {
         Ok(tokenizer)
     }
 
-    pub(super) fn weights(&self) -> Result<Weights, ModelError> {
+    pub(crate) fn weights(&self) -> Result<Weights, ModelError> {
         Weights::open(self.path.join(WEIGHTS))
     }
 
-    pub(super) fn unsupported(&self, reason: impl Into<String>) -> ModelError {
+    pub(crate) fn unsupported(&self, reason: impl Into<String>) -> ModelError {
         ModelError::Unsupported { model: self.model.clone(), reason: reason.into() }
     }
 

@@ -48,8 +48,7 @@ impl LocalEmbedder {
         let words = vocabulary.keys().map(|token| token.trim_start_matches('▁').into()).collect();
         let scripts = Scripts::of_vocabulary(vocabulary.into_keys());
         let (dimensions, is_mean) = (bert.width, matches!(output, Output::Mean));
-        let max_tokens = folder.json_or_default::<Sequence>(folder::SEQUENCE)?.max_seq_length;
-        let encoder = Encoder::new(tokenizer, bert, output, max_tokens)?;
+        let encoder = Encoder::new(tokenizer, bert, output, max_tokens(folder)?)?;
 
         // Everything that changes the vectors is part of the id.
         let settings = format!("{is_mean}\0{}\0{}\0{}", encoder.max_tokens, prefixes.query, prefixes.passage);
@@ -128,9 +127,12 @@ impl Reranker for LocalReranker {
     }
 }
 
-#[derive(Default, Deserialize)]
-struct Sequence {
-    max_seq_length: Option<usize>,
+pub(super) fn max_tokens(folder: &Folder) -> Result<Option<usize>, ModelError> {
+    #[derive(Default, Deserialize)]
+    struct Sequence {
+        max_seq_length: Option<usize>,
+    }
+    Ok(folder.json_or_default::<Sequence>(folder::SEQUENCE)?.max_seq_length)
 }
 
 /// Reads how sentence-transformers would pool. A plain BERT folder gets its default, the mean.

@@ -1,21 +1,21 @@
-//! Embedders, rerankers, entailment models and the built-in chat model: run in this process, or reached over HTTP.
+//! Embedders, rerankers and entailment models: run in this process, or reached over HTTP.
 
 mod bert;
-mod chat;
 mod encoder;
 mod entailment;
-mod folder;
-mod hub;
+pub(crate) mod folder;
+pub(crate) mod hub;
+mod int8;
 mod local;
-mod nn;
+pub(crate) mod nn;
 mod priority;
 mod queue;
 mod remote;
 mod scale;
 mod scripts;
 #[cfg(test)]
-mod tests;
-mod weights;
+pub(crate) mod tests;
+pub(crate) mod weights;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -23,14 +23,15 @@ use std::time::Duration;
 
 use futures::future::BoxFuture;
 
-pub(crate) use self::chat::{ChatModel, DEFAULT_CHAT_MODEL};
 use self::entailment::{LocalEntailment, RemoteEntailment};
 use self::hub::Hub;
 use self::local::{LocalEmbedder, LocalReranker};
 use self::remote::{RemoteEmbedder, RemoteReranker};
-use crate::config;
-use crate::health::root_cause;
-use crate::wire::{Entailment, Pair};
+use crate::{
+    config,
+    http::root_cause,
+    report::{Entailment, Pair},
+};
 
 pub(crate) const DEFAULT_EMBEDDING_MODEL: &str = "sentence-transformers/all-MiniLM-L6-v2";
 pub(crate) const DEFAULT_RERANK_MODEL: &str = "cross-encoder/ms-marco-MiniLM-L6-v2";
@@ -59,7 +60,7 @@ pub(crate) trait Embedder: Send + Sync {
     fn embed(&self, texts: Vec<String>, purpose: Purpose) -> BoxFuture<'_, Result<Vec<Vec<f32>>, ModelError>>;
 }
 
-/// Judges how well each passage answers a query, reading the two together.
+/// Scores how well each passage answers a query, reading the two together.
 pub(crate) trait Reranker: Send + Sync {
     /// See [`Embedder::reads`].
     fn reads(&self, text: &str) -> bool;
@@ -90,7 +91,7 @@ pub(crate) enum Purpose {
 
 /// Where a model comes from. It has no `Debug`, which would print the key.
 #[derive(Clone)]
-pub(crate) struct ModelSource {
+pub(crate) struct ModelLocation {
     /// A Hugging Face id, a local folder, or the name of the model at `url`.
     pub(crate) model: String,
     /// An OpenAI-compatible base URL for embeddings; the full URL of the endpoint for the others.
@@ -100,39 +101,53 @@ pub(crate) struct ModelSource {
 
 /// Loads a local embedder, downloading it on first use, or probes a remote one.
 pub(crate) async fn load_embedder(
-    source: &ModelSource,
+    location: &ModelLocation,
     settings: &config::Embedding,
     http: &reqwest::Client,
 ) -> Result<Arc<dyn Embedder>, ModelError> {
-    if let Some(url) = &source.url {
-        return Ok(Arc::new(RemoteEmbedder::connect(source, url, settings, http).await?));
+    if let Some(url) = &location.url {
+        return Ok(Arc::new(RemoteEmbedder::connect(location, url, settings, http).await?));
     }
-    let model = if source.model == "multilingual" { MULTILINGUAL_EMBEDDING_MODEL } else { &source.model };
+    let model = if location.model == "multilingual" { MULTILINGUAL_EMBEDDING_MODEL } else { &location.model };
     let folder = Hub::from_env().locate(model, bert::MODEL_TYPES, http).await?;
     Ok(Arc::new(LocalEmbedder::load(folder).await?))
 }
 
+/// How many tokens a local embedder reads. For a model that is not one of ours, that is known once it is on disk.
+pub(crate) fn passage_tokens(location: &ModelLocation) -> Option<usize> {
+    match location.model.as_str() {
+        _ if location.url.is_some() => None,
+        DEFAULT_EMBEDDING_MODEL => Some(256),
+        "multilingual" | MULTILINGUAL_EMBEDDING_MODEL => Some(128),
+        model => {
+            let path = [Some(model.into()), Hub::from_env().cache.map(|cache| cache.join(model))];
+            let path = path.into_iter().flatten().find(|path: &PathBuf| path.is_dir())?;
+            local::max_tokens(&folder::Folder { model: model.into(), path }).ok()?.map(|tokens| tokens.max(64))
+        }
+    }
+}
+
 /// Loads a local reranker, downloading it on first use. A remote one is not contacted until it is used.
 pub(crate) async fn load_reranker(
-    source: &ModelSource,
+    location: &ModelLocation,
     http: &reqwest::Client,
 ) -> Result<Arc<dyn Reranker>, ModelError> {
-    if let Some(url) = &source.url {
-        return Ok(Arc::new(RemoteReranker::new(source, url, http)?));
+    if let Some(url) = &location.url {
+        return Ok(Arc::new(RemoteReranker::new(location, url, http)?));
     }
-    let folder = Hub::from_env().locate(&source.model, bert::MODEL_TYPES, http).await?;
+    let folder = Hub::from_env().locate(&location.model, bert::MODEL_TYPES, http).await?;
     Ok(Arc::new(LocalReranker::load(folder).await?))
 }
 
 /// Loads a local entailment model, downloading it on first use. A remote one is not contacted until it is used.
 pub(crate) async fn load_entailment_model(
-    source: &ModelSource,
+    location: &ModelLocation,
     http: &reqwest::Client,
 ) -> Result<Arc<dyn EntailmentModel>, ModelError> {
-    if let Some(url) = &source.url {
-        return Ok(Arc::new(RemoteEntailment::new(source, url, http)?));
+    if let Some(url) = &location.url {
+        return Ok(Arc::new(RemoteEntailment::new(location, url, http)?));
     }
-    let folder = Hub::from_env().locate(&source.model, bert::MODEL_TYPES, http).await?;
+    let folder = Hub::from_env().locate(&location.model, bert::MODEL_TYPES, http).await?;
     Ok(Arc::new(LocalEntailment::load(folder).await?))
 }
 
@@ -160,7 +175,7 @@ pub(crate) enum ModelError {
 }
 
 /// Runs slow loading work off the async threads.
-async fn blocking<T: Send + 'static>(
+pub(crate) async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, ModelError> + Send + 'static,
 ) -> Result<T, ModelError> {
     tokio::task::spawn_blocking(work).await.map_err(|_| ModelError::Stopped)?

@@ -9,54 +9,72 @@ use rten_tensor::{Matrix, MatrixLayout};
 use rten_vecmath::{Normalize, NormalizeOptions, Softmax, Sum, SumSquare, SumSquareSub};
 
 use super::ModelError;
+use super::int8::Int8Weight;
+
+/// What a dense layer multiplies in.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Arithmetic {
+    F32,
+    Int8,
+}
 
 /// A dense layer whose weights are packed once for this CPU's kernel.
-pub(super) struct Linear {
-    weight: PackedBMatrix<f32>,
-    bias: Option<Vec<f32>>,
+pub(crate) struct Linear {
+    weight: Weight,
+    bias: Vec<f32>,
     inputs: usize,
     outputs: usize,
 }
 
+enum Weight {
+    F32(PackedBMatrix<f32>),
+    Int8(Int8Weight),
+}
+
 impl Linear {
     /// `weight` has one row of `inputs` values per output, as PyTorch stores it.
-    pub(super) fn new(weight: &[f32], bias: Option<Vec<f32>>, inputs: usize) -> Result<Self, ModelError> {
+    pub(crate) fn new(
+        weight: &[f32],
+        bias: Vec<f32>,
+        inputs: usize,
+        arithmetic: Arithmetic,
+    ) -> Result<Self, ModelError> {
         let outputs = weight.len().checked_div(inputs).filter(|&outputs| outputs > 0).ok_or(ModelError::Shape)?;
-        let weight = kernel().prepack_b(columns(weight, inputs, 0, inputs)?.transposed());
+        let weight = match arithmetic {
+            Arithmetic::F32 => Weight::F32(kernel().prepack_b(columns(weight, inputs, 0, inputs)?.transposed())),
+            Arithmetic::Int8 => Weight::Int8(Int8Weight::new(weight, inputs)?),
+        };
         Ok(Self { weight, bias, inputs, outputs })
     }
 
-    pub(super) fn apply(&self, input: &[f32]) -> Result<Vec<f32>, ModelError> {
-        let rows = input.len() / self.inputs;
-        // Starting from copies of the bias lets the kernel add it for free.
-        let (mut output, beta) = match &self.bias {
-            Some(bias) => (bias.repeat(rows), 1.0),
-            None => (vec![0.0; rows * self.outputs], 0.0),
-        };
-        self.multiply(input, &mut output, GemmOptions { beta, ..GemmOptions::default() })?;
+    pub(crate) fn apply(&self, input: &[f32]) -> Result<Vec<f32>, ModelError> {
+        let mut output = vec![0.0; input.len() / self.inputs * self.outputs];
+        self.add_to(input, &mut output)?;
         Ok(output)
     }
 
     /// Adds the layer's output to `residual` without an intermediate buffer.
-    pub(super) fn add_to(&self, input: &[f32], residual: &mut [f32]) -> Result<(), ModelError> {
-        let bias = self.bias.as_deref().map(BiasVector::Row);
-        self.multiply(input, residual, GemmOptions { beta: 1.0, bias, ..GemmOptions::default() })
-    }
-
-    fn multiply(&self, input: &[f32], output: &mut [f32], options: Options<'_>) -> Result<(), ModelError> {
-        gemm(output, columns(input, self.inputs, 0, self.inputs)?, GemmInputB::Packed(&self.weight), options)
+    pub(crate) fn add_to(&self, input: &[f32], residual: &mut [f32]) -> Result<(), ModelError> {
+        match &self.weight {
+            Weight::F32(weight) => {
+                let bias = Some(BiasVector::Row(&self.bias));
+                let options = GemmOptions { beta: 1.0, bias, ..GemmOptions::default() };
+                gemm(residual, columns(input, self.inputs, 0, self.inputs)?, GemmInputB::Packed(weight), options)
+            }
+            Weight::Int8(weight) => weight.add_product(input, &self.bias, residual),
+        }
     }
 }
 
 /// Layer normalisation, or RMS normalisation when there is no bias.
-pub(super) struct Norm {
-    pub(super) scale: Vec<f32>,
-    pub(super) bias: Option<Vec<f32>>,
-    pub(super) epsilon: f32,
+pub(crate) struct Norm {
+    pub(crate) scale: Vec<f32>,
+    pub(crate) bias: Option<Vec<f32>>,
+    pub(crate) epsilon: f32,
 }
 
 impl Norm {
-    pub(super) fn apply(&self, rows: &mut [f32]) {
+    pub(crate) fn apply(&self, rows: &mut [f32]) {
         let width = self.scale.len();
         for row in rows.chunks_exact_mut(width) {
             let mean = if self.bias.is_some() { Sum::new(row).dispatch() / width as f32 } else { 0.0 };
@@ -74,21 +92,21 @@ impl Norm {
 }
 
 /// One attention head's view of a sequence, one row per token.
-pub(super) struct Head<'a> {
-    pub(super) queries: Matrix<'a>,
-    pub(super) keys: Matrix<'a>,
-    pub(super) values: Matrix<'a>,
+pub(crate) struct Head<'a> {
+    pub(crate) queries: Matrix<'a>,
+    pub(crate) keys: Matrix<'a>,
+    pub(crate) values: Matrix<'a>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Mask {
+pub(crate) enum Mask {
     None,
     /// The queries are the sequence's last tokens, and none sees a later token.
     Causal,
 }
 
 /// Scaled dot-product attention over one sequence. Each row of `output` gets the heads' results side by side.
-pub(super) fn attention(heads: &[Head<'_>], mask: Mask, output: &mut [f32]) -> Result<(), ModelError> {
+pub(crate) fn attention(heads: &[Head<'_>], mask: Mask, output: &mut [f32]) -> Result<(), ModelError> {
     let mixed = heads.par_iter().map(|head| attend(head, mask)).collect::<Result<Vec<_>, _>>()?;
     let size = heads.first().ok_or(ModelError::Shape)?.values.cols();
     for (token, row) in output.chunks_exact_mut(size * heads.len()).enumerate() {
@@ -100,34 +118,34 @@ pub(super) fn attention(heads: &[Head<'_>], mask: Mask, output: &mut [f32]) -> R
 }
 
 /// Views `count` columns, from `first` on, of rows that are `width` wide.
-pub(super) fn columns(rows: &[f32], width: usize, first: usize, count: usize) -> Result<Matrix<'_>, ModelError> {
+pub(crate) fn columns(rows: &[f32], width: usize, first: usize, count: usize) -> Result<Matrix<'_>, ModelError> {
     let data = rows.get(first..).ok_or(ModelError::Shape)?;
     Matrix::from_slice_with_strides([rows.len() / width, count], data, [width, 1]).map_err(|_| ModelError::Shape)
 }
 
-pub(super) fn add(sum: &mut [f32], term: &[f32]) {
+pub(crate) fn add(sum: &mut [f32], term: &[f32]) {
     Normalize::new_mut(sum, NormalizeOptions { element_bias: Some(term), ..NormalizeOptions::default() }).dispatch();
 }
 
 /// Scales a vector to length 1. `None` when it has no direction: empty, zero or not finite.
-pub(super) fn unit(mut vector: Vec<f32>) -> Option<Vec<f32>> {
+pub(crate) fn unit(mut vector: Vec<f32>) -> Option<Vec<f32>> {
     let length = SumSquare::new(&vector).dispatch().sqrt();
     let options = NormalizeOptions { scale: length.recip(), ..NormalizeOptions::default() };
     Normalize::new_mut(&mut vector, options).dispatch();
     length.is_normal().then_some(vector)
 }
 
-pub(super) fn softmax(mut logits: Vec<f32>) -> Vec<f32> {
+pub(crate) fn softmax(mut logits: Vec<f32>) -> Vec<f32> {
     Softmax::new_mut(&mut logits).dispatch();
     logits
 }
 
-pub(super) fn sigmoid(logit: f32) -> f32 {
+pub(crate) fn sigmoid(logit: f32) -> f32 {
     (1.0 + (-logit).exp()).recip()
 }
 
 /// Each model has its own pool, so that its work never queues behind another model's or an ingest's.
-pub(super) fn thread_pool() -> Result<rayon::ThreadPool, ModelError> {
+pub(crate) fn thread_pool() -> Result<rayon::ThreadPool, ModelError> {
     let pool = rayon::ThreadPoolBuilder::new().thread_name(|index| format!("model-{index}"));
     pool.start_handler(|_| super::priority::lower()).build().map_err(|error| ModelError::Threads(error.to_string()))
 }

@@ -11,17 +11,17 @@ use safetensors::{Dtype, SafeTensors};
 use sha2::{Digest, Sha256};
 
 use super::ModelError;
-use super::nn::{Linear, Norm};
+use super::nn::{Arithmetic, Linear, Norm};
 
 /// A mapped weights file. Layers copy what they need, so the file is free to change once this is dropped.
-pub(super) struct Weights {
+pub(crate) struct Weights {
     path: PathBuf,
     file: Mmap,
     tensors: Metadata,
 }
 
 impl Weights {
-    pub(super) fn open(path: PathBuf) -> Result<Self, ModelError> {
+    pub(crate) fn open(path: PathBuf) -> Result<Self, ModelError> {
         let failed = |cause: String| ModelError::File { path: path.clone(), cause };
         let file = File::open(&path).map_err(|error| failed(error.to_string()))?;
         // SAFETY: the map is only read, and only while the model loads. Downloads never rewrite a file in place.
@@ -31,32 +31,40 @@ impl Weights {
         Ok(Self { path, file, tensors })
     }
 
-    pub(super) fn contains(&self, name: &str) -> bool {
+    pub(crate) fn contains(&self, name: &str) -> bool {
         self.tensors.info(name).is_some()
     }
 
     /// Hashes the whole file, in parallel because it is on the path of every start.
-    pub(super) fn digest(&self) -> Vec<u8> {
+    pub(crate) fn digest(&self) -> Vec<u8> {
         self.file.par_chunks(1 << 23).flat_map_iter(Sha256::digest).collect()
     }
 
+    pub(crate) fn linear(&self, parts: &[(&str, usize)], inputs: usize) -> Result<Linear, ModelError> {
+        self.linear_in(Arithmetic::F32, parts, inputs)
+    }
+
     /// Stacks the named layers, each with its number of outputs, so that one multiplication computes them all.
-    pub(super) fn linear(&self, parts: &[(&str, usize)], inputs: usize) -> Result<Linear, ModelError> {
+    pub(crate) fn linear_in(
+        &self,
+        arithmetic: Arithmetic,
+        parts: &[(&str, usize)],
+        inputs: usize,
+    ) -> Result<Linear, ModelError> {
         let (mut weight, mut bias) = (Vec::new(), Vec::new());
         for &(name, outputs) in parts {
             let (bytes, precision) = self.tensor(&format!("{name}.weight"), &[outputs, inputs])?;
             precision.decode(bytes, &mut weight);
             bias.extend(self.bias(name, outputs)?.unwrap_or_else(|| vec![0.0; outputs]));
         }
-        let has_bias = bias.iter().any(|&value| value != 0.0);
-        Linear::new(&weight, has_bias.then_some(bias), inputs)
+        Linear::new(&weight, bias, inputs, arithmetic)
     }
 
-    pub(super) fn norm(&self, name: &str, width: usize, epsilon: f32) -> Result<Norm, ModelError> {
+    pub(crate) fn norm(&self, name: &str, width: usize, epsilon: f32) -> Result<Norm, ModelError> {
         Ok(Norm { scale: self.vector(&format!("{name}.weight"), width)?, bias: self.bias(name, width)?, epsilon })
     }
 
-    pub(super) fn table(&self, name: &str, rows: usize, width: usize) -> Result<Table, ModelError> {
+    pub(crate) fn table(&self, name: &str, rows: usize, width: usize) -> Result<Table, ModelError> {
         let (bytes, precision) = self.tensor(&format!("{name}.weight"), &[rows, width])?;
         let row_bytes = bytes.len().checked_div(rows).ok_or(ModelError::Shape)?;
         Ok(Table { bytes: bytes.to_vec(), row_bytes, precision })
@@ -94,7 +102,7 @@ impl Weights {
 }
 
 /// An embedding table, kept in the file's precision because few of its rows are ever read.
-pub(super) struct Table {
+pub(crate) struct Table {
     bytes: Vec<u8>,
     row_bytes: usize,
     precision: Precision,
@@ -102,7 +110,7 @@ pub(super) struct Table {
 
 impl Table {
     /// The given rows, one after another.
-    pub(super) fn gather(&self, rows: impl IntoIterator<Item = u32>) -> Result<Vec<f32>, ModelError> {
+    pub(crate) fn gather(&self, rows: impl IntoIterator<Item = u32>) -> Result<Vec<f32>, ModelError> {
         let mut values = Vec::new();
         for row in rows {
             let bytes = self.bytes.chunks_exact(self.row_bytes).nth(row as usize).ok_or(ModelError::Shape)?;

@@ -1,9 +1,9 @@
-//! How a chat model is asked whether a source supports a sentence, and how its reply is read.
+//! How a chat model is asked whether a premise supports a sentence, and how its reply is read.
 
 use super::quote;
 use crate::{
+    report::{Entailment, Pair},
     text::single_line,
-    wire::{Entailment, Pair},
 };
 
 pub(crate) fn entailment_prompt(pair: &Pair) -> String {

@@ -25,15 +25,16 @@ pub(crate) use wording::{is_placeholder, not_found};
 use crate::{
     config::Trigger,
     query::{Intent, Question, Subquery},
+    report::{Coverage, Source},
     text::{FoldedText, tag},
-    wire::{Coverage, Source, message},
+    wire::message,
 };
 
 #[derive(Debug, Default)]
 pub(crate) struct Conversation {
     messages: Vec<Value>,
     pub question: Question,
-    lesson: Lesson,
+    search_instruction: SearchInstruction,
     markers: bool,
     numbering: Numbering,
     rounds: Vec<Round>,
@@ -41,12 +42,12 @@ pub(crate) struct Conversation {
     unread: Vec<usize>,
     /// What a judge said of the last draft.
     review: Option<String>,
-    grounds: OnceLock<FoldedText>,
+    folded_prompt: OnceLock<FoldedText>,
 }
 
 /// How the model is taught to search.
 #[derive(Debug, Default, PartialEq, Eq)]
-enum Lesson {
+enum SearchInstruction {
     #[default]
     None,
     /// The tag, in one line beside the up-front passages, where a small model is likeliest to heed it.
@@ -89,12 +90,12 @@ impl Conversation {
     }
 
     pub(crate) fn teach_tag(&mut self, instruction: Option<&str>) {
-        self.lesson = match instruction {
-            Some("") => Lesson::None,
-            Some(text) => Lesson::System { text: text.into(), urges: false },
-            None if self.rounds.iter().any(|round| round.assessment.is_some()) => Lesson::WithPassages,
+        self.search_instruction = match instruction {
+            Some("") => SearchInstruction::None,
+            Some(text) => SearchInstruction::System { text: text.into(), urges: false },
+            None if self.rounds.iter().any(|round| round.assessment.is_some()) => SearchInstruction::WithPassages,
             // With no passage to remind them of the documents, small models answer from memory and never search.
-            None => Lesson::System {
+            None => SearchInstruction::System {
                 text: TAG_INSTRUCTION.into(),
                 urges: self.rounds.is_empty() && self.question.needs_search(),
             },
@@ -102,16 +103,16 @@ impl Conversation {
     }
 
     pub(crate) fn offer_tools(&mut self) {
-        self.lesson = Lesson::Tool;
+        self.search_instruction = SearchInstruction::Tool;
     }
 
     pub(crate) fn offers_tools(&self) -> bool {
-        self.lesson == Lesson::Tool
+        self.search_instruction == SearchInstruction::Tool
     }
 
     /// Leaves the prompt as if the proxy had made every search so far unasked, and the model could ask for none.
-    pub(crate) fn forget_lesson(&mut self) {
-        self.lesson = Lesson::None;
+    pub(crate) fn forget_search_instruction(&mut self) {
+        self.search_instruction = SearchInstruction::None;
         for round in &mut self.rounds {
             round.tag = None;
             round.calls.clear();
@@ -134,7 +135,7 @@ impl Conversation {
     pub(crate) fn add_round(&mut self, mut round: Round) {
         round.passages.splice(..0, self.unread.drain(..));
         self.rounds.push(round);
-        self.grounds.take();
+        self.folded_prompt.take();
     }
 
     /// Takes half the passages out of the prompt. False if it has none.
@@ -157,7 +158,7 @@ impl Conversation {
         }
         // With no passage left, the model would be told that the search found none.
         round.assessment = round.assessment.take().filter(|_| !round.passages.is_empty());
-        self.grounds.take();
+        self.folded_prompt.take();
         Some((n, age == 0))
     }
 
@@ -169,7 +170,8 @@ impl Conversation {
     /// The language in which the model is asked for a query. Only the first leg is asked, or it would obey again.
     pub(crate) fn language_to_ask_for(&self) -> Option<&str> {
         let [only] = &self.rounds[..] else { return None };
-        only.missed_language().filter(|_| matches!(self.lesson, Lesson::WithPassages | Lesson::Tool))
+        only.missed_language()
+            .filter(|_| matches!(self.search_instruction, SearchInstruction::WithPassages | SearchInstruction::Tool))
     }
 
     pub(crate) fn has_passages(&self) -> bool {
@@ -196,8 +198,8 @@ impl Conversation {
     }
 
     /// Everything that the model was told by the client or by a passage.
-    pub(crate) fn grounds(&self) -> &FoldedText {
-        self.grounds.get_or_init(|| {
+    pub(crate) fn folded_prompt(&self) -> &FoldedText {
+        self.folded_prompt.get_or_init(|| {
             let passages = self.passages().map(|n| round::passage(self.numbering.source(n), None));
             FoldedText::of(&self.messages.iter().map(message::text).chain(passages).collect::<Vec<_>>().join("\n"))
         })

@@ -2,7 +2,7 @@
 
 use crate::{
     config::Trigger,
-    wire::{Citation, Source},
+    report::{Citation, Source},
 };
 
 /// The passages put in the prompt so far. Passage `n` is at index `n - 1` and keeps its number.

@@ -4,8 +4,9 @@ use serde_json::Value;
 
 use super::quote;
 use crate::{
+    report::Citation,
     text::{clip, single_line},
-    wire::{Citation, message},
+    wire::message,
 };
 
 const RECENT_MESSAGES: usize = 5;

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::wire::Coverage;
+use crate::report::Coverage;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Function {
@@ -29,7 +29,7 @@ pub(crate) struct AnsweredCall {
 impl Function {
     const ALL: [Self; 2] = [Self::Search, Self::Read];
 
-    fn name(self) -> &'static str {
+    const fn name(self) -> &'static str {
         match self {
             Self::Search => "search_documents",
             Self::Read => "read_document",
@@ -62,6 +62,12 @@ impl Tools {
 
     pub(crate) fn function(&self, name: &str) -> Option<Function> {
         Function::ALL.into_iter().find(|function| name.strip_prefix(&self.prefix) == Some(function.name()))
+    }
+
+    /// The functions' names, unless they have a prefix.
+    pub(crate) fn plain_names(&self) -> &'static [&'static str] {
+        const NAMES: [&str; 2] = [Function::Search.name(), Function::Read.name()];
+        if self.prefix.is_empty() { &NAMES } else { &[] }
     }
 
     pub(crate) fn definitions(&self) -> [Value; 2] {

@@ -1,4 +1,4 @@
-//! Keeps a prompt within the model's context window. Ollama drops the start of a longer one without a word.
+//! Keeps a prompt within the model's context window. Ollama silently drops the start of a longer one.
 
 use serde_json::Value;
 
@@ -29,7 +29,7 @@ impl Conversation {
     /// What the up-front passages may take of `room`.
     pub(crate) fn room_for_evidence(&self, room: usize) -> usize {
         let room = room.saturating_sub(size(&self.messages, most_tokens) + NOTE_TOKENS).max(room / PASSAGE_PART);
-        // A budget is in likely tokens, and the room is in the most that they could be.
+        // `room` counts tokens by their upper bound, and a budget by their estimate, which is lower.
         room * 3 / 4
     }
 
@@ -56,7 +56,7 @@ impl Conversation {
         self.numbering.withdraw(unread);
         if excess > 0 {
             fitted.is_degraded = true;
-            self.forget_lesson();
+            self.forget_search_instruction();
             self.rounds.iter_mut().for_each(|round| round.assessment = None);
             self.forget_model();
             fitted.overflow = Some(size(&self.leg(answer, prefill), estimate_tokens));

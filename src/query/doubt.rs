@@ -2,8 +2,8 @@
 
 use super::{Question, leads};
 use crate::{
+    report::Source,
     text::{FoldedText, Kind, Term, ends_sentence, is_unspaced, of_kind, sentences, single_line, terms},
-    wire::Source,
 };
 
 /// With fewer content words than this, a sentence does not say what it is about.

@@ -23,7 +23,7 @@ pub(crate) fn asks_for_json(messages: &[Value], heeds_question: bool) -> bool {
     let question = message::question_at(messages).filter(|_| heeds_question).map(|at| &messages[at]);
     let texts = messages.iter().filter(|said| message::is_system(said)).chain(question).flat_map(message::texts);
     let names_json = |line: &&str| line.contains("JSON") || line.contains("json");
-    let outside_fences = texts.flat_map(|text| text.split("```").step_by(2));
+    let outside_fences = texts.filter(names_json).flat_map(|text| text.split("```").step_by(2));
     outside_fences.flat_map(str::lines).filter(names_json).flat_map(sentences).filter(names_json).any(is_order)
 }
 

@@ -11,6 +11,7 @@ use crate::{
 /// A client states its task at one end of its message. Further in, the same words may be a user's.
 const END_SENTENCES: usize = 3;
 const END_BYTES: usize = 800;
+const SPEAKER_BYTES: usize = 64;
 
 const VERBS: &str = "generate generating create write suggest provide give predict summarize summarise";
 const CHINESE_VERBS: [&str; 3] = ["生成", "总结", "返回"];
@@ -72,7 +73,8 @@ fn states_task(said: &Value, products: &[&str]) -> bool {
 
 /// What a line of a transcript says, if one of `speakers` says it.
 fn spoken<'a>(line: &'a str, speakers: &str) -> Option<&'a str> {
-    let (speaker, said) = line.split_once([':', '：'])?;
+    let (speaker, _) = clip(line, SPEAKER_BYTES).split_once([':', '：'])?;
+    let said = line[speaker.len()..].strip_prefix([':', '：'])?;
     is_listed(speakers, &speaker.trim().to_lowercase()).then_some(said)
 }
 

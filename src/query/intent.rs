@@ -5,7 +5,7 @@
 use super::parts::asks;
 use crate::text::{FoldedText, Word, fold, is_listed, is_stop_word, is_unspaced, single_line, words};
 
-/// A longer message that says "summarise" brings its own text.
+/// A longer message that says "summarise" is taken to include the text to summarise.
 const MAX_REQUEST_BYTES: usize = 240;
 
 const GREETINGS: &str = "hi hello hey hiya thanks thank thx cheers bye goodbye appreciate appreciated hallo guten danke \
@@ -26,7 +26,7 @@ const UNSPACED_GREETINGS: [&str; 12] = [
 ];
 /// These close an exchange, unless they accept an offer: "Shall I list them?" "Great."
 const APPROVALS: &str = "good great nice lovely perfect awesome cool brilliant excellent wonderful ok okay alright";
-/// What may go with either.
+/// Words that may accompany small talk or an approval.
 const PLEASANTRIES: &str = "got lot really help helps helped helpful morning afternoon evening night day week weekend \
     see soon later tomorrow everyone going hope well makes sense morgen tag vielen schon beaucoup au muchas mille";
 
@@ -128,7 +128,7 @@ pub(crate) enum Intent {
     Answer,
     /// A document or section is read whole.
     Summary,
-    /// The same, or else a table's matching rows.
+    /// A document or section is read whole, or else a table's matching rows.
     List,
     /// The documents themselves are listed.
     Catalogue,

@@ -4,8 +4,8 @@ use indexmap::IndexSet;
 
 use super::Question;
 use crate::{
+    report::Source,
     text::{FoldedText, Kind, of_kind, sentences, terms, title_key, words},
-    wire::Source,
 };
 
 /// Why a name is a lead, the strongest reason first.

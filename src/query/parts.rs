@@ -1,17 +1,17 @@
-//! Cuts a message into parts that are searched one by one, so that no question is drowned by the rest.
+//! Cuts a message into parts that are searched one by one, so that each question gets matches of its own.
 
 use super::{Role, Subquery};
 use crate::text::{Kind, clip, fold, is_listed, sentences, single_line, terms, words};
 
-/// Of each end of a message. What lies between is a pasted document.
+/// How much of each end of a message is read. What lies between is taken for a pasted document.
 const MAX_READ_BYTES: usize = 8 << 10;
 const MAX_PART_BYTES: usize = 600;
-/// Each part costs an embedding and a search.
+/// The most questions that are searched, since each costs an embedding and a search.
 const MAX_QUESTIONS: usize = 4;
 const MAX_PARTS: usize = 7;
 /// With fewer content words, a part does not say what it is about.
 const MIN_CONTENT_WORDS: usize = 2;
-/// People often leave out the question mark.
+/// Words that open a question. They are needed because people often leave out the question mark.
 const QUESTION_OPENERS: &str =
     "how what when where which who whom whose why can could do does did is are was were should will would may";
 const CONJUNCTIONS: [&str; 10] = [" and ", " also ", " plus ", "; ", " und ", " et ", "，", "；", "以及", "还有"];

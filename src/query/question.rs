@@ -31,7 +31,7 @@ pub(crate) struct Question {
 /// The last question that was no small talk, and its answer.
 #[derive(Debug)]
 struct Exchange {
-    /// With what it left to the turns before it.
+    /// The question, completed from the turns before it.
     question: String,
     answer: String,
 }
@@ -70,12 +70,12 @@ impl Question {
         self.is_small_talk || intent::is_creative(&self.text)
     }
 
-    /// The question with what it leaves to the earlier turns.
+    /// The question, completed with words from the earlier turns.
     pub(crate) fn query(&self) -> String {
         self.complete(&self.text)
     }
 
-    /// Another query, such as a tag's, with what it leaves to the earlier turns.
+    /// Completes another query, such as a tag's, with words from the earlier turns.
     pub(crate) fn complete(&self, query: &str) -> String {
         self.memory.complete(query)
     }

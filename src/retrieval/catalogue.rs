@@ -4,15 +4,15 @@ use indexmap::IndexMap;
 
 use super::{Query, choice::Chosen, fusion::Candidate, packing::Budget, reading};
 use crate::{
-    index::{Record, StoreError},
+    index::{Record, StoreError, StoredDocument},
     query::Intent,
+    report::{Assessment, Coverage, Source},
     text::estimate_tokens,
-    wire::{Assessment, Coverage, Source},
 };
 
 const MAX_DOCUMENTS: usize = 2000;
 /// Stands where a document's name would.
-const NAME: &str = "(catalogue)";
+pub(crate) const NAME: &str = "(catalogue)";
 
 /// A request to summarise that names nothing gets the catalogue too, unless there is only one document to mean.
 pub(super) fn read(
@@ -25,12 +25,11 @@ pub(super) fn read(
     let budget = Budget { passages: query.lookup.limit, tokens, passage_tokens: query.passage_tokens };
     let mut bases = Vec::new();
     for knowledge in query.knowledge.iter().take(budget.passages) {
-        bases.push((knowledge, record.catalogue(knowledge, query.documents.as_deref(), MAX_DOCUMENTS)?));
+        bases.push((knowledge, record.documents.list(knowledge, query.documents.as_ref(), MAX_DOCUMENTS)?));
     }
-    if let [(knowledge, (documents, 1))] = &bases[..]
+    if let [(_, (documents, 1))] = &bases[..]
         && intent != Intent::Catalogue
-        && let Some(document) = record.document(knowledge, &documents[0].0)?
-        && let Some(first) = record.passages_of(document.id, 1)?.pop()
+        && let Some(first) = record.passages.of(documents[0].id, 1)?.pop()
     {
         let (sources, coverage) = reading::read(record, &Candidate::new(first, 1.0, 1.0), 0, None, budget)?;
         return Ok(Chosen { sources, assessment: Assessment { coverage, ..Assessment::default() } });
@@ -56,9 +55,9 @@ pub(super) fn read(
 }
 
 /// A line for each folder, and how many documents they name. File names go first when room is short, then titles.
-fn list(documents: &[(String, String)], budget: usize) -> (String, usize) {
+fn list(documents: &[StoredDocument], budget: usize) -> (String, usize) {
     let mut folders: IndexMap<&str, Vec<(&str, &str)>> = IndexMap::new();
-    for (name, title) in documents {
+    for StoredDocument { name, title, .. } in documents {
         let (folder, file) = name.split_at(name.rfind('/').map_or(0, |slash| slash + 1));
         folders.entry(folder).or_default().push((file, title));
     }

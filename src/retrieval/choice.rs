@@ -1,4 +1,6 @@
-//! Chooses among the ranked candidates: gate → editions → mentions → duplicates → packing, or reading a whole.
+//! Chooses among the ranked candidates: gate → mentions → editions → duplicates → packing, or reading a whole.
+
+use std::{cell::RefCell, collections::HashMap};
 
 use super::{
     Query, duplicates, editions,
@@ -12,10 +14,11 @@ use crate::{
     index::{Language, Record, StoreError},
     metrics::Stage,
     query::{Intent, Purpose, Role},
-    wire::{Assessment, Coverage, Source},
+    report::{Assessment, Coverage, LeftOut, Source},
 };
 
-// These three were fitted with `eval evidence` on the sets in docs/evaluation.md.
+// These three were fitted with `eval evidence` on the tuning sets under "What reaches the prompt" in
+// docs/evaluation.md.
 /// If the best relevance is below this, nothing seems to be about the request.
 const UNRELATED: f32 = 0.2;
 /// Without a match of this relevance, the search is weak.
@@ -44,19 +47,22 @@ pub(super) struct Chooser<'a> {
     pub scorer: &'a Scorer,
     /// That of most of the documents.
     pub language: Option<Language>,
+    /// By passage id, the first rule that each candidate failed.
+    pub left_out: RefCell<HashMap<u64, LeftOut>>,
 }
 
 impl Chooser<'_> {
     /// Also gives the candidates back in their final order, those that the gate refused last.
     pub(super) fn choose(&self, candidates: Vec<Candidate>) -> Result<(Chosen, Vec<Candidate>), StoreError> {
         let Self { record, settings, query, scorer, .. } = *self;
-        let allowed = query.documents.as_deref();
+        let allowed = query.documents.as_ref();
         let asked = query.min_relevance.map(|thousandths| f32::from(thousandths) / 1000.0);
         let gate = asked.unwrap_or(match query.lookup.purpose {
             Purpose::Evidence { .. } => settings.min_relevance.unwrap_or(0.0),
             Purpose::Matches | Purpose::More { .. } => settings.gate(),
         });
-        let (mut candidates, refused): (Vec<_>, Vec<_>) = candidates.into_iter().partition(|c| c.relevance >= gate);
+        let (mut candidates, refused): (Vec<_>, Vec<_>) =
+            candidates.into_iter().partition(|c| self.passes(c, c.relevance >= gate, LeftOut::Gate));
         if settings.follow_mentions {
             let _stage = Stage::start("mentions");
             mentions::follow(record, &mut candidates, scorer, allowed)?;
@@ -77,12 +83,44 @@ impl Chooser<'_> {
         Ok((chosen, candidates))
     }
 
+    /// Why a candidate is not among the chosen `sources`, or `None` if it is.
+    pub(super) fn reason(&self, candidate: &Candidate, sources: &[Source]) -> Option<LeftOut> {
+        let id = candidate.stored.id;
+        match self.left_out.borrow().get(&id) {
+            _ if sources.iter().any(|source| source.passage == id || source.covers.contains(&id)) => None,
+            _ if self.is_known(candidate) => Some(LeftOut::Known),
+            Some(&reason) => Some(reason),
+            None => Some(if candidate.edition.is_replaced { LeftOut::Replaced } else { LeftOut::NoRoom }),
+        }
+    }
+
+    /// Gives `passes` back, and notes the reason if it is false.
+    fn passes(&self, candidate: &Candidate, passes: bool, reason: LeftOut) -> bool {
+        if !passes {
+            self.left_out.borrow_mut().entry(candidate.stored.id).or_insert(reason);
+        }
+        passes
+    }
+
+    fn is_known(&self, candidate: &Candidate) -> bool {
+        self.query.known().iter().any(|ids| ids.contains(&candidate.stored.id))
+    }
+
+    fn distinct<'c>(&self, candidates: Vec<&'c Candidate>) -> Vec<&'c Candidate> {
+        let kept = duplicates::thin(candidates.iter().copied(), &self.scorer.weights);
+        for candidate in candidates {
+            self.passes(candidate, kept.iter().any(|kept| kept.stored.id == candidate.stored.id), LeftOut::Copy);
+        }
+        kept
+    }
+
     fn pack(&self, candidates: Vec<&Candidate>, budget: Budget) -> Result<Chosen, StoreError> {
         let sources = Packer::new(self.record, &self.scorer.weights, budget, self.query.known()).fill(&candidates)?;
         Ok(Chosen { sources, assessment: Assessment::default() })
     }
 
-    /// A passage that matches worse than the prompt's is worth no leg, but may yet support the doubted sentence.
+    /// Chooses passages for a search in mid-answer. One that matches worse than the prompt's starts no leg, but may
+    /// still support the doubted sentence.
     fn more(&self, candidates: &[Candidate], is_doubt: bool, budget: Budget) -> Result<Chosen, StoreError> {
         let better = self.news(candidates, is_doubt);
         let is_weak = is_doubt && better.is_empty();
@@ -92,12 +130,12 @@ impl Chooser<'_> {
 
     /// The candidates that tell the prompt something new.
     fn news<'c>(&self, candidates: &'c [Candidate], must_beat_known: bool) -> Vec<&'c Candidate> {
-        let is_known = |c: &&Candidate| self.query.known().iter().any(|ids| ids.contains(&c.stored.id));
-        let (known, new): (Vec<_>, Vec<_>) = candidates.iter().partition(is_known);
+        let (known, new): (Vec<_>, Vec<_>) = candidates.iter().partition(|c| self.is_known(c));
         let least = known.iter().filter(|_| must_beat_known).map(|known| known.relevance).fold(0.0, f32::max);
-        let current = new.into_iter().filter(|new| new.relevance >= least && !new.edition.is_replaced);
-        let mut distinct = duplicates::thin(known.into_iter().chain(current), &self.scorer.weights);
-        distinct.retain(|candidate| !is_known(candidate));
+        let current = new.into_iter().filter(|new| !new.edition.is_replaced);
+        let better = current.filter(|new| self.passes(new, new.relevance >= least, LeftOut::NoBetter));
+        let mut distinct = self.distinct(known.into_iter().chain(better).collect());
+        distinct.retain(|candidate| !self.is_known(candidate));
         distinct
     }
 
@@ -108,13 +146,14 @@ impl Chooser<'_> {
             && let Some((mut sources, coverage)) =
                 reading::read_named(self.record, candidates, weights, intent, budget)?
         {
+            candidates.iter().for_each(|candidate| _ = self.passes(candidate, false, LeftOut::Whole));
             if intent == Intent::List {
                 sources.extend(self.further_items(candidates, &sources, budget)?);
             }
             return Ok(Chosen { sources, assessment: Assessment { coverage, ..Assessment::default() } });
         }
         assessment.coverage = if intent == Intent::Answer { Coverage::Matches } else { Coverage::Part };
-        // A gate that is set decides alone.
+        // A gate that was set explicitly overrides the rules for unrelated requests.
         let is_gated = self.query.min_relevance.is_some() || self.settings.min_relevance.is_some();
         let best = best_relevance(candidates);
         let is_unrelated = best < UNRELATED && !self.leans_on_history();
@@ -122,15 +161,17 @@ impl Chooser<'_> {
             if is_unrelated {
                 (*tokens, budget.passages) = (*tokens / UNRELATED_PART, budget.passages.min(UNRELATED_PASSAGES));
             } else if assessment.is_weak && assessment.language.is_some() {
-                // The other half is for the query that the model will be asked to write.
+                // Half the budget is kept for the translated query that the model will be asked to write.
                 *tokens /= 2;
             }
         }
         let floor = candidates.first().map_or(0.0, |first| first.rank.min(1.0)) * RANK_FLOOR;
         // A small model quotes a replaced passage whatever its label says, so it gets only the room that is left over.
         let (replaced, current): (Vec<_>, Vec<_>) = candidates.iter().partition(|c| c.edition.is_replaced);
-        let worth_tokens = current.into_iter().filter(|c| c.rank >= floor || budget.tokens.is_none()).chain(replaced);
-        Ok(Chosen { assessment, ..self.pack(duplicates::thin(worth_tokens, weights), budget)? })
+        let is_worth_tokens =
+            |c: &&Candidate| self.passes(c, c.rank >= floor || budget.tokens.is_none(), LeftOut::LowRank);
+        let worth_tokens = current.into_iter().filter(is_worth_tokens).chain(replaced).collect();
+        Ok(Chosen { assessment, ..self.pack(self.distinct(worth_tokens), budget)? })
     }
 
     /// Other documents may have items of a list too, so their best matches get what is left of the budget.
@@ -148,7 +189,8 @@ impl Chooser<'_> {
         Ok(self.pack(others.collect(), Budget { passages: budget.passages - read.len(), tokens, ..budget })?.sources)
     }
 
-    /// A few words after an exchange may match nothing by themselves, and still be about the documents.
+    /// Whether the message depends on earlier turns. A short follow-up may match nothing, and still be about the
+    /// documents.
     fn leans_on_history(&self) -> bool {
         let has_history = self.query.lookup.subqueries.iter().any(|subquery| subquery.role == Role::FollowUp);
         has_history && self.scorer.weights.len() <= MAX_FOLLOW_UP_TERMS

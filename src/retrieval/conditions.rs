@@ -1,12 +1,12 @@
 //! Conditions on a document's attributes, in the shape of Dify's External Knowledge API.
 
-use std::cmp::Ordering;
+use std::{borrow::Cow, cmp::Ordering};
 
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::index::Attributes;
+use crate::filter::{Filter, Scalar};
 
 #[derive(Debug, Deserialize)]
 pub(crate) struct Conditions {
@@ -84,18 +84,14 @@ impl Conditions {
     }
 
     /// A missing attribute passes only `empty` and the negations.
-    pub(crate) fn accept(&self, attributes: &Attributes) -> bool {
-        let mut verdicts = self.conditions.iter().flatten().map(|condition| {
-            let attribute = |name| attributes.get(name).unwrap_or(&Value::Null);
-            condition
-                .name
-                .all()
-                .iter()
-                .any(|name| condition.comparison_operator.holds(attribute(name), &condition.value))
-        });
+    pub(crate) fn into_filter(self) -> Filter {
+        let filter = |Condition { name, comparison_operator, value }| Filter::Or {
+            filters: name.all().iter().map(|key| comparison_operator.filter(key, &value)).collect(),
+        };
+        let filters = self.conditions.into_iter().flatten().map(filter).collect();
         match self.logical_operator {
-            Some(Logic::Or) => verdicts.any(|holds| holds),
-            Some(Logic::And) | None => verdicts.all(|holds| holds),
+            Some(Logic::Or) => Filter::Or { filters },
+            Some(Logic::And) | None => Filter::And { filters },
         }
     }
 }
@@ -110,32 +106,47 @@ impl Fields {
 }
 
 impl Operator {
-    fn holds(self, attribute: &Value, value: &Value) -> bool {
-        let texts = |test: fn(&str, &str) -> bool| text(attribute).zip(text(value)).is_some_and(|(a, b)| test(&a, &b));
-        let ordered = |read: fn(&Value) -> Option<f64>, wanted: fn(Ordering) -> bool| {
-            read(attribute).zip(read(value)).and_then(|(a, b)| a.partial_cmp(&b)).is_some_and(wanted)
+    fn filter(self, key: &str, value: &Value) -> Filter {
+        let not = |opposite: Self| Filter::Not(opposite.filter(key, value).into());
+        let texts = |test: fn(&str, &str) -> bool| {
+            let wanted = Scalar::of(value.clone()).map(|value| text(&value).into_owned());
+            Filter::passes(key, move |own| wanted.as_ref().is_some_and(|wanted| test(&text(own), wanted)))
         };
-        match (self, attribute) {
-            (Self::Lacks, _) => !Self::Contains.holds(attribute, value),
-            (Self::IsNot, _) => !Self::Is.holds(attribute, value),
-            (Self::NotIn, _) => !Self::In.holds(attribute, value),
-            (Self::NotEmpty, _) => !Self::Empty.holds(attribute, value),
-            (Self::Empty, Value::Array(items)) => items.is_empty(),
-            (Self::Empty, _) => text(attribute).is_none_or(|text| text.is_empty()),
-            (_, Value::Array(items)) => items.iter().any(|item| self.holds(item, value)),
-            (Self::Contains, _) => texts(|a, b| a.contains(b)),
-            (Self::StartsWith, _) => texts(|a, b| a.starts_with(b)),
-            (Self::EndsWith, _) => texts(|a, b| a.ends_with(b)),
+        let ordered = |read: fn(&Scalar) -> Option<f64>, holds: fn(Ordering) -> bool| {
+            let wanted = Scalar::of(value.clone()).and_then(|value| read(&value));
+            Filter::passes(key, move |own| {
+                read(own).zip(wanted).and_then(|(a, b)| a.partial_cmp(&b)).is_some_and(holds)
+            })
+        };
+        match self {
+            Self::Lacks => not(Self::Contains),
+            Self::IsNot => not(Self::Is),
+            Self::NotIn => not(Self::In),
+            Self::Empty => not(Self::NotEmpty),
+            Self::NotEmpty => Filter::passes(key, |own| !text(own).is_empty()),
+            Self::Contains => texts(|a, b| a.contains(b)),
+            Self::StartsWith => texts(|a, b| a.starts_with(b)),
+            Self::EndsWith => texts(|a, b| a.ends_with(b)),
+            Self::Is if value.is_number() => ordered(number, Ordering::is_eq),
             // As text, "007" is not "7".
-            (Self::Is, _) if attribute.is_number() || value.is_number() => ordered(number, Ordering::is_eq),
-            (Self::Is, _) => texts(|a, b| a == b),
-            (Self::In, _) => choices(value).iter().any(|choice| Self::Is.holds(attribute, choice)),
-            (Self::Above, _) => ordered(number, Ordering::is_gt),
-            (Self::Below, _) => ordered(number, Ordering::is_lt),
-            (Self::AtLeast, _) => ordered(number, Ordering::is_ge),
-            (Self::AtMost, _) => ordered(number, Ordering::is_le),
-            (Self::Before, _) => ordered(time, Ordering::is_lt),
-            (Self::After, _) => ordered(time, Ordering::is_gt),
+            Self::Is => {
+                let written = Scalar::of(value.clone()).map(|value| text(&value).into_owned());
+                let readings = written.into_iter().flat_map(|written| {
+                    let (number, flag) =
+                        (written.trim().parse().map(Scalar::Number), written.parse().map(Scalar::Flag));
+                    [number.ok(), flag.ok(), Some(Scalar::Text(written))]
+                });
+                Filter::In { key: key.into(), value: readings.flatten().collect() }
+            }
+            Self::In => {
+                Filter::Or { filters: choices(value).iter().map(|choice| Self::Is.filter(key, choice)).collect() }
+            }
+            Self::Above => ordered(number, Ordering::is_gt),
+            Self::Below => ordered(number, Ordering::is_lt),
+            Self::AtLeast => ordered(number, Ordering::is_ge),
+            Self::AtMost => ordered(number, Ordering::is_le),
+            Self::Before => ordered(time, Ordering::is_lt),
+            Self::After => ordered(time, Ordering::is_gt),
         }
     }
 }
@@ -149,22 +160,22 @@ fn choices(value: &Value) -> Vec<Value> {
     }
 }
 
-fn text(value: &Value) -> Option<String> {
+fn text(value: &Scalar) -> Cow<'_, str> {
     match value {
-        Value::String(text) => Some(text.clone()),
-        Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
-        _ => None,
+        Scalar::Text(text) => text.into(),
+        Scalar::Number(number) => number.to_string().into(),
+        Scalar::Flag(flag) => flag.to_string().into(),
     }
 }
 
-fn number(value: &Value) -> Option<f64> {
-    value.as_f64().or_else(|| value.as_str()?.trim().parse().ok())
+fn number(value: &Scalar) -> Option<f64> {
+    if let Scalar::Number(number) = value { Some(*number) } else { text(value).trim().parse().ok() }
 }
 
 /// Unix seconds, which is how Dify sends a time. A date with no zone is taken as UTC.
-fn time(value: &Value) -> Option<f64> {
+fn time(value: &Scalar) -> Option<f64> {
     number(value).or_else(|| {
-        let text = value.as_str()?.trim().replacen(' ', "T", 1);
+        let text = text(value).trim().replacen(' ', "T", 1);
         let zoned = DateTime::parse_from_rfc3339(&text).map(|time| time.naive_utc());
         let naive = zoned.or_else(|_| text.parse()).or_else(|_| NaiveDateTime::parse_from_str(&text, "%Y-%m-%dT%H:%M"));
         let time = naive.or_else(|_| text.parse::<NaiveDate>().map(|date| date.and_time(NaiveTime::MIN))).ok()?;
@@ -202,7 +213,7 @@ mod tests {
         ];
         let holds = |operator: &str, name: &str, value: &Value| {
             let conditions = json!({"conditions": [{"name": name, "comparison_operator": operator, "value": value}]});
-            Conditions::deserialize(conditions).unwrap().accept(attributes.as_object().unwrap())
+            Conditions::deserialize(conditions).unwrap().into_filter().accepts(attributes.as_object().unwrap())
         };
         for (operator, name, hit, miss) in cases {
             assert!(holds(operator, name, &hit) && !holds(operator, name, &miss), "{name} {operator} {hit}, {miss}");

@@ -52,7 +52,7 @@ pub(super) fn thin<'a>(candidates: impl Iterator<Item = &'a Candidate>, weights:
         });
         match alike.find(|(_, original, _)| share(candidate) <= share(original)) {
             None => originals.push((candidate, own, 0)),
-            // Under another heading, the same words say something else: "Closed on Sundays".
+            // Headings count too, since the same words, such as "Closed on Sundays", mean something else under another.
             Some((likeness, original, copies)) if likeness < 1.0 || !has_same_label(candidate, original) => {
                 *copies += 1;
                 near_copies.extend((*copies <= MAX_NEAR_COPIES).then_some(candidate));

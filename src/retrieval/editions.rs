@@ -11,7 +11,7 @@ use super::{
     fusion::{Candidate, Scorer, sort},
 };
 use crate::{
-    index::{Record, StoreError, StoredPassage},
+    index::{DocumentSet, Record, StoreError, StoredPassage},
     text::title_key,
 };
 
@@ -29,9 +29,13 @@ pub(super) fn order(
     record: &Record,
     candidates: &mut Vec<Candidate>,
     scorer: &Scorer,
-    allowed: Option<&[u64]>,
+    allowed: Option<&DocumentSet>,
 ) -> Result<(), StoreError> {
     let mut editions = Editions { record, allowed, known: HashMap::new(), successors: HashMap::new() };
+    let stored = candidates.iter().filter(|candidate| candidate.is_stored()).map(|candidate| &candidate.stored);
+    let names: HashMap<_, _> = stored.map(|stored| (stored.document, &stored.name)).collect();
+    let attributes = record.documents.attributes(names.keys().copied())?;
+    editions.known.extend(attributes.iter().map(|(id, attributes)| (*id, Edition::of(names[id], attributes))));
     for candidate in candidates.iter_mut().filter(|candidate| candidate.is_stored()) {
         candidate.edition = editions.of(&candidate.stored)?;
     }
@@ -72,7 +76,7 @@ pub(super) fn order(
 
 struct Editions<'a> {
     record: &'a Record,
-    allowed: Option<&'a [u64]>,
+    allowed: Option<&'a DocumentSet>,
     known: HashMap<u64, Edition>,
     /// For each retired document, the passages of the current ones with its title.
     successors: HashMap<u64, Vec<(Wording, StoredPassage)>>,
@@ -83,7 +87,8 @@ impl Editions<'_> {
         Ok(match self.known.entry(passage.document) {
             Entry::Occupied(known) => known.get().clone(),
             Entry::Vacant(new) => {
-                new.insert(Edition::of(&passage.name, &self.record.attributes_of(passage.document)?)).clone()
+                let (_, attributes) = self.record.documents.attributes([passage.document])?.pop().unwrap_or_default();
+                new.insert(Edition::of(&passage.name, &attributes)).clone()
             }
         })
     }
@@ -92,9 +97,9 @@ impl Editions<'_> {
     fn successor(&mut self, old: &StoredPassage, wording: &Wording) -> Result<Option<StoredPassage>, StoreError> {
         if !self.successors.contains_key(&old.document) {
             let mut current = Vec::new();
-            for document in self.record.titled(&old.knowledge, &title_key(&old.title), MAX_NAMESAKES)? {
-                if document != old.document && self.allowed.is_none_or(|ids| ids.contains(&document)) {
-                    let passages = self.record.passages_of(document, MAX_PASSAGES_COMPARED)?;
+            for document in self.record.titles.documents(&old.knowledge, &title_key(&old.title), MAX_NAMESAKES)? {
+                if document != old.document && self.allowed.is_none_or(|ids| ids.contains(document)) {
+                    let passages = self.record.passages.of(document, MAX_PASSAGES_COMPARED)?;
                     if passages.first().map(|first| self.of(first)).transpose()?.is_some_and(|new| !new.is_retired) {
                         current.extend(passages.into_iter().map(|new| (Wording::of(&new), new)));
                     }

@@ -1,12 +1,11 @@
 //! Joins the keyword and vector results into one ranking.
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-
 use super::{edition::Edition, outside, relevance::Weights, vectors::Nearest};
 use crate::{
     config::{Fusion, Search},
     index::{KeywordMatches, Record, StoreError, StoredPassage},
-    wire::{Signals, Source},
+    links::own_path,
+    report::{Signals, Source},
 };
 
 /// How many candidates go on to the later stages, beyond the number asked for.
@@ -16,10 +15,11 @@ const RRF_K: f32 = 60.0;
 const ALWAYS_KEPT: usize = 3;
 /// The rank that a passage gains by having every word of the conversation's context.
 const CONTEXT_WEIGHT: f32 = 0.2;
-/// The say of absolute relevance in a rank. Fitted on E-Manual, SciFact and paraphrased questions about the handbook set.
+/// The weight of absolute relevance in a rank. Fitted on E-Manual, SciFact and paraphrased questions about the handbook
+/// set.
 const RELEVANCE_WEIGHT: f32 = 0.4;
-
-const PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.');
+/// All of a query's terms, less rounding.
+const WHOLE_QUERY: f32 = 0.999;
 
 #[derive(Debug, Clone)]
 pub(super) struct Candidate {
@@ -52,10 +52,9 @@ impl Candidate {
     /// The passage as a search returns it.
     pub(super) fn source(&self, record: &Record) -> Result<Source, StoreError> {
         let StoredPassage { id, document, knowledge, name, title, uri, passage, .. } = self.stored.clone();
-        let route = || format!("/documents/{}", utf8_percent_encode(&format!("{knowledge}/{name}"), PATH));
-        let (file_id, filename) = record.file_of(document)?.unzip();
+        let (file_id, filename) = record.documents.upload(document)?.unzip();
         Ok(Source {
-            uri: uri.unwrap_or_else(route),
+            uri: uri.unwrap_or_else(|| own_path(&knowledge, &name)),
             knowledge,
             document: name,
             title,
@@ -113,29 +112,34 @@ pub(super) fn fuse(
     order.sort_by(|&a, &b| rank(b).total_cmp(&rank(a)));
     let rest = order.split_off(keep.min(order.len()));
     order.extend(rest.into_iter().filter(|&index| index < ALWAYS_KEPT && scores[index].is_some()));
-    let mut candidates = Vec::new();
-    for (&index, stored) in order.iter().zip(record.passages(order.iter().map(|&index| ids[index]))?) {
+    let (mut candidates, mut whole_match) = (Vec::new(), None);
+    for (&index, stored) in order.iter().zip(record.passages.get(order.iter().map(|&index| ids[index]))?) {
         if let Some(stored) = stored {
             let overlap = weights.overlap_of(&stored);
-            // To an embedding model, ERR-4012 and ERR-4013 are the same thing.
+            // An exact code raises the rank, since an embedding model cannot tell ERR-4012 from ERR-4013.
             let rank = rank(index) + if overlap.has_codes { 1.0 } else { 0.0 } + overlap.context * CONTEXT_WEIGHT;
             let relevance = weights.relevance(&stored.title, overlap, similarities[index]);
+            if index == 0 && scores[index].is_some() && overlap.share >= WHOLE_QUERY {
+                whole_match = Some(stored.id);
+            }
             let signals = Signals { keyword: scores[index], vector: similarities[index], rerank: None };
             candidates.push(Candidate { signals, ..Candidate::new(stored, rank, relevance) });
         }
     }
     if settings.fusion == Fusion::Weighted && settings.keyword_weight > 0.0 && settings.vector_weight > 0.0 {
-        weigh_relevance(&mut candidates);
+        weigh_relevance(&mut candidates, whole_match);
     }
     sort(&mut candidates);
     Ok(candidates)
 }
 
-/// Normalising crowns the best keyword match even if it has one word of a paraphrase. Its relevance shows that.
-fn weigh_relevance(candidates: &mut [Candidate]) {
+/// Normalising gives the best keyword match 1.0 even if it has one word of a paraphrase. Its relevance shows that.
+/// `whole_match` is that match if it has every word: the embedder may not know a rare one, and must not bury it.
+fn weigh_relevance(candidates: &mut [Candidate], whole_match: Option<u64>) {
     let best = best_relevance(candidates).max(0.01);
     for candidate in candidates {
-        candidate.rank += RELEVANCE_WEIGHT * (candidate.relevance / best - candidate.rank.min(1.0));
+        let share = if whole_match == Some(candidate.stored.id) { 1.0 } else { candidate.relevance / best };
+        candidate.rank += RELEVANCE_WEIGHT * (share - candidate.rank.min(1.0));
     }
 }
 
@@ -150,7 +154,7 @@ pub(super) fn merge_outside(
         let mut rank = f32::MAX;
         for (stored, score) in list {
             let lexical = weights.relevance(&stored.title, weights.overlap_of(&stored), None);
-            // Each server scores on a scale of its own, so its word alone counts for half.
+            // Each server scores on a scale of its own, so its score counts for only half.
             let relevance = score.map_or(lexical, |score| lexical.max(score.midpoint(lexical)));
             rank = rank.min(relevance * scale);
             candidates.push(Candidate::new(stored, rank, relevance));

@@ -4,18 +4,19 @@ use std::ops::Range;
 
 use super::fusion::{Candidate, Scorer, sort};
 use crate::{
-    index::{Record, StoreError, StoredPassage, Titles},
+    index::{DocumentSet, Record, StoreError, StoredPassage, Titles},
     text::{Word, fold, is_stop_word, title_key, words},
 };
 
 const PARENTS: usize = 3;
-/// What a poor match mentions is no better.
+/// Mentions are followed only from a match of at least this relevance.
 const MIN_PARENT_RELEVANCE: f32 = 0.3;
-/// A good match has this share of the parent's relevance, and this much in itself. Fitted on 200 questions of 2Wiki.
+/// A good match has this share of the parent's relevance, and a relevance of `GOOD`. Fitted on the first 200 questions
+/// of 2WikiMultihopQA.
 const NEARLY_AS_RELEVANT: f32 = 0.75;
 const GOOD: f32 = 0.45;
 const MENTIONS_PER_PARENT: usize = 8;
-/// A title that more documents share names none of them.
+/// A title that more documents than this share is too ambiguous to follow.
 const NAMESAKES: usize = 3;
 const PASSAGES_PER_DOCUMENT: u32 = 64;
 /// The share of its parent's rank that a mention inherits, and what it can add by matching the query itself.
@@ -28,15 +29,15 @@ pub(super) fn follow(
     record: &Record,
     candidates: &mut Vec<Candidate>,
     scorer: &Scorer,
-    allowed: Option<&[u64]>,
+    allowed: Option<&DocumentSet>,
 ) -> Result<(), StoreError> {
     let mut mentioned = Vec::new();
     for parent in
         candidates.iter().take(PARENTS).filter(|parent| parent.is_stored() && parent.relevance >= MIN_PARENT_RELEVANCE)
     {
         let documents = mentions(record, &parent.stored)?.into_iter();
-        for document in documents.filter(|id| allowed.is_none_or(|ids| ids.contains(id))).take(MENTIONS_PER_PARENT) {
-            let passages = record.passages_of(document, PASSAGES_PER_DOCUMENT)?.into_iter();
+        for document in documents.filter(|id| allowed.is_none_or(|ids| ids.contains(*id))).take(MENTIONS_PER_PARENT) {
+            let passages = record.passages.of(document, PASSAGES_PER_DOCUMENT)?.into_iter();
             let scored = passages.map(|passage| (scorer.weights.overlap_of(&passage), passage));
             let best = scored.reduce(|best, next| if next.0.share > best.0.share { next } else { best });
             let Some((overlap, stored)) = best else { continue };
@@ -65,7 +66,7 @@ fn mentions(record: &Record, parent: &StoredPassage) -> Result<Vec<u64>, StoreEr
     for link in &parent.passage.links {
         found.extend(linked(record, parent, link)?);
     }
-    let possible = record.with_titles(|titles| possible_titles(titles, knowledge, &parent.passage.text))?;
+    let possible = record.titles.with(|titles| possible_titles(titles, knowledge, &parent.passage.text))?;
     let mut taken_until = 0;
     for (span, key) in possible {
         if span.start >= taken_until {
@@ -92,7 +93,7 @@ fn mentions(record: &Record, parent: &StoredPassage) -> Result<Vec<u64>, StoreEr
 fn linked(record: &Record, parent: &StoredPassage, link: &str) -> Result<Vec<u64>, StoreError> {
     let folder = &parent.name[..parent.name.rfind('/').map_or(0, |slash| slash + 1)];
     for name in [link.into(), format!("{folder}{link}.md"), format!("{link}.md")] {
-        if let Some(document) = record.document(&parent.knowledge, &name)? {
+        if let Some(document) = record.documents.get(&parent.knowledge, &name)? {
             return Ok(vec![document.id]);
         }
     }
@@ -134,6 +135,6 @@ fn opens_sentence(text: &str, words: &[Word], index: usize) -> bool {
 }
 
 fn titled(record: &Record, knowledge: &str, key: &str) -> Result<Vec<u64>, StoreError> {
-    let documents = record.titled(knowledge, key, NAMESAKES + 1)?;
+    let documents = record.titles.documents(knowledge, key, NAMESAKES + 1)?;
     Ok(if documents.len() > NAMESAKES { Vec::new() } else { documents })
 }

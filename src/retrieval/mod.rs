@@ -7,7 +7,6 @@ mod conditions;
 mod duplicates;
 mod edition;
 mod editions;
-mod filter;
 mod fusion;
 mod mentions;
 mod outside;
@@ -18,6 +17,7 @@ mod reading;
 mod relevance;
 mod rerank;
 mod router;
+mod runs;
 mod subqueries;
 #[cfg(test)]
 mod tests;
@@ -25,35 +25,40 @@ mod vectors;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
     ops::Range,
     sync::{Arc, Mutex},
-    time::{Duration, Instant, SystemTime, UNIX_EPOCH},
+    time::{Duration, Instant},
 };
 
+pub(crate) use catalogue::NAME as CATALOGUE;
 pub(crate) use conditions::Conditions;
-pub(crate) use filter::Filter;
-use moka::future::Cache;
+use moka::{future::Cache, policy::EvictionPolicy};
 pub(crate) use outside::Outside;
 pub(crate) use rerank::Reranking;
+use runs::Runs;
 use serde::{Deserialize, Serialize};
+use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
 pub(crate) use vectors::Vectors;
 
 use crate::{
+    breaker::Breaker,
+    clock::unix_now,
+    cluster::redis::Redis,
     config::{self, Config},
-    health::lock,
-    index::{Store, StoreError},
+    index::{Access, DocumentSet, Mark, Store, StoreError},
     metrics::{METRICS, Stage},
     query::{Lookup, Purpose},
-    sharing::Sharing,
-    splice::Found,
+    report::{Assessment, Considered, Degraded, Found, Source},
+    sync::lock,
     text::clip,
-    wire::{Assessment, Considered, Degraded, Source},
 };
 
 const MAX_QUERY_BYTES: usize = 2000;
 /// An outside source does not say when it changes, so its results are reused for at most this long.
 const OUTSIDE_SECONDS: u64 = 30;
-const SHARED_LIFE: Duration = Duration::from_secs(600);
+const CACHE_LIFE: Duration = Duration::from_secs(600);
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Query {
@@ -63,7 +68,9 @@ pub(crate) struct Query {
     /// Whether the router may choose among them.
     pub route: bool,
     /// Narrows the search to these stored documents.
-    pub documents: Option<Vec<u64>>,
+    pub documents: Option<DocumentSet>,
+    /// Whether a filter has narrowed it. No filter can be put to an outside source.
+    pub is_filtered: bool,
     /// The gate, in thousandths so that it can be part of a cache key. `None` is the configured one.
     pub min_relevance: Option<u16>,
     /// The size to which a match is widened or cut. `None` leaves it as it is stored.
@@ -105,19 +112,38 @@ pub(crate) struct Retriever {
     pub reranking: Option<Arc<Reranking>>,
     pub outside: BTreeMap<String, Outside>,
     /// Those from the settings, which go before those in the record.
-    descriptions: BTreeMap<String, String>,
+    descriptions: Mutex<BTreeMap<String, String>>,
     settings: config::Search,
     cache: Cache<Key, Arc<Results>>,
-    cached_version: Mutex<Version>,
-    /// With everything that must be alike for two instances to give the same results.
-    sharing: Option<(Arc<Sharing>, String)>,
+    runs: Runs<Key, Run>,
+    /// Only reports whether the store can be searched.
+    pub breaker: Arc<Breaker>,
+    /// The shared cache, and a description of all that must be alike for two instances to give the same results.
+    redis: Option<(Arc<Redis>, String)>,
 }
 
-/// How far each index has followed the log, whether the reranker is in, and a hash of the stored descriptions.
-/// A result is good for one version only.
-type Version = (u64, Option<u64>, bool, u64);
-/// The number is the stretch of time for which outside sources are taken to be unchanged.
+/// Everything that a result depends on, besides its query.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+struct Version {
+    /// The latest change to the searched knowledge bases, and how far each index has got towards it.
+    latest: Mark,
+    keyword: u64,
+    vectors: Option<u64>,
+    reranks: bool,
+    descriptions: u64,
+    /// The stretch of time for which outside sources are taken to be unchanged.
+    period: u64,
+}
+
+/// The number is a position in the log of attachments, which differs between replicas.
 type Key = (Version, u64, Query);
+
+#[derive(Clone)]
+struct Run {
+    results: Arc<Results>,
+    /// Whether Redis failed.
+    is_unshared: bool,
+}
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 struct Results {
@@ -142,25 +168,34 @@ impl Retriever {
             let passages: usize = results.sources.iter().map(|source| source.text.len() + 512).sum();
             let Lookup { text, context, subqueries, .. } = &query.lookup;
             let texts: usize = subqueries.iter().map(|subquery| subquery.text.len()).sum();
-            let asked = texts + text.len() + context.len() + query.documents.as_ref().map_or(0, |ids| ids.len() * 8);
-            u32::try_from(256 * (1 + results.candidates.len()) + asked + passages).unwrap_or(u32::MAX)
+            let asked = texts + text.len() + context.len() + query.documents.as_ref().map_or(0, DocumentSet::bytes);
+            u32::try_from(256 + 512 * results.candidates.len() + asked + passages).unwrap_or(u32::MAX)
         };
-        let cache = Cache::builder().max_capacity(settings.cache_bytes).weigher(weigh).build();
-        let (outside, descriptions, cached_version) = Default::default();
-        Self { store, vectors, reranking, outside, descriptions, settings, cache, cached_version, sharing: None }
+        // Results of earlier versions are never asked for again, and must not keep new ones out.
+        let cache = Cache::builder().eviction_policy(EvictionPolicy::lru()).time_to_idle(CACHE_LIFE);
+        let cache = cache.max_capacity(settings.cache_bytes).weigher(weigh).build();
+        let (outside, descriptions, runs) = Default::default();
+        let breaker = Breaker::new("search");
+        Self { store, vectors, reranking, outside, descriptions, settings, cache, runs, breaker, redis: None }
     }
 
     /// Adds what lies beyond the store: outside sources, descriptions for the router, and the shared cache.
-    pub(crate) fn reaching(mut self, config: &Config, http: &reqwest::Client, sharing: Option<Arc<Sharing>>) -> Self {
-        for (name, source) in &config.sources {
-            self.outside.insert(name.clone(), Outside::new(name, source.clone(), http.clone()));
-            self.descriptions.insert(name.clone(), source.description.clone());
+    pub(crate) fn reaching(mut self, config: &Config, http: &reqwest::Client, redis: Option<Arc<Redis>>) -> Self {
+        for (name, outside) in &config.sources {
+            self.outside.insert(name.clone(), Outside::new(name, outside.clone(), http.clone()));
         }
-        let described = config.knowledge.iter().filter(|(_, base)| !base.description.is_empty());
-        self.descriptions.extend(described.map(|(name, base)| (name.clone(), base.description.clone())));
-        let parts = (config.search, &config.embedding, &config.rerank, &config.sources, &self.descriptions);
+        self.describe(config);
+        let parts = (config.search, &config.embedding, &config.rerank, &config.sources);
         let likeness = format!("{} {} {parts:?}", env!("CARGO_PKG_VERSION"), self.store.record.id());
-        Self { sharing: sharing.map(|sharing| (sharing, likeness)), ..self }
+        Self { redis: redis.map(|redis| (redis, likeness)), ..self }
+    }
+
+    /// Takes the descriptions for the router from the settings.
+    pub(crate) fn describe(&self, config: &Config) {
+        let outside = config.sources.iter().map(|(name, outside)| (name, &outside.description));
+        let bases = config.knowledge.iter().map(|(name, base)| (name, &base.description));
+        let described = outside.chain(bases.filter(|(_, text)| !text.is_empty()));
+        *lock(&self.descriptions) = described.map(|(name, text)| (name.clone(), text.clone())).collect();
     }
 
     /// The same store and models under other settings, without outside sources or a shared cache.
@@ -172,20 +207,76 @@ impl Retriever {
         knowledge.iter().any(|name| self.outside.contains_key(name))
     }
 
+    /// The documents that `access` lets a request see, within a search's time. `None` stands for all.
+    pub(crate) async fn select(
+        &self,
+        knowledge: &[String],
+        access: &Access,
+    ) -> Result<Option<DocumentSet>, StoreError> {
+        if access.sees_all() {
+            return Ok(None);
+        }
+        let (stop, access) = (CancellationToken::new(), access.clone());
+        let _stop_on_leaving = stop.clone().drop_guard();
+        let stored = knowledge.iter().filter(|name| !self.outside.contains_key(*name));
+        let knowledge = Vec::from_iter(stored.cloned().collect::<BTreeSet<_>>());
+        let select = move |store: &Store| {
+            let _stage = Stage::start("filter");
+            store.attributes.select(&store.record, &knowledge, &access, &stop)
+        };
+        let selected = tokio::time::timeout(self.settings.timeout_ms.duration(), self.store.search(select)).await;
+        selected.unwrap_or(Err(StoreError::Interrupted))
+    }
+
+    /// Searches what `access` lets a request see now. If that cannot be told, the search fails.
+    pub(crate) async fn search_as(self: &Arc<Self>, access: &Access, query: Query) -> Found {
+        let started = Instant::now();
+        let found = match self.select(&query.knowledge, access).await {
+            Ok(documents) => self.search(Query { documents, is_filtered: access.is_filtered(), ..query }).await,
+            Err(error) => {
+                if !matches!(error, StoreError::Interrupted) {
+                    self.breaker.fail(error.to_string());
+                }
+                tracing::warn!(%error, "cannot tell which documents the request may see");
+                Found { degraded: [Degraded::Retrieval].into(), ..Found::default() }
+            }
+        };
+        Found { took: started.elapsed(), ..found }
+    }
+
+    /// Tries the store again after a failure, since an instance that is not ready gets no searches to try it with.
+    pub(crate) async fn probe(&self) {
+        let probe = |store: &Store| {
+            let knowledge: Vec<_> = store.record.knowledge.descriptions()?.into_iter().map(|(name, _)| name).collect();
+            store.keyword.vocabulary(&knowledge)?;
+            store.record.passages.get([1])
+        };
+        match self.store.search(probe).await {
+            Ok(_) => self.breaker.succeed(),
+            Err(error) => self.breaker.fail(error.to_string()),
+        }
+    }
+
     /// Never fails: a part that does is left out and named in `degraded`. Identical searches share one run.
-    pub(crate) async fn search(&self, mut query: Query) -> Found {
+    pub(crate) async fn search(self: &Arc<Self>, mut query: Query) -> Found {
         let started = Instant::now();
         query.lookup.text = clip(&query.lookup.text, MAX_QUERY_BYTES).into();
-        let now = || SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
-        let period = if self.asks_outside(&query.knowledge) { now() / OUTSIDE_SECONDS } else { 0 };
-        let key = (self.version(), period, query);
-        let (mut outcome, mut unshared) = ("local", false);
-        let cached = self.cache.try_get_with_by_ref(&key, async {
-            let results = self.fetch(&key, &mut outcome, &mut unshared).await;
-            if results.degraded.is_empty() { Ok(Arc::new(results)) } else { Err(results) }
-        });
-        let (Ok(results) | Err(results)) = cached.await;
-        METRICS.search_cache.get_or_create(&[("outcome", outcome)]).inc();
+        let (key, mut is_own) = (self.key(query), false);
+        let run = match self.cache.get(&key).await {
+            Some(results) => Some(Run { results, is_unshared: false }),
+            None => {
+                let start = |key: &Key| {
+                    is_own = true;
+                    Arc::clone(self).fetch(key.clone()).in_current_span()
+                };
+                self.runs.join(key, start).await
+            }
+        };
+        if !is_own {
+            METRICS.search_cache.get_or_create(&[("outcome", "local")]).inc();
+        }
+        let Run { results, is_unshared } =
+            run.unwrap_or_else(|| Run { results: Results::failed().into(), is_unshared: false });
         let with_ids = |(source, (passage, covers)): (&Source, &(u64, Range<u64>))| Source {
             passage: *passage,
             covers: covers.clone(),
@@ -196,44 +287,69 @@ impl Retriever {
             assessment: results.assessment.clone(),
             searched: results.searched.clone(),
             candidates: Arc::clone(&results.candidates),
-            degraded: results.degraded.iter().copied().chain(unshared.then_some(Degraded::Cache)).collect(),
+            degraded: results.degraded.iter().copied().chain(is_unshared.then_some(Degraded::Cache)).collect(),
             took: started.elapsed(),
         }
     }
 
     /// Takes the results from another replica, or else makes them and passes them on.
-    async fn fetch(&self, key: &Key, outcome: &mut &'static str, unshared: &mut bool) -> Results {
-        let shared = self.sharing.as_ref().map(|(sharing, likeness)| (sharing, format!("{likeness} {key:?}")));
-        if let Some((sharing, name)) = &shared {
-            match sharing.get("search", name).await {
-                Ok(Some(results)) => {
-                    *outcome = "shared";
-                    return results;
-                }
-                other => *unshared = other.is_err(),
-            }
-        }
-        *outcome = "miss";
-        let stage = Stage::start("total");
-        let run = tokio::time::timeout(self.settings.timeout_ms.duration(), self.run(&key.2)).await;
-        let results = run.unwrap_or(Err(StoreError::Interrupted)).unwrap_or_else(|error| {
-            tracing::warn!(%error, "the search failed or timed out");
-            Results { degraded: [Degraded::Retrieval].into(), ..Results::default() }
+    async fn fetch(self: Arc<Self>, key: Key) -> Run {
+        let (version, _, query) = &key;
+        let shared = self.redis.as_ref().map(|(redis, likeness)| (redis, format!("{likeness} {version:?} {query:?}")));
+        let theirs = match &shared {
+            Some((redis, name)) => redis.get("search", name).await,
+            None => Ok(None),
+        };
+        let (mut is_unshared, theirs) = (theirs.is_err(), theirs.unwrap_or_default());
+        let is_new = theirs.is_none();
+        METRICS.search_cache.get_or_create(&[("outcome", if is_new { "miss" } else { "shared" })]).inc();
+        let results = Arc::new(match theirs {
+            Some(results) => results,
+            None => self.run_in_time(query).await,
         });
-        drop(stage);
-        if let Some((sharing, name)) = shared.filter(|_| results.degraded.is_empty() && !*unshared) {
-            *unshared = sharing.put("search", &name, &results, SHARED_LIFE).await.is_err();
+        if results.degraded.is_empty() {
+            if let Some((redis, name)) = shared.filter(|_| is_new && !is_unshared) {
+                is_unshared = redis.put("search", &name, &results, CACHE_LIFE).await.is_err();
+            }
+            self.cache.insert(key, Arc::clone(&results)).await;
         }
-        results
+        Run { results, is_unshared }
     }
 
-    fn version(&self) -> Version {
-        let vectors = self.vectors.as_ref().and_then(|vectors| vectors.version());
-        let reranks = self.reranking.as_ref().is_some_and(|reranking| reranking.is_settled());
-        let version = (self.store.keyword.position(), vectors, reranks, self.store.descriptions_hash());
-        if std::mem::replace(&mut *lock(&self.cached_version), version) != version {
-            self.cache.invalidate_all();
+    async fn run_in_time(&self, query: &Query) -> Results {
+        let _stage = Stage::start("total");
+        match tokio::time::timeout(self.settings.timeout_ms.duration(), self.run(query)).await {
+            Ok(Ok(results)) => {
+                self.breaker.succeed();
+                return results;
+            }
+            Ok(Err(error)) => self.breaker.fail(error.to_string()),
+            // A time-out does not trip the breaker, so that a busy instance stays ready.
+            Err(_) => tracing::warn!("the search timed out"),
         }
-        version
+        Results::failed()
+    }
+
+    fn key(&self, query: Query) -> Key {
+        let descriptions = || {
+            BuildHasherDefault::<DefaultHasher>::new()
+                .hash_one((self.store.descriptions_hash(), &*lock(&self.descriptions)))
+        };
+        let (latest, attachments) = self.store.versions.of(&query.knowledge);
+        let version = Version {
+            latest,
+            keyword: self.store.keyword.position().min(latest.position),
+            vectors: self.vectors.as_ref().and_then(|vectors| vectors.version()).map(|own| own.min(latest.position)),
+            reranks: self.reranking.as_ref().is_some_and(|reranking| reranking.is_settled()),
+            descriptions: if query.route && query.knowledge.len() > 1 { descriptions() } else { 0 },
+            period: if self.asks_outside(&query.knowledge) { unix_now() / OUTSIDE_SECONDS } else { 0 },
+        };
+        (version, attachments, query)
+    }
+}
+
+impl Results {
+    fn failed() -> Self {
+        Self { degraded: [Degraded::Retrieval].into(), ..Self::default() }
     }
 }

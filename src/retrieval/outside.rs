@@ -7,17 +7,17 @@ use sha2::{Digest, Sha256};
 use url::Url;
 
 use crate::{
+    breaker::Breaker,
     config::{self, DifySearch, SourceKind},
-    health::{Breaker, root_cause},
+    http::{read_capped, root_cause},
     index::{Passage, StoredPassage},
     metrics::Stage,
     text::clip,
-    upstream::read_capped,
 };
 
 /// Dify refuses a longer query.
 const DIFY_QUERY_CHARS: usize = 250;
-/// Some of what a source returns will not pass the gate.
+/// Extra records to ask for, since some will not pass the gate.
 const SPARE_RECORDS: usize = 4;
 const TEST_QUERY: &str = "ping";
 const MAX_REASON_BYTES: usize = 300;
@@ -44,7 +44,7 @@ impl Outside {
         Self { breaker: Breaker::new(format!("source {name}")), name: name.into(), settings, http }
     }
 
-    /// The source's records in its own order, or `None` if it is down or late.
+    /// The server's records in its own order, or `None` if it is down or late.
     pub(super) async fn search(&self, query: &str, limit: usize, time_left: Duration) -> Option<Vec<Record>> {
         let _stage = Stage::start("source");
         self.breaker
@@ -77,7 +77,8 @@ impl Outside {
         Ok(records.iter().filter_map(|record| self.read(record)).filter(strong_enough).take(limit).collect())
     }
 
-    /// The server's words may repeat the query, so they are given only for `doctor`'s.
+    /// Describes an error response. The server's words may repeat the query, so they are included only for `doctor`'s
+    /// test query.
     async fn refusal(&self, response: reqwest::Response, query: &str) -> String {
         let status = response.status();
         let advice = match (status.as_u16(), self.settings.kind, self.settings.search_method) {

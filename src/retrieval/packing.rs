@@ -5,8 +5,8 @@ use std::ops::Range;
 use super::{abridge, fusion::Candidate, relevance::Weights};
 use crate::{
     index::{Record, StoreError, StoredPassage},
+    report::Source,
     text::{estimate_tokens, sentences},
-    wire::Source,
 };
 
 /// How many passages to either side a match may grow, and how many a list may run to.
@@ -80,7 +80,7 @@ impl<'a> Packer<'a> {
             return Ok((covers, excerpt(&text, size, self.weights)));
         }
         if widens || introduces_list(&text) {
-            let mut near = self.record.neighbours(centre, REACH, LIST_REACH)?;
+            let mut near = self.record.passages.neighbours(centre, REACH, LIST_REACH)?;
             // What is added must be on the page that will be cited.
             near.retain(|other| !self.is_taken(other.id) && other.passage.page == centre.passage.page);
             let list = list_after(centre, &near);

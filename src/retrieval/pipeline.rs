@@ -1,6 +1,6 @@
 //! One search: correct the spelling → rank for each query → fuse the rankings → choose the passages.
 
-use std::{collections::BTreeSet, sync::Arc, time::Instant};
+use std::{cell::RefCell, collections::BTreeSet, sync::Arc, time::Instant};
 
 use futures::{FutureExt, future::try_join_all};
 
@@ -15,8 +15,11 @@ use crate::{
     index::{Language, Store, StoreError},
     metrics::Stage,
     query::{Intent, Purpose},
-    wire::{Considered, Degraded, Source},
+    report::{Considered, Degraded, LeftOut},
+    text::clip,
 };
+
+const EXCERPT_BYTES: usize = 200;
 
 impl Retriever {
     pub(super) async fn run(&self, query: &Query) -> Result<Results, StoreError> {
@@ -26,7 +29,7 @@ impl Retriever {
             let (query, outside) = (query.clone(), self.outside.keys().cloned().collect::<Vec<_>>());
             let searched = query.knowledge.clone();
             let list = move |store: &Store| catalogue::read(&store.record, &query, &outside, intent, tokens);
-            return Ok(Results::new(self.store.run(list).await?, searched, BTreeSet::new()));
+            return Ok(Results::new(self.store.search(list).await?, searched, BTreeSet::new()));
         }
         // For all calls to other servers together, so that the local result is not lost with theirs.
         let deadline = Instant::now() + self.settings.timeout_ms.duration() * 3 / 4;
@@ -54,19 +57,27 @@ impl Retriever {
             else {
                 return Ok(Results::default());
             };
-            let chooser = Chooser { record: &store.record, settings, query: &query, scorer: &scorer, language };
+            let chooser = Chooser {
+                record: &store.record,
+                settings,
+                query: &query,
+                scorer: &scorer,
+                language,
+                left_out: RefCell::default(),
+            };
             let (chosen, candidates) = chooser.choose(candidates)?;
             let reported = candidates.into_iter().take(query.lookup.limit + SPARE_CANDIDATES);
-            let candidates = reported.map(|candidate| describe(candidate, &chosen.sources)).collect();
+            let candidates =
+                reported.map(|candidate| describe(chooser.reason(&candidate, &chosen.sources), candidate)).collect();
             Ok(Results { candidates, ..Results::new(chosen, searched, degraded) })
         };
-        self.store.run(choose).await
+        self.store.search(choose).await
     }
 
-    /// The main query and the subqueries with their typing slips mended, and the languages of the documents.
+    /// The main query and the subqueries with their typos corrected, and the languages of the documents.
     async fn corrected_texts(&self, query: &Query) -> Result<(Vec<String>, Vec<Language>), StoreError> {
         let (lookup, knowledge, vectors) = (query.lookup.clone(), query.knowledge.clone(), self.vectors.clone());
-        // An outside source has words of its own, and another server would be asked for the wrong ones.
+        // Spelling is not corrected for an outside source, since the local vocabulary lacks its words.
         let corrects = !self.asks_outside(&knowledge);
         let correct = move |store: &Store| {
             let _stage = Stage::start("spelling");
@@ -76,7 +87,7 @@ impl Retriever {
             let texts = texts.map(|text| vocabulary.correct(text, is_word)).collect::<Result<_, _>>()?;
             Ok((texts, vocabulary.languages))
         };
-        self.store.run(correct).await
+        self.store.search(correct).await
     }
 }
 
@@ -87,15 +98,19 @@ impl Results {
     }
 }
 
-fn describe(Candidate { stored, rank, relevance, signals, .. }: Candidate, sources: &[Source]) -> Considered {
-    let chosen = sources.iter().any(|source| source.passage == stored.id || source.covers.contains(&stored.id));
+fn describe(left_out: Option<LeftOut>, Candidate { stored, rank, relevance, signals, .. }: Candidate) -> Considered {
+    let start = clip(&stored.passage.text, EXCERPT_BYTES);
     Considered {
+        excerpt: format!("{start}{}", if start.len() < stored.passage.text.len() { "…" } else { "" }),
+        passage: stored.id,
         knowledge: stored.knowledge,
         document: stored.name,
         title: stored.title,
+        headings: stored.passage.headings,
+        page: stored.passage.page,
         signals,
         fused: rank,
         relevance,
-        chosen,
+        left_out,
     }
 }

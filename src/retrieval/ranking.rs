@@ -21,7 +21,7 @@ use crate::{
         vector::Scope,
     },
     metrics::Stage,
-    wire::Degraded,
+    report::Degraded,
 };
 
 const MAX_QUERY_TERMS: usize = 128;
@@ -38,7 +38,7 @@ pub(super) type SharedVector<'a> = Shared<BoxFuture<'a, Result<Option<QueryVecto
 pub(super) struct Ranking {
     pub candidates: Vec<Candidate>,
     pub scorer: Arc<Scorer>,
-    /// The knowledge bases and sources that were searched.
+    /// The knowledge bases and outside sources that were searched.
     pub searched: Vec<String>,
     pub degraded: BTreeSet<Degraded>,
 }
@@ -96,11 +96,13 @@ impl<'a> Ranker<'a> {
         knowledge.retain(|name| is_main || !retriever.outside.contains_key(name));
         let stored = knowledge.iter().filter(|name| !retriever.outside.contains_key(*name)).cloned().collect();
         let scope = Scope { knowledge: stored, documents: query.documents.clone() };
+        // The indexes are quicker without a set that leaves nothing out. What was added since is dropped after the fusion.
+        let indexed = Scope { documents: scope.documents.clone().filter(|set| !set.is_whole()), ..scope.clone() };
         let depth = CANDIDATES.max(limit * 2);
 
         let by_keyword = {
-            let (terms, scope) = (self.terms.clone(), scope.clone());
-            retriever.store.run(move |store| {
+            let (terms, scope) = (self.terms.clone(), indexed.clone());
+            retriever.store.search(move |store| {
                 let _stage = Stage::start("keyword");
                 store.keyword.search(&terms, &scope, depth)
             })
@@ -110,13 +112,11 @@ impl<'a> Ranker<'a> {
                 return Ok(None);
             };
             let Some(vector) = self.vector.clone().await? else { return Ok(None) };
-            vectors.nearest(vector, scope.clone(), depth, self.time_left()).await.map(Some)
+            vectors.nearest(vector, indexed.clone(), depth, self.time_left()).await.map(Some)
         };
-        // A filter on documents cannot be put to another server.
-        let sources =
-            knowledge.iter().filter(|_| query.documents.is_none()).filter_map(|name| retriever.outside.get(name));
+        let servers = knowledge.iter().filter(|_| !query.is_filtered).filter_map(|name| retriever.outside.get(name));
         let wanted = limit.min(MAX_OUTSIDE_RECORDS).max(if query.tokens().is_some() { 0 } else { query.lookup.limit });
-        let elsewhere = join_all(sources.map(|source| source.search(text, wanted, self.time_left())));
+        let elsewhere = join_all(servers.map(|server| server.search(text, wanted, self.time_left())));
         let (matches, nearest, elsewhere) = tokio::join!(by_keyword, by_vector, elsewhere);
         let mut degraded = BTreeSet::from_iter(nearest.as_ref().err().copied());
         degraded.extend(elsewhere.iter().any(Option::is_none).then_some(Degraded::Source));
@@ -137,7 +137,7 @@ impl<'a> Ranker<'a> {
                 Ok(candidates)
             }
         };
-        let mut candidates = retriever.store.run(fuse).await?;
+        let mut candidates = retriever.store.search(fuse).await?;
         if let Some(reranking) = retriever.reranking.as_ref().filter(|_| is_main) {
             let _stage = Stage::start("rerank");
             degraded.extend(reranking.apply(text, &mut candidates).await.err());

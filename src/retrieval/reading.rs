@@ -11,8 +11,8 @@ use super::{
 use crate::{
     index::{Record, StoreError, StoredPassage},
     query::Intent,
+    report::{Coverage, Source},
     text::estimate_tokens,
-    wire::{Coverage, Source},
 };
 
 /// The best matches, among whose documents and sections the meant one is looked for.
@@ -70,7 +70,7 @@ pub(super) fn read(
     budget: Budget,
 ) -> Result<Read, StoreError> {
     let path = &candidate.stored.passage.headings[..depth];
-    let mut passages = record.passages_under(candidate.stored.document, path, MAX_PASSAGES)?;
+    let mut passages = record.passages.under(candidate.stored.document, path, MAX_PASSAGES)?;
     let is_all = passages.len() < MAX_PASSAGES as usize;
     let mut template = candidate.source(record)?;
     template.headings.truncate(depth);
@@ -143,7 +143,7 @@ fn keep_matching_rows(passages: &mut Vec<StoredPassage>, weights: &Weights, budg
     for (row, &count) in passages.iter().flat_map(|stored| stored.passage.text.lines()).zip(counts.iter().flatten()) {
         *tokens_by_count.entry(count).or_insert(0) += estimate_tokens(row) + 1;
     }
-    // Every row has the column names.
+    // The lowest count is dropped, since every row matches the column names.
     tokens_by_count.pop_first();
     let Some((mut least, mut tokens)) = tokens_by_count.pop_last() else { return false };
     while let Some((count, more)) = tokens_by_count.pop_last().filter(|(_, more)| tokens + more <= budget) {

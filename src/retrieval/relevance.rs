@@ -1,6 +1,10 @@
 //! Absolute relevance, which the gate compares with its threshold.
 //!
-//! Normalised scores always crown something, and BM25 scores do not carry from one corpus to another.
+//! Min-max scaling gives the top hit 1.0 even when it is irrelevant, and BM25 scores do not carry from one corpus to
+//! another.
+//!
+//! The gate was fitted on SciFact, the first 300 questions of XQuAD, and the first 200 of 2WikiMultihopQA and of
+//! HotpotQA. Its Chinese weights were fitted on half of CMRC's corpus.
 
 use crate::{
     index::{
@@ -12,17 +16,18 @@ use crate::{
 
 /// IDF is computed as if there were at least this many passages. Among three, every word looks common or absent.
 const MIN_CORPUS: f32 = 200.0;
-/// Even a handful of passages shares one ordinary word with a question by chance.
+/// The least IDF that is put down to chance. Even a few passages share one ordinary word with a question.
 const MIN_CHANCE: f32 = 4.0;
-/// The matched IDF, in multiples of what chance gives, that is beyond doubt.
+/// The matched IDF, in multiples of what chance gives, that counts as full evidence.
 const FULL_EVIDENCE: f32 = 3.0;
 /// The lexical score of a passage whose document the query names.
 const NAMED: f32 = 0.7;
 /// How much the best cosine of an unrelated query grows with the logarithm of the number of passages.
-const LUCK_PER_NAT: f32 = 0.015;
-const LUCKLESS_NATS: f32 = 2.0;
-/// How many times that luck counts against a cosine that the query's words do not back.
-const UNBACKED_LUCK: f32 = 1.25;
+const SIZE_PENALTY_PER_NAT: f32 = 0.015;
+/// That growth starts at this logarithm, about seven passages.
+const PENALTY_FREE_NATS: f32 = 2.0;
+/// How many times that penalty counts against a cosine that the query's words do not back.
+const UNBACKED_PENALTY: f32 = 1.25;
 
 /// The query's terms, each with its IDF.
 #[derive(Debug)]
@@ -30,12 +35,12 @@ pub(super) struct Weights {
     terms: Vec<(QueryTerm, f32)>,
     /// Terms from earlier in the conversation.
     context: Vec<QueryTerm>,
-    /// Those of the documents.
+    /// The languages of the documents.
     languages: Vec<Language>,
     /// The IDF that some passage of a corpus this size matches by chance.
     chance: f32,
     /// What the nearest of this many passages gains by chance alone.
-    luck: f32,
+    size_penalty: f32,
 }
 
 /// How much of the query a text has.
@@ -75,9 +80,9 @@ impl Weights {
             (term, idf * scale)
         };
         let size = (counts.total as f32).ln();
-        let (chance, luck) = (size.max(MIN_CHANCE), LUCK_PER_NAT * (size - LUCKLESS_NATS).max(0.0));
+        let (chance, size_penalty) = (size.max(MIN_CHANCE), SIZE_PENALTY_PER_NAT * (size - PENALTY_FREE_NATS).max(0.0));
         let terms = terms.into_iter().zip(&counts.frequencies).map(weigh).filter(|&(_, idf)| idf > 0.0).collect();
-        Self { terms, context, languages: languages.into(), chance, luck }
+        Self { terms, context, languages: languages.into(), chance, size_penalty }
     }
 
     pub(super) fn overlap(&self, text: &str) -> Overlap {
@@ -137,11 +142,14 @@ impl Weights {
 
     /// From 0 to 1. `similarity` is the cosine on the scale that all embedding models share.
     pub(super) fn relevance(&self, title: &str, overlap: Overlap, similarity: Option<f32>) -> f32 {
-        // All of a query of two common words says less than most of a long one.
+        // The share is scaled by the evidence, since matching two common words says less than matching most of a long
+        // query.
         let lexical = (overlap.share.powi(2) * (overlap.evidence / FULL_EVIDENCE).min(1.0)).cbrt();
         // A question that compares two things gives each one's document only half of its words.
         let lexical = if self.names(title) { lexical.max(NAMED) } else { lexical };
-        let with_cosine = |cosine: f32| (cosine.midpoint(lexical) - self.luck).max(cosine - self.luck * UNBACKED_LUCK);
+        let with_cosine = |cosine: f32| {
+            (cosine.midpoint(lexical) - self.size_penalty).max(cosine - self.size_penalty * UNBACKED_PENALTY)
+        };
         similarity.map_or(lexical, with_cosine).clamp(0.0, 1.0)
     }
 

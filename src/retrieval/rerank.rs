@@ -10,19 +10,19 @@ use std::{
 
 use super::fusion::{Candidate, sort};
 use crate::{
+    breaker::Breaker,
     config,
-    health::Breaker,
-    models::{DEFAULT_RERANK_MODEL, ModelError, ModelSource, Reranker, load_reranker},
-    wire::Degraded,
+    models::{DEFAULT_RERANK_MODEL, ModelError, ModelLocation, Reranker, load_reranker},
+    report::Degraded,
 };
 
-/// The reranker's say beside the fused rank.
+/// The weight of the reranker's score against the fused rank.
 const WEIGHT: f32 = 0.4;
-/// A model cannot stop in the middle of a passage.
+/// Extra time beyond the budget, since a model cannot stop in the middle of a passage.
 const GRACE: Duration = Duration::from_millis(500);
 
 pub(crate) struct Reranking {
-    source: ModelSource,
+    location: ModelLocation,
     budget: Duration,
     depth: usize,
     model: OnceLock<Arc<dyn Reranker>>,
@@ -40,7 +40,7 @@ impl Reranking {
         };
         let api_key = settings.api_key.as_ref().map(|key| key.expose().into());
         Some(Self {
-            source: ModelSource { model: model.into(), url: settings.url.clone(), api_key },
+            location: ModelLocation { model: model.into(), url: settings.url.clone(), api_key },
             budget: settings.budget_ms.duration(),
             depth: settings.depth,
             model: OnceLock::new(),
@@ -51,7 +51,7 @@ impl Reranking {
 
     pub(crate) async fn load(&self, http: &reqwest::Client) -> Result<(), ModelError> {
         if self.model.get().is_none() {
-            let loaded = load_reranker(&self.source, http).await;
+            let loaded = load_reranker(&self.location, http).await;
             self.load_failed.store(loaded.is_err(), Ordering::Release);
             let _ = self.model.set(loaded?);
         }

@@ -1,4 +1,6 @@
-//! Chooses the knowledge bases and sources that are likely to hold a query's answer, without searching them.
+//! Chooses the knowledge bases and outside sources that are likely to hold a query's answer, without searching them.
+//!
+//! Routing was tuned on the first 300 questions of XQuAD, dealt into eight knowledge bases.
 
 use futures::future::join_all;
 
@@ -6,6 +8,7 @@ use super::ranking::Ranker;
 use crate::{
     index::{Language, Store, StoreError, TermCounts, analysis::passage_terms},
     metrics::Stage,
+    sync::lock,
 };
 
 /// The part of a term's weight that a knowledge base earns by having it at all. The rest is for having it often.
@@ -47,11 +50,11 @@ impl Ranker<'_> {
     async fn places(&self) -> Result<Vec<Place>, StoreError> {
         let retriever = self.retriever;
         let known = |name: &String| {
-            (name.clone(), retriever.descriptions.get(name).cloned(), !retriever.outside.contains_key(name))
+            (name.clone(), lock(&retriever.descriptions).get(name).cloned(), !retriever.outside.contains_key(name))
         };
         let (names, terms): (Vec<_>, _) = (self.query.knowledge.iter().map(known).collect(), self.terms.clone());
         let look_up = move |store: &Store| {
-            let recorded = store.record.descriptions()?;
+            let recorded = store.record.knowledge.descriptions()?;
             let place = |(name, configured, is_stored): (String, Option<String>, bool)| {
                 let recorded = || recorded.iter().find(|(base, _)| *base == name).map(|(_, text)| text.clone());
                 let counts = is_stored.then(|| store.keyword.counts(&terms, &name)).transpose()?;
@@ -59,7 +62,7 @@ impl Ranker<'_> {
             };
             names.into_iter().map(place).collect()
         };
-        retriever.store.run(look_up).await
+        retriever.store.search(look_up).await
     }
 
     async fn description_fits(&self, description: &str, weights: &[f32]) -> bool {
@@ -74,7 +77,7 @@ impl Ranker<'_> {
         match (&self.retriever.vectors, self.vector.clone().await) {
             (Some(vectors), Ok(Some(query))) => {
                 let time = self.time_left() / 2;
-                // A description that cannot be compared is no reason to pass its knowledge over.
+                // If the description cannot be compared, its knowledge base is searched.
                 vectors.similarity(&query, description, time).await.is_none_or(|cosine| cosine >= DESCRIPTION_FITS)
             }
             _ => false,

@@ -7,9 +7,11 @@ use serde_json::{Value, json};
 
 use super::keys::Grant;
 use crate::{
+    cluster::redis::{Redis, RedisDown, Stash},
+    index::Access,
+    report::Citation,
     retrieval::Query,
-    sharing::{Sharing, Stash, Unshared},
-    wire::{ChatRequest, Citation, Extras, message},
+    wire::{ChatRequest, Extras, message},
 };
 
 /// How long a tool may run.
@@ -33,8 +35,8 @@ struct Carried {
 }
 
 impl Rounds {
-    pub(super) fn new(sharing: Option<Arc<Sharing>>) -> Self {
-        Self(Stash::new("rounds", LIFE, sharing))
+    pub(super) fn new(redis: Option<Arc<Redis>>) -> Self {
+        Self(Stash::new("rounds", LIFE, redis))
     }
 
     /// The passages of the round that made the last calls in `messages`.
@@ -58,7 +60,7 @@ impl Rounds {
     }
 
     /// Keeps the passages of a round that has called a tool.
-    pub(super) async fn keep(&self, round: &Round, citations: &[Citation]) -> Result<(), Unshared> {
+    pub(super) async fn keep(&self, round: &Round, citations: &[Citation]) -> Result<(), RedisDown> {
         let Some(call) = round.call.as_ref().filter(|_| !citations.is_empty()) else { return Ok(()) };
         let carry = |citation: &Citation| Carried {
             citation: citation.clone(),
@@ -70,11 +72,18 @@ impl Rounds {
 }
 
 impl Round {
-    pub(super) fn new(grant: &Grant, request: &ChatRequest, query: &Query) -> Self {
+    pub(super) fn new(grant: &Grant, request: &ChatRequest, query: &Query, access: &Access) -> Self {
         let question = message::question_at(&request.messages).map(|at| message::text(&request.messages[at]));
         Self {
-            scope: json!([grant.name, request.user(), request.model, query.knowledge, query.documents, question])
-                .to_string(),
+            scope: json!([
+                grant.caller(),
+                request.user(),
+                request.model,
+                query.knowledge,
+                format!("{:?}", access.filters),
+                question
+            ])
+            .to_string(),
             call: None,
         }
     }

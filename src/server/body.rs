@@ -1,4 +1,4 @@
-//! Reads a request body up to the configured cap.
+//! Reads a request body, within the caps on its size and on the memory that it will take.
 
 use std::{sync::Arc, time::Duration};
 
@@ -11,19 +11,24 @@ use futures::StreamExt;
 use serde::de::DeserializeOwned;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::App;
+use super::{App, admission::Permit};
 use crate::{
     config::Limits,
-    wire::{ApiError, parse_body},
+    wire::{ApiError, Unparsed, count_values, parse_body},
 };
 
-/// A body that trickles in more slowly, once `client_timeout_ms` is used up, would hold its seat for ever.
+/// A body that trickles in more slowly, once `client_timeout_ms` is used up, would hold its permit for ever.
 const MIN_BYTES_PER_SECOND: usize = 16 << 10;
-/// A client that is still sending would see a reset instead of the 413, so this much more is read and thrown away.
+/// A client that is still sending would see a reset instead of the refusal, so this much more is read and thrown away.
 const MAX_DISCARDED_BYTES: usize = 256 << 20;
 const MAX_DISCARD_TIME: Duration = Duration::from_secs(5);
 /// A client can announce a length without sending it.
 const MAX_PRESIZED_BYTES: u64 = 256 << 10;
+
+/// A prompt is held as it came, in a leg's request, as that request's text, and folded for the check.
+const COPIES: usize = 4;
+/// What a value of a JSON tree costs, in all the copies of the tree.
+const VALUE_BYTES: usize = 512;
 
 /// A JSON body. Its mistakes become errors that name the field.
 pub(super) struct Parsed<T>(pub T);
@@ -32,13 +37,29 @@ impl<T: DeserializeOwned> FromRequest<Arc<App>> for Parsed<T> {
     type Rejection = ApiError;
 
     async fn from_request(request: Request, app: &Arc<App>) -> Result<Self, ApiError> {
-        let bytes = read(request.into_body(), &app.config.limits).await?;
+        let permit =
+            request.extensions().get().cloned().ok_or_else(|| ApiError::forbidden("this route has no guard"))?;
+        let (bytes, _) = read_json(request.into_body(), &app.config.limits, &permit, None).await?;
         parse_body(if bytes.is_empty() { b"{}" } else { &bytes }).map(Self)
     }
 }
 
-pub(super) async fn read(body: Body, limits: &Limits) -> Result<Vec<u8>, ApiError> {
-    let (limit, patience) = (limits.request_bytes, limits.client_timeout_ms.duration());
+/// Also reserves the memory for its tree. If `read` lists the fields that are looked into, large others are set aside.
+pub(super) async fn read_json(
+    body: Body,
+    limits: &Limits,
+    permit: &Permit,
+    read: Option<&str>,
+) -> Result<(Vec<u8>, Unparsed), ApiError> {
+    let mut bytes = self::read(body, limits, permit).await?;
+    let size = bytes.len();
+    let unparsed = read.map(|read| Unparsed::take_from(&mut bytes, read)).unwrap_or_default();
+    permit.reserve(size * COPIES + count_values(&bytes) * VALUE_BYTES).await?;
+    Ok((bytes, unparsed))
+}
+
+pub(super) async fn read(body: Body, limits: &Limits, permit: &Permit) -> Result<Vec<u8>, ApiError> {
+    let (limit, time_limit) = (limits.request_bytes, limits.client_timeout_ms.duration());
     let mut bytes = Vec::with_capacity(body.size_hint().lower().min(MAX_PRESIZED_BYTES) as usize);
     let mut parts = body.into_data_stream();
     let stalled =
@@ -46,11 +67,16 @@ pub(super) async fn read(body: Body, limits: &Limits) -> Result<Vec<u8>, ApiErro
     let started = Instant::now();
     let next_by = |received: usize| {
         let earned = Duration::from_secs((received / MIN_BYTES_PER_SECOND) as u64);
-        Instant::now().min(started + earned) + patience
+        Instant::now().min(started + earned) + time_limit
     };
     while let Some(part) = timeout_at(next_by(bytes.len()), parts.next()).await.map_err(stalled)? {
         let part = part.map_err(|error| ApiError::invalid(None, format!("cannot read the request body: {error}")))?;
-        if bytes.len() + part.len() > limit {
+        let size = bytes.len() + part.len();
+        // Reserved as it arrives, since a client can announce a length without sending it.
+        if let Err(refusal) = if size > limit { Err(too_large(limit)) } else { permit.reserve_arriving(size * COPIES) }
+        {
+            drop(bytes);
+            permit.reserve(0).await?;
             let discard = async {
                 let mut discarded = 0;
                 while let (true, Some(Ok(part))) = (discarded < MAX_DISCARDED_BYTES, parts.next().await) {
@@ -58,10 +84,11 @@ pub(super) async fn read(body: Body, limits: &Limits) -> Result<Vec<u8>, ApiErro
                 }
             };
             let _ = timeout(MAX_DISCARD_TIME, discard).await;
-            return Err(too_large(limit));
+            return Err(refusal);
         }
         bytes.extend_from_slice(&part);
     }
+    permit.reserve(bytes.len() * COPIES).await?;
     Ok(bytes)
 }
 

@@ -1,14 +1,19 @@
 //! The HTTP surface: routes, guards, and the one place where errors become responses.
 
 mod access;
+mod admission;
 mod agents;
 mod body;
 mod chat;
 mod dify;
+mod document_page;
 mod documents;
 mod embeddings;
 mod files;
+mod gaps;
+mod identity;
 mod inspect;
+mod jwt;
 mod keys;
 mod listen;
 mod models;
@@ -16,18 +21,18 @@ mod monitor;
 mod observer;
 mod paging;
 mod path;
-mod patience;
 mod replication;
 mod responses;
 mod streaming;
 mod summaries;
-mod throttle;
 mod turns;
 mod ui;
 mod vector_stores;
+mod view;
 
 use std::sync::Arc;
 
+use admission::Limiter;
 use agents::Rounds;
 use axum::{
     Json, Router,
@@ -38,46 +43,102 @@ use axum::{
     routing::{get, post},
 };
 use keys::Keyring;
-pub(crate) use listen::{bind, serve};
+pub(crate) use listen::{Routes, bind, serve};
 use serde_json::json;
 use summaries::Summaries;
-use throttle::Allowance;
 use tower::ServiceBuilder;
 
-use crate::{config::Config, engine::Engine, index::StoreError, inspector::Inspector, sharing::Stash, wire::ApiError};
+use crate::{
+    cluster::redis::Stash,
+    config::Config,
+    engine::{DATABASE_DOWN, Engine},
+    index::StoreError,
+    inspector::Inspector,
+    links::Signer,
+    wire::ApiError,
+};
 
+/// The state that handlers share. A request keeps the one that it began with, even if a reload replaces it.
 struct App {
     config: Arc<Config>,
     engine: Engine,
     keyring: Keyring,
-    /// The whole instance's.
-    allowance: Allowance,
+    /// `None` without keys.
+    signer: Option<Signer>,
+    /// The limiter of the whole instance.
+    limiter: Arc<Limiter>,
     /// The passages of turns that Dify's chatflow has marked.
-    citations: Stash,
-    rounds: Rounds,
+    citations: Arc<Stash>,
+    rounds: Arc<Rounds>,
     summaries: Summaries,
-    inspector: Option<Inspector>,
+    inspector: Option<Arc<Inspector>>,
 }
 
-pub(crate) fn router(config: Arc<Config>, engine: Engine) -> Router {
-    let app = Arc::new(App {
-        keyring: Keyring::new(&config),
-        allowance: Allowance::new(None, config.limits.concurrent_requests),
-        citations: Stash::new("citations", config.limits.citations_ms.duration(), engine.sharing.clone()),
-        rounds: Rounds::new(engine.sharing.clone()),
-        summaries: Summaries::new(engine.sharing.clone()),
-        inspector: config.record_turns.then(|| Inspector::new(config.limits.recorded_bytes)),
-        config,
-        engine,
-    });
+/// The API, under settings that can be replaced while it serves.
+pub(crate) struct Api {
+    app: Arc<App>,
+    pub routes: Routes,
+}
+
+impl Api {
+    pub(crate) fn new(config: Arc<Config>, engine: Engine) -> Result<Self, StoreError> {
+        let app = Arc::new(App {
+            keyring: Keyring::new(&config, &engine.http, None),
+            signer: signer(&config, &engine)?,
+            limiter: Limiter::new(None, config.limits.concurrent_requests).into(),
+            citations: Stash::new("citations", config.limits.citations_ms.duration(), engine.redis.clone()).into(),
+            rounds: Rounds::new(engine.redis.clone()).into(),
+            summaries: Summaries::new(engine.redis.clone()),
+            inspector: config.record_turns.then(|| Inspector::new(config.limits.recorded_bytes).into()),
+            config,
+            engine,
+        });
+        Ok(Self { routes: router(Arc::clone(&app)).into(), app })
+    }
+
+    pub(crate) fn has_keys(&self) -> bool {
+        self.app.config.has_keys()
+    }
+
+    /// The next request gets these settings, also on a connection that is open.
+    pub(crate) fn reload(&mut self, config: Arc<Config>) -> Result<(), StoreError> {
+        let App { engine, keyring, limiter, citations, rounds, summaries, inspector, .. } = &*self.app;
+        self.app = Arc::new(App {
+            keyring: Keyring::new(&config, &engine.http, Some(keyring)),
+            signer: signer(&config, engine)?,
+            limiter: Arc::clone(limiter),
+            citations: Arc::clone(citations),
+            rounds: Arc::clone(rounds),
+            summaries: summaries.clone(),
+            inspector: inspector.clone(),
+            config,
+            engine: engine.clone(),
+        });
+        self.app.engine.reload(&self.app.config);
+        self.routes.replace(router(Arc::clone(&self.app)));
+        Ok(())
+    }
+}
+
+fn signer(config: &Config, engine: &Engine) -> Result<Option<Signer>, StoreError> {
+    config
+        .has_keys()
+        .then(|| engine.store().record.settings.link_secret().map(|secret| Signer::new(&secret)))
+        .transpose()
+}
+
+fn router(app: Arc<App>) -> Router {
+    let cors = (!app.config.cors_origins.is_empty()).then(|| access::cors(&app.config));
     let guards = ServiceBuilder::new().layer(middleware::from_fn_with_state(Arc::clone(&app), access::guard));
-    Router::new()
+    let router = Router::new()
         .route("/v1/chat/completions", post(chat::complete))
         .route("/v1/responses", post(responses::create))
         .route("/v1/embeddings", post(embeddings::relay))
         .route("/v1/models", get(models::list))
         .route("/v1/models/{*model}", get(models::show))
-        .route("/documents/{knowledge}/{*name}", get(documents::show))
+        .route("/ragsplice/profiles/{*model}", get(models::reach))
+        .route(documents::ROUTE, get(documents::show))
+        .route(gaps::ROUTE, get(gaps::list))
         .route("/ragsplice/knowledge/{knowledge}", get(documents::list))
         .merge(files::routes())
         .merge(vector_stores::routes())
@@ -99,13 +160,17 @@ pub(crate) fn router(config: Arc<Config>, engine: Engine) -> Router {
                 format!("{} does not take {method}", uri.path()),
             )
         })
-        .with_state(app)
+        .with_state(app);
+    cors.into_iter().fold(router, Router::layer)
 }
 
-async fn readiness(State(app): State<Arc<App>>) -> Response {
-    match app.engine.is_ready() {
-        true => Json(json!({"status": "ready"})).into_response(),
-        false => (StatusCode::SERVICE_UNAVAILABLE, Json(json!({"status": "indexing"}))).into_response(),
+/// While the database is down an instance still answers as the plain model, which a load balancer may prefer to nothing.
+async fn readiness(State(app): State<Arc<App>>, uri: Uri) -> Response {
+    match app.engine.readiness() {
+        status if status == "ready" || (status == DATABASE_DOWN && uri.query() == Some("allow=database_down")) => {
+            Json(json!({"status": status})).into_response()
+        }
+        status => (StatusCode::SERVICE_UNAVAILABLE, Json(json!({"status": status}))).into_response(),
     }
 }
 
@@ -124,6 +189,16 @@ fn error_response(error: &ApiError, body: serde_json::Value) -> Response {
 
 impl From<StoreError> for ApiError {
     fn from(error: StoreError) -> Self {
+        if matches!(error, StoreError::Interrupted) {
+            return vector_stores::search_failed();
+        }
+        if matches!(error, StoreError::Unavailable(_)) {
+            let message = "the database cannot be used just now; try again";
+            return Self {
+                retry_after: Some(2),
+                ..Self::new(StatusCode::SERVICE_UNAVAILABLE, "database_unavailable", message)
+            };
+        }
         tracing::error!(%error, "the store failed");
         Self::new(StatusCode::INTERNAL_SERVER_ERROR, "store_error", "the store failed; the proxy's log has the cause")
     }

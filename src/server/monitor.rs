@@ -18,7 +18,8 @@ use super::{
     keys::{Grant, Key, Right},
 };
 use crate::{
-    health::{Condition, Level},
+    breaker::{Condition, Level},
+    config::Identity,
     index::{Hits, StoreError},
     metrics::{METRICS, PREFIX},
     wire::ApiError,
@@ -53,6 +54,13 @@ async fn metrics(State(app): State<Arc<App>>, Extension(grant): Key) -> Result<i
         "Passages that the vector index has yet to take in",
         ConstGauge::new(backlog),
     );
+    let reserved = ConstGauge::new(app.engine.budget.used());
+    registry.register("reserved_bytes", "What large requests and files hold of limits.memory_bytes", reserved);
+    registry.register(
+        "lag_seconds",
+        "The age of the oldest write that keyword search may lack",
+        ConstGauge::new(app.engine.store().lag().as_secs_f64()),
+    );
     let tasks = tokio::runtime::Handle::current().metrics().num_alive_tasks();
     registry.register("tasks", "Live asynchronous tasks", ConstGauge::new(tasks));
     let mut text = String::new();
@@ -67,9 +75,13 @@ async fn status(State(app): State<Arc<App>>, Extension(grant): Key) -> Result<Js
         "version": env!("CARGO_PKG_VERSION"),
         "key": Some(&grant.name).filter(|_| !grant.is_owner()),
         "rights": {"write": grant.has(Right::Write), "monitor": monitors, "inspect": grant.has(Right::Inspect)},
+        "identity": grant.identity == Some(Identity::Header),
+        "user": grant.access.viewer.user(),
+        "request_bytes": app.config.limits.request_bytes,
+        "keeps_gaps": app.engine.gaps.is_on(),
         "recording": app.inspector.is_some(),
-        "ready": app.engine.is_ready(),
-        "role": if app.engine.replica.is_some() { "replica" } else { "writer" },
+        "ready": app.engine.readiness() == "ready",
+        "role": if app.engine.replica.is_some() { "replica" } else if app.engine.store().record.is_shared() { "peer" } else { "writer" },
         "sources": app.config.sources.keys().filter(|name| grant.knowledge.has(name)).collect::<Vec<_>>(),
         "passages_to_embed": passages_to_embed(&app).await?,
         "dependencies": monitors.then(|| dependencies(&app, &grant)),
@@ -80,7 +92,13 @@ async fn status(State(app): State<Arc<App>>, Extension(grant): Key) -> Result<Js
 fn dependencies(app: &App, grant: &Grant) -> Vec<Condition> {
     let is_hidden =
         |condition: &Condition| condition.name.strip_prefix("source ").is_some_and(|name| !grant.knowledge.has(name));
-    app.engine.breakers().iter().map(|breaker| breaker.condition()).filter(|condition| !is_hidden(condition)).collect()
+    app.engine
+        .breakers()
+        .into_iter()
+        .chain(app.engine.own_breakers())
+        .map(|breaker| breaker.condition())
+        .filter(|condition| !is_hidden(condition))
+        .collect()
 }
 
 fn hit_rates(app: &App, grant: &Grant) -> impl Iterator<Item = Hits> {
@@ -91,7 +109,10 @@ fn hit_rates(app: &App, grant: &Grant) -> impl Iterator<Item = Hits> {
 
 async fn passages_to_embed(app: &App) -> Result<Option<u64>, StoreError> {
     match &app.engine.retriever.vectors {
-        Some(vectors) => vectors.known_backlog().await.map(Some),
+        Some(vectors) => match vectors.known_backlog().await {
+            Err(StoreError::Unavailable(_)) => Ok(None),
+            backlog => backlog.map(Some),
+        },
         None => Ok(None),
     }
 }

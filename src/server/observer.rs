@@ -1,28 +1,36 @@
-//! Watches a turn go by, for the log, the metrics, the hit rates, the inspector and later requests.
+//! Records a turn for the log, the metrics, the hit rates, the inspector and later requests.
 
 use std::{sync::Arc, time::Instant};
 
 use futures::{StreamExt, stream};
+use opentelemetry::StringValue;
 
-use super::{App, agents::Round, dify, summaries::Job, throttle::Seat, turns::Call};
+use super::{App, agents::Round, dify, summaries::Job};
 use crate::{
-    health::lock,
+    index::Viewer,
     inspector::{Recording, Trace},
-    metrics::METRICS,
+    metrics::{METRICS, ProfileHistograms},
+    report::Degraded,
+    sync::lock,
+    telemetry::Span,
     turn::{Services, Steps},
-    wire::{ApiError, Degraded, Output, Summary},
+    wire::{ApiError, ChatRequest, Output, Summary, message},
 };
 
 /// Counts the turn when it is dropped, so one whose client has left is counted too.
 pub(super) struct Observer {
     app: Arc<App>,
-    _seat: Seat,
     id: String,
     key: String,
     profile: String,
     model: String,
     knowledge: Vec<String>,
+    viewer: Viewer,
     recording: Option<Recording>,
+    span: Span,
+    /// With the model's name as the client gave it, if unanswered questions are kept.
+    question: Option<(String, String)>,
+    has_begun: bool,
     /// Where the citations are to be stored.
     pub slot: Option<String>,
     pub round: Option<Round>,
@@ -32,17 +40,28 @@ pub(super) struct Observer {
 }
 
 impl Observer {
-    pub(super) fn new(call: &Call, profile: &str, services: &Services) -> Self {
+    pub(super) fn new(
+        app: &Arc<App>,
+        id: &str,
+        key: &str,
+        profile: &str,
+        request: &ChatRequest,
+        services: &Services,
+    ) -> Self {
         METRICS.open_turns.inc();
+        let question = app.engine.gaps.is_on().then(|| message::question_at(&request.messages)).flatten();
         Self {
-            app: Arc::clone(&call.app),
-            _seat: call.seat.clone(),
-            id: call.id.clone(),
-            key: call.grant.name.clone(),
+            app: Arc::clone(app),
+            id: id.into(),
+            key: key.into(),
             profile: profile.into(),
             model: services.target.model.clone(),
             knowledge: services.query.knowledge.clone(),
+            viewer: services.access.viewer.clone(),
             recording: services.recording.clone(),
+            span: services.span.clone(),
+            question: question.map(|at| (message::text(&request.messages[at]), request.model.clone())),
+            has_begun: false,
             slot: None,
             round: None,
             next_summary: None,
@@ -56,6 +75,9 @@ impl Observer {
             let mut step = steps.next().await?;
             match &mut step {
                 Ok(Output::Delta { choice: 0, text, extras, .. }) => {
+                    if !std::mem::replace(&mut observer.has_begun, true) {
+                        observer.time(&METRICS.first_token);
+                    }
                     observer.round.iter_mut().for_each(|round| round.hear(extras));
                     observer.record(|trace| trace.answered(text));
                     observer.next_summary.iter_mut().for_each(|job| job.hear(text));
@@ -70,7 +92,7 @@ impl Observer {
     }
 
     async fn finish(&mut self, Summary { endings, usage, report }: &mut Summary) {
-        // Before the finish goes out, since Dify asks for them as soon as it has that.
+        // Citations are stored before the finish goes out, since Dify asks for them as soon as it has that.
         if let Some(slot) = &self.slot
             && dify::store_citations(&self.app, slot, &report.citations).await.is_err()
         {
@@ -86,15 +108,24 @@ impl Observer {
         if !report.degraded.contains(&Degraded::Upstream) && endings.iter().all(|ending| ending.reason != "tool_calls")
         {
             self.app.engine.feedback.note(&self.profile, &self.model, &report.citations);
+            if let Some((question, model)) = &self.question {
+                self.app.engine.gaps.note(question, model, &self.knowledge, report);
+            }
         }
+        self.time(&METRICS.turn_time);
         self.next_summary.take().into_iter().for_each(Job::start);
         self.record(|trace| (trace.usage, trace.report) = (Some(usage.to_json()), Some(report.clone())));
 
         let [prompt, completion] = ["prompt", "completion"].map(|kind| {
             let tokens = usage.count(&format!("{kind}_tokens"));
             METRICS.tokens.get_or_create(&[("profile", self.profile.clone()), ("kind", kind.into())]).inc_by(tokens);
+            METRICS.key_tokens.get_or_create(&[("key", self.key.clone()), ("kind", kind.into())]).inc_by(tokens);
             tokens
         });
+        self.span.set_usage(prompt, completion);
+        let reasons = || endings.iter().map(|ending| StringValue::from(ending.reason.clone())).collect::<Vec<_>>();
+        self.span.set("gen_ai.response.finish_reasons", || opentelemetry::Value::Array(reasons().into()));
+        self.span.set("ragsplice.outcome", || report.outcome.name());
         for retrieval in &report.retrievals {
             let trigger = [("trigger", retrieval.trigger.name())];
             METRICS.triggers.get_or_create(&trigger).inc();
@@ -130,6 +161,7 @@ impl Observer {
     /// The upstream's words stay out of the log, since they may quote the prompt.
     fn fail(&mut self, error: &ApiError) {
         self.outcome = "failed";
+        self.span.fail(error);
         self.record(|trace| trace.error = Some(crate::text::clip(&error.message, 2000).into()));
         let (status, ms) = (error.status.as_u16(), self.milliseconds());
         tracing::warn!(turn = self.id, key = self.key, profile = self.profile, status, ms, "the turn failed upstream");
@@ -139,6 +171,10 @@ impl Observer {
         if let Some(recording) = &self.recording {
             note(&mut lock(recording));
         }
+    }
+
+    fn time(&self, histograms: &ProfileHistograms) {
+        histograms.get_or_create(&[("profile", self.profile.clone())]).observe(self.started.elapsed().as_secs_f64());
     }
 
     fn milliseconds(&self) -> u64 {
@@ -158,7 +194,7 @@ impl Drop for Observer {
             );
         }
         if let Some((inspector, trace)) = self.app.inspector.as_ref().zip(self.recording.as_ref()) {
-            inspector.file(&lock(trace), self.outcome, std::mem::take(&mut self.knowledge));
+            inspector.file(&lock(trace), self.outcome, std::mem::take(&mut self.knowledge), self.viewer.clone());
         }
         METRICS.turns.get_or_create(&[("profile", self.profile.clone()), ("outcome", self.outcome.into())]).inc();
         METRICS.open_turns.dec();

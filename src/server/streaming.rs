@@ -39,7 +39,8 @@ pub(super) async fn collect(mut steps: Steps, mut write: impl FnMut(Output)) -> 
     Ok(headers)
 }
 
-/// The status line waits for the upstream's, so that its errors keep theirs, but no longer than one keep-alive.
+/// Streams the steps. The status line waits up to one keep-alive for the upstream's, so that its errors keep their
+/// status.
 pub(super) async fn stream(steps: Steps, mut write: impl Write, keep_alive: Duration) -> Result<Response, ApiError> {
     let (mut steps, deadline) = (steps.fuse(), Instant::now() + keep_alive);
     let mut unsent = Vec::new();
@@ -69,7 +70,7 @@ struct Frames<W> {
     unsent: Vec<u8>,
     keep_alive: Duration,
     last_sent: Instant,
-    /// Moved on only when it fires, which costs less than at every frame.
+    /// The keep-alive timer. It is reset only when it fires, which costs less than at every frame.
     timer: Pin<Box<Sleep>>,
 }
 

@@ -8,8 +8,8 @@ use tokio::sync::Semaphore;
 
 use super::keys::Grant;
 use crate::{
+    cluster::redis::{Redis, Stash},
     prompt::summary_prompt,
-    sharing::{Sharing, Stash},
     text::{clip, hex, single_line, without_thoughts},
     upstream::Target,
     wire::{ChatRequest, Usage, message},
@@ -17,7 +17,7 @@ use crate::{
 
 const LIFE: Duration = Duration::from_secs(6 * 3600);
 const TIMEOUT: Duration = Duration::from_secs(60);
-/// Beyond this many at once, a conversation goes without.
+/// The most summaries that are written at once. Beyond it, a conversation gets none.
 const MAX_RUNNING: usize = 8;
 const SUMMARY_TOKENS: u64 = 80;
 const MAX_SUMMARY_BYTES: usize = 1000;
@@ -43,8 +43,8 @@ pub(super) struct Job {
 }
 
 impl Summaries {
-    pub(super) fn new(sharing: Option<Arc<Sharing>>) -> Self {
-        Self { stash: Arc::new(Stash::new("summary", LIFE, sharing)), running: Arc::new(Semaphore::new(MAX_RUNNING)) }
+    pub(super) fn new(redis: Option<Arc<Redis>>) -> Self {
+        Self { stash: Arc::new(Stash::new("summary", LIFE, redis)), running: Arc::new(Semaphore::new(MAX_RUNNING)) }
     }
 
     /// The summary that the previous turn left, if it is ready. Nothing waits for one.
@@ -114,7 +114,7 @@ fn user_messages(request: &ChatRequest) -> impl Iterator<Item = usize> {
 fn conversation(grant: &Grant, request: &ChatRequest, end: usize) -> String {
     let start = if request.user().is_empty() { 0 } else { end.saturating_sub(1) };
     let spoken = request.messages[start..end].iter().filter(|said| matches!(message::role(said), "user" | "assistant"));
-    let identity = json!([grant.name, request.user(), request.model, Vec::from_iter(spoken.map(message::text))]);
+    let identity = json!([grant.caller(), request.user(), request.model, Vec::from_iter(spoken.map(message::text))]);
     hex(&Sha256::digest(identity.to_string()))
 }
 

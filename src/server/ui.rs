@@ -8,6 +8,7 @@ use axum::{
     response::{IntoResponse, Redirect},
     routing::get,
 };
+use include_dir::{Dir, include_dir};
 
 use super::{App, path::Path};
 use crate::wire::ApiError;
@@ -16,70 +17,23 @@ use crate::wire::ApiError;
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
     base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'";
 
-macro_rules! files {
-    ($($name:literal),* $(,)?) => { &[$(($name, include_str!(concat!("../ui/", $name)))),*] };
-}
-
-const FILES: &[(&str, &str)] = files![
-    "answer.css",
-    "answer.js",
-    "api.js",
-    "app.js",
-    "base.css",
-    "base.js",
-    "chat.js",
-    "compare.js",
-    "composer.js",
-    "controls.css",
-    "conversation.css",
-    "dialogs.js",
-    "documents.js",
-    "dom.js",
-    "format.js",
-    "health.js",
-    "icon.svg",
-    "icons.js",
-    "index.html",
-    "inline.js",
-    "key.js",
-    "knowledge.css",
-    "knowledge.js",
-    "markdown.js",
-    "options.js",
-    "passage.js",
-    "poll.js",
-    "prose.js",
-    "searches.js",
-    "splice.js",
-    "storage.js",
-    "stream.js",
-    "theme.js",
-    "timeline.js",
-    "tokens.js",
-    "trial.js",
-    "turn.js",
-    "turns.css",
-    "turns.js",
-    "types.js",
-    "uploads.js",
-    "widgets.js"
-];
+static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/ui");
 
 pub(super) fn routes() -> Router<Arc<App>> {
     Router::new()
         .route("/ui", get(async || Redirect::permanent("ui/")))
         .route("/ui/", get(async || file("index.html")))
-        .route("/ui/{name}", get(async |Path(name): Path<String>| file(&name)))
+        .route("/ui/{*name}", get(async |Path(name): Path<String>| file(&name)))
 }
 
 fn file(name: &str) -> Result<impl IntoResponse + use<>, ApiError> {
-    let found = FILES.iter().find(|(known, _)| *known == name);
-    let &(_, content) = found.ok_or_else(|| ApiError::not_found("unknown_url", "the page has no such file"))?;
+    let found = FILES.get_file(name).ok_or_else(|| ApiError::not_found("unknown_url", "the page has no such file"))?;
     let kind = match name.rsplit('.').next() {
         Some("js") => "text/javascript; charset=utf-8",
         Some("css") => "text/css; charset=utf-8",
         Some("svg") => "image/svg+xml",
-        _ => "text/html; charset=utf-8",
+        Some("html") => "text/html; charset=utf-8",
+        _ => "text/plain; charset=utf-8",
     };
     let headers = [
         (CONTENT_TYPE, kind),
@@ -88,5 +42,5 @@ fn file(name: &str) -> Result<impl IntoResponse + use<>, ApiError> {
         (REFERRER_POLICY, "no-referrer"),
         (CACHE_CONTROL, "no-cache"),
     ];
-    Ok((headers, content))
+    Ok((headers, found.contents()))
 }

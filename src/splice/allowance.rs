@@ -41,6 +41,13 @@ impl Allowance {
         self.max_splices = 0;
     }
 
+    /// A continuation that only repeats a search would do so in every further leg, so the next one is the last.
+    pub(super) fn note_repeated_tag(&mut self, said: &str) {
+        if self.leg_continues() && said.get(self.leg.said_before..).is_none_or(|new| new.trim().is_empty()) {
+            self.max_splices = self.max_splices.min(self.splices + 1);
+        }
+    }
+
     pub(super) fn tokens_left(&self) -> Option<u64> {
         self.tokens_left
     }

@@ -2,7 +2,7 @@
 //! sentences are checked by the rules and settled at once.
 
 use super::{
-    answer::{Answer, Setting, Signal},
+    answer::{Answer, Signal, TurnContext},
     backlog::Backlog,
     editor::Editor,
     hold::Boundary,
@@ -36,7 +36,7 @@ impl Alternatives {
     pub(super) fn relay(
         &mut self,
         delta: Delta,
-        setting: &Setting,
+        turn: &TurnContext,
         editor: &mut Editor,
         outbox: &mut Outbox,
     ) -> Option<bool> {
@@ -47,13 +47,13 @@ impl Alternatives {
         while let Some(arrival) = backlog.pop() {
             answer.scanner.push(arrival.piece.unwrap_or_default());
             if arrival.starts_tool_call {
-                answer.flush(setting, Boundary::Break);
+                answer.flush(turn, Boundary::Break);
             }
-            advance(answer, setting, editor);
+            advance(answer, turn, editor);
             if let Some(ending) = arrival.ending {
                 answer.end(ending, false);
-                advance(answer, setting, editor);
-                answer.finish(setting);
+                advance(answer, turn, editor);
+                answer.finish(turn);
             }
             has_moved |= outbox.send_text(choice, answer, arrival.extras);
         }
@@ -61,19 +61,19 @@ impl Alternatives {
     }
 
     /// Ends every hold.
-    pub(super) fn flush(&mut self, setting: &Setting, boundary: Boundary, editor: &mut Editor, outbox: &mut Outbox) {
+    pub(super) fn flush(&mut self, turn: &TurnContext, boundary: Boundary, editor: &mut Editor, outbox: &mut Outbox) {
         for (choice, answer) in (1..).zip(&mut self.0) {
-            answer.flush(setting, boundary);
-            advance(answer, setting, editor);
+            answer.flush(turn, boundary);
+            advance(answer, turn, editor);
             outbox.send_text(choice, answer, Extras::default());
         }
     }
 }
 
-fn advance(answer: &mut Answer, setting: &Setting, editor: &mut Editor) {
-    while let Some(Signal::Sentence(draft)) = answer.advance(setting) {
-        editor.open(draft, setting.conversation, false);
-        if let Some(fate) = editor.settle(setting.conversation, false) {
+fn advance(answer: &mut Answer, turn: &TurnContext, editor: &mut Editor) {
+    while let Some(Signal::Sentence(pending)) = answer.advance(turn) {
+        editor.open(pending, turn.conversation, false);
+        if let Some(fate) = editor.settle(turn.conversation, false) {
             answer.settle(&fate);
         }
     }

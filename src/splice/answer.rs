@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::{
     editor::Fate,
-    hold::{Boundary, Context, Draft, SentenceHold, Step},
+    hold::{Boundary, Context, PendingSentence, SentenceHold, Step},
     joiner::Joiner,
     piece::Piece,
     plan::Plan,
@@ -33,7 +33,7 @@ const MAX_UNPLACED_TOKENS: usize = 16;
 
 /// What the stages need to know about the turn at this moment.
 #[derive(Clone, Copy)]
-pub(super) struct Setting<'a> {
+pub(super) struct TurnContext<'a> {
     pub triggers: Triggers<'a>,
     pub mode: Grounding,
     /// Set while the outside scorer stands in for the upstream's logprobs.
@@ -45,8 +45,8 @@ pub(super) struct Setting<'a> {
     pub conversation: &'a Conversation,
 }
 
-impl<'a> Setting<'a> {
-    /// With no trigger on.
+impl<'a> TurnContext<'a> {
+    /// The context with no trigger on.
     pub(super) fn unwatched(plan: &'a Plan, mode: Grounding, conversation: &'a Conversation) -> Self {
         let (prefill, hold_bytes, not_found) =
             (plan.prefills(), plan.limits.hold_bytes, plan.profile.not_found.as_deref());
@@ -64,8 +64,8 @@ pub(super) enum Signal {
     Tag {
         query: String,
     },
-    /// Nothing moves until it is settled, or a new leg starts.
-    Sentence(Draft),
+    /// A complete sentence. No text moves until it is settled, or a new leg starts.
+    Sentence(PendingSentence),
     Score {
         before: String,
         block: String,
@@ -207,16 +207,16 @@ impl Answer {
     pub(super) fn is_holding(&self) -> bool {
         let early =
             self.scanner.is_holding() || self.is_announcing() || self.is_restating() || self.joiner.is_holding();
-        early || self.draft_bytes() > 0 || self.transcript.stops.is_holding()
+        early || self.pending_bytes() > 0 || self.transcript.stops.is_holding()
     }
 
     /// The size of the text that waits for a score, a sentence end or a decision.
-    pub(super) fn draft_bytes(&self) -> usize {
+    pub(super) fn pending_bytes(&self) -> usize {
         self.scoring.held_bytes() + self.sentence.held().len()
     }
 
-    pub(super) fn context<'a>(&'a self, setting: &Setting<'a>) -> Context<'a> {
-        context(setting, self.said())
+    pub(super) fn context<'a>(&'a self, turn: &TurnContext<'a>) -> Context<'a> {
+        context(turn, self.said())
     }
 
     /// Says `text` at once, if no stage could hold or change it. With nothing watched, that is true of most words.
@@ -237,11 +237,11 @@ impl Answer {
     }
 
     /// Moves text as far as it can go. Call again once a signal has been dealt with, except a tag.
-    pub(super) fn advance(&mut self, setting: &Setting) -> Option<Signal> {
+    pub(super) fn advance(&mut self, turn: &TurnContext) -> Option<Signal> {
         let ended = self.ending.is_some();
-        self.scan(setting, ended);
+        self.scan(turn, ended);
         let forced = if self.tag.is_some() { Some(Boundary::Pause) } else { self.flushing };
-        if setting.score_every.is_none() || forced.is_some() || self.scoring.held_bytes() > setting.hold_bytes {
+        if turn.score_every.is_none() || forced.is_some() || self.scoring.held_bytes() > turn.hold_bytes {
             self.sentence.push(self.scoring.flush());
         }
         let boundary = forced.unwrap_or(match self.ending.as_ref().filter(|_| self.scoring.held_bytes() == 0) {
@@ -249,10 +249,10 @@ impl Answer {
             Some(_) => Boundary::Break,
             None => Boundary::Open,
         });
-        while let Some(step) = self.sentence.step(&context(setting, &self.transcript.said.text), boundary) {
+        while let Some(step) = self.sentence.step(&context(turn, &self.transcript.said.text), boundary) {
             match step {
                 Step::Release(piece) => self.transcript.say(piece),
-                Step::Ended(draft) => return Some(Signal::Sentence(draft)),
+                Step::Ended(pending) => return Some(Signal::Sentence(pending)),
             }
         }
         if let Some(query) = self.tag.take() {
@@ -261,7 +261,7 @@ impl Answer {
         if self.flushing.take().is_some() {
             self.transcript.release_stop_prefix();
         }
-        let block = self.scoring.due(setting.score_every?, ended)?.into();
+        let block = self.scoring.due(turn.score_every?, ended)?.into();
         Some(Signal::Score { before: format!("{}{}", self.said(), self.sentence.held()), block })
     }
 
@@ -284,16 +284,17 @@ impl Answer {
     }
 
     /// Gives up the last of the text. If `strict` has left none, it says `not_found`.
-    pub(super) fn finish(&mut self, setting: &Setting) {
-        // A model that was cut off before its first sentence has shown nothing about the documents.
+    pub(super) fn finish(&mut self, turn: &TurnContext) {
+        // A model that was cut off before its first sentence gets no `not_found`, since the documents may have the
+        // answer.
         let is_answer = !self.calls_tool
             && self.ending.as_ref().is_some_and(|ending| match ending.reason.as_str() {
                 "length" => self.transcript.has_left_out,
                 reason => reason != "content_filter",
             });
-        if setting.mode == Grounding::Strict && is_answer && !self.has_begun() {
-            self.transcript.decline(setting.not_found());
-            // The reply is whole, wherever the draft was cut.
+        if turn.mode == Grounding::Strict && is_answer && !self.has_begun() {
+            self.transcript.decline(turn.not_found());
+            // The `not_found` reply is complete, even if the model's text was cut off.
             self.ending.iter_mut().for_each(|ending| ending.reason = "stop".into());
         }
         self.transcript.release_preamble();
@@ -309,9 +310,9 @@ impl Answer {
         self.flushing = Some(boundary);
     }
 
-    /// The same for every stage. A finished tag is still found.
-    pub(super) fn flush(&mut self, setting: &Setting, boundary: Boundary) {
-        self.scan(setting, true);
+    /// As [`Self::flush_sentence`], for every stage. A finished tag is still found.
+    pub(super) fn flush(&mut self, turn: &TurnContext, boundary: Boundary) {
+        self.scan(turn, true);
         self.flush_sentence(boundary);
     }
 
@@ -334,7 +335,7 @@ impl Answer {
 
     /// Discards whatever the old leg left. The next needs a new scanner.
     pub(super) fn start_leg(&mut self) {
-        let gap = self.sentence.draft().map(|draft| draft[..draft.len() - draft.trim_start().len()].into());
+        let gap = self.sentence.pending().map(|pending| pending[..pending.len() - pending.trim_start().len()].into());
         self.transcript.discard_preamble();
         self.sentence = SentenceHold::resuming(self.transcript.lead(), gap.is_some());
         self.joiner.cut(self.said().chars().next_back(), gap);
@@ -350,12 +351,12 @@ impl Answer {
     }
 
     /// Takes text through the early stages, as far as a tag. With `ended`, they hold nothing back.
-    fn scan(&mut self, setting: &Setting, ended: bool) {
+    fn scan(&mut self, turn: &TurnContext, ended: bool) {
         while self.tag.is_none()
             && let Some(item) = self.scanner.next(ended)
         {
             match item {
-                Item::Text(piece) => self.announce(piece, false, setting.hold_bytes),
+                Item::Text(piece) => self.announce(piece, false, turn.hold_bytes),
                 Item::Thought(piece)
                     if (self.hide_thoughts || self.holds_thought) && self.scanner.assumes_thought() =>
                 {
@@ -369,14 +370,14 @@ impl Answer {
                     self.transcript.out.append(thought);
                 }
                 Item::Tag { query } => {
-                    self.announce(Piece::default(), true, setting.hold_bytes);
+                    self.announce(Piece::default(), true, turn.hold_bytes);
                     self.tag = Some(query);
                 }
             }
         }
         if ended && self.tag.is_none() {
             if self.is_restating() || self.is_announcing() {
-                self.announce(Piece::default(), true, setting.hold_bytes);
+                self.announce(Piece::default(), true, turn.hold_bytes);
             }
             self.scoring.push(self.joiner.flush());
         }
@@ -406,8 +407,8 @@ impl Answer {
     }
 }
 
-fn context<'a>(setting: &Setting<'a>, said: &'a str) -> Context<'a> {
-    let Setting { triggers, mode, prefill, hold_bytes, conversation, .. } = *setting;
+fn context<'a>(turn: &TurnContext<'a>, said: &'a str) -> Context<'a> {
+    let TurnContext { triggers, mode, prefill, hold_bytes, conversation, .. } = *turn;
     let cap = if mode == Grounding::Off { hold_bytes } else { hold_bytes.min(MAX_CHECKED_BYTES) };
     let answer = &said[said.ceil_char_boundary(said.len().saturating_sub(RECENT_BYTES))..];
     Context { triggers, mode, prefill, cap, conversation, answer }

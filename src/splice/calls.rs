@@ -6,8 +6,9 @@ use serde_json::{Value, json};
 
 use crate::{
     prompt::{AnsweredCall, Function, Tools},
+    report::Coverage,
     text::{clip, single_line},
-    wire::{Coverage, Extras, Object, ToolCalls, merge_fields},
+    wire::{Extras, Object, ToolCalls, merge_fields},
 };
 
 /// Further calls of one leg are refused.

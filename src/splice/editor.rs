@@ -1,9 +1,9 @@
-//! Decides what becomes of each sentence: it has it checked, and asks for the searches and rewrites that follow.
+//! Decides what becomes of each sentence: runs the check, and asks for the searches and rewrites that follow.
 
 use std::collections::VecDeque;
 
 use super::{
-    hold::{Draft, Extent},
+    hold::{Extent, PendingSentence},
     ledger::Ledger,
     plan::Plan,
     verifications::{Subject, Verifications},
@@ -13,7 +13,7 @@ use crate::{
     grounding::{Check, Checker, Policy, Quote, Ruling, subject_of},
     prompt::Conversation,
     query::{Question, doubt},
-    wire::{Degraded, Entailment},
+    report::{Degraded, Entailment},
 };
 
 #[derive(Debug)]
@@ -30,7 +30,7 @@ pub(super) struct Editor {
 /// The sentence that is being decided.
 #[derive(Debug)]
 struct Case {
-    draft: Draft,
+    pending: PendingSentence,
     /// `None` if sentences are not checked.
     check: Option<Check>,
     /// `None` while the verifier is asked.
@@ -45,7 +45,7 @@ struct Case {
 
 /// What the turn can still do for a sentence.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Means {
+pub(super) struct Capabilities {
     pub can_splice: bool,
     pub can_search: bool,
     /// Whether a tag waits behind it.
@@ -101,18 +101,18 @@ impl Editor {
         self.case.as_ref()?.ruling.as_ref()
     }
 
-    /// Its leg is being replaced.
+    /// Drops the held sentence, because its leg is being replaced.
     pub(super) fn dismiss(&mut self) {
         self.case = None;
     }
 
-    /// Takes a sentence on. Unless it `can_wait`, the rules decide alone.
-    pub(super) fn open(&mut self, draft: Draft, conversation: &Conversation, can_wait: bool) {
+    /// Starts to decide a sentence. Unless it `can_wait`, the rules decide alone.
+    pub(super) fn open(&mut self, pending: PendingSentence, conversation: &Conversation, can_wait: bool) {
         // In `cite`, only a marker or a doubt holds a sentence up.
-        let is_held = self.mode().mends() || !draft.cited.is_empty() || draft.finding.doubt.is_some();
-        let (is_verified_late, waits) = (!is_held, is_held && can_wait && draft.extent != Extent::Fragment);
+        let is_held = self.mode().repairs() || !pending.cited.is_empty() || pending.finding.doubt.is_some();
+        let (is_verified_late, waits) = (!is_held, is_held && can_wait && pending.extent != Extent::Fragment);
         self.case = Some(Case {
-            draft,
+            pending,
             check: None,
             ruling: None,
             is_verified_late,
@@ -128,10 +128,10 @@ impl Editor {
         self.check(conversation, true);
     }
 
-    /// The sentence can wait no longer.
+    /// Stops waiting for searches and the verifier, so that the sentence is settled as it stands.
     pub(super) fn give_up(&mut self) {
         let Some(case) = &mut self.case else { return };
-        (case.draft.extent, case.has_better_passage) = (Extent::Cut, false);
+        (case.pending.extent, case.has_better_passage) = (Extent::Cut, false);
         if case.ruling.is_none() {
             self.verifications.abandon_held();
             self.rule(None);
@@ -155,39 +155,39 @@ impl Editor {
     }
 
     /// The next step for the sentence, or `None` while the verifier is asked.
-    pub(super) fn decide(&mut self, conversation: &Conversation, means: Means) -> Option<Action> {
+    pub(super) fn decide(&mut self, conversation: &Conversation, capabilities: Capabilities) -> Option<Action> {
         let case = self.case.as_mut()?;
         let ruling = case.ruling.as_ref()?;
-        let doubt = case.draft.finding.doubt.as_ref();
-        if means.can_splice && case.draft.extent == Extent::Whole && !ruling.is_supported() {
+        let doubt = case.pending.finding.doubt.as_ref();
+        if capabilities.can_splice && case.pending.extent == Extent::Whole && !ruling.is_supported() {
             let correction = self.policy.correction(ruling).cloned();
             let has_reason = std::mem::take(&mut case.has_better_passage) && self.policy.is_worth_a_leg(ruling, doubt);
-            if !case.draft.is_out && (correction.is_some() || has_reason) {
+            if !case.pending.is_out && (correction.is_some() || has_reason) {
                 self.policy.note_rewrite(correction.as_ref());
                 self.case = None;
                 return Some(Action::Rewrite(correction));
             }
             if case.searches.is_none()
-                && means.can_search
+                && capabilities.can_search
                 && let Some(trigger) = self.policy.reason_to_search(ruling, doubt)
             {
-                case.searches = Some((trigger, queries(&case.draft, ruling, self.policy.mode, conversation)));
+                case.searches = Some((trigger, queries(&case.pending, ruling, self.policy.mode, conversation)));
             }
-            if let Some((trigger, queries)) = case.searches.as_mut().filter(|_| means.can_search)
+            if let Some((trigger, queries)) = case.searches.as_mut().filter(|_| capabilities.can_search)
                 && let Some(query) = queries.pop_front()
             {
                 return Some(Action::Search(*trigger, query));
             }
         }
-        self.settle(conversation, means.is_before_tag).map(Action::Settle)
+        self.settle(conversation, capabilities.is_before_tag).map(Action::Settle)
     }
 
     /// Ends the case as its ruling stands.
     pub(super) fn settle(&mut self, conversation: &Conversation, is_before_tag: bool) -> Option<Fate> {
-        let Case { draft, check, ruling, is_verified_late, searches, .. } = self.case.take()?;
+        let Case { pending, check, ruling, is_verified_late, searches, .. } = self.case.take()?;
         let (ruling, mode, is_rewrite) = (ruling?, self.mode(), self.policy.is_rewriting());
-        let is_wrong = mode.mends() && matches!(ruling, Ruling::Contradicted(_));
-        if draft.extent == Extent::Fragment {
+        let is_wrong = mode.repairs() && matches!(ruling, Ruling::Contradicted(_));
+        if pending.extent == Extent::Fragment {
             return Some(match () {
                 () if mode == Grounding::Off => Fate::SendUnchecked,
                 () if mode != Grounding::Strict && !is_wrong => Fate::SendFragment,
@@ -199,8 +199,8 @@ impl Editor {
         Some(match () {
             () if mode == Grounding::Off => Fate::SendUnchecked,
             // The leg after the tag writes it again.
-            () if self.policy.drops(&draft.text, &ruling)
-                || (is_wrong && is_before_tag && draft.extent == Extent::Cut) =>
+            () if self.policy.drops(&pending.text, &ruling)
+                || (is_wrong && is_before_tag && pending.extent == Extent::Cut) =>
             {
                 Fate::Drop(ruling)
             }
@@ -214,7 +214,7 @@ impl Editor {
             let new = || Checker::new(conversation.messages(), conversation.question.text());
             let checker = self.checker.get_or_insert_with(new);
             checker.set_passages(conversation.numbering().sources());
-            let Draft { text, is_code, cited, .. } = &case.draft;
+            let PendingSentence { text, is_code, cited, .. } = &case.pending;
             let check = case.check.insert(if *is_code { checker.check_code(text) } else { checker.check(text, cited) });
             case.ruling = None;
             if waits && self.verifications.ask_for_held(check) {
@@ -236,14 +236,19 @@ impl Editor {
     }
 }
 
-/// Where sentences are mended, the first search is for the sentence's own support. A trigger's queries follow.
-fn queries(draft: &Draft, ruling: &Ruling, mode: Grounding, conversation: &Conversation) -> VecDeque<String> {
+/// The queries for a sentence. In a mode that repairs, the first is for the sentence's own support. A trigger's follow.
+fn queries(
+    pending: &PendingSentence,
+    ruling: &Ruling,
+    mode: Grounding,
+    conversation: &Conversation,
+) -> VecDeque<String> {
     let own = match ruling {
-        _ if !mode.mends() => Vec::new(),
+        _ if !mode.repairs() => Vec::new(),
         Ruling::Admission => {
-            doubt::for_claim(&subject_of(&draft.text), &conversation.question, conversation.has_passages())
+            doubt::for_claim(&subject_of(&pending.text), &conversation.question, conversation.has_passages())
         }
-        _ => doubt::for_claim(&draft.text, &conversation.question, conversation.has_passages()),
+        _ => doubt::for_claim(&pending.text, &conversation.question, conversation.has_passages()),
     };
-    own.into_iter().chain(draft.finding.doubt.iter().flat_map(|doubt| doubt.queries.iter().cloned())).collect()
+    own.into_iter().chain(pending.finding.doubt.iter().flat_map(|doubt| doubt.queries.iter().cloned())).collect()
 }

@@ -2,7 +2,7 @@
 
 use crate::text::{THOUGHT_TAGS, tag::Match};
 
-/// These and the next are compared without whitespace.
+/// The starts of JSON and of a scratchpad are compared without whitespace.
 const JSON_STARTS: [&str; 3] = ["{\"", "[{", "[\""];
 const SCRATCHPAD_STARTS: [&str; 6] = ["Thought:", "Action:", "Question:", "FinalAnswer:", "```", "{"];
 /// Enough to hold the longest of the scratchpad's labels.

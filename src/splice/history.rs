@@ -34,6 +34,7 @@ fn without_citations(answer: &str) -> String {
         return answer.into();
     }
     let mut scanner = Scanner::new(Rules {
+        functions: &[],
         tags: Tags::Ignore,
         citable: Some(Profile::MAX_PASSAGES),
         glued_markers: false,

@@ -41,12 +41,12 @@ pub(super) enum Boundary {
 pub(super) enum Step {
     Release(Piece),
     /// It stays held until it is taken, kept or discarded.
-    Ended(Draft),
+    Ended(PendingSentence),
 }
 
-/// A sentence whose fate is open.
+/// A sentence that has ended, and has yet to be sent, rewritten or dropped.
 #[derive(Debug)]
-pub(super) struct Draft {
+pub(super) struct PendingSentence {
     /// All of it, with what the client has, and without markers.
     pub text: String,
     pub is_code: bool,
@@ -72,12 +72,12 @@ pub(super) struct SentenceHold {
     /// The current sentence, and whatever arrived after it.
     text: Piece,
     released: usize,
-    /// Whether an unfinished sentence has given all that it can, until more of it comes.
+    /// Whether nothing more of an unfinished sentence can be released until new text arrives.
     waits: bool,
     /// Whether the triggers let this sentence pass: it is a rewrite, or has run into a cap.
     is_exempt: bool,
-    /// Where the draft ends, while there is one.
-    draft: Option<(usize, Extent)>,
+    /// Where the pending sentence ends, while there is one.
+    pending: Option<(usize, Extent)>,
 }
 
 impl SentenceHold {
@@ -99,18 +99,18 @@ impl SentenceHold {
         &self.text.text[self.released..]
     }
 
-    /// What is held of the draft.
-    pub(super) fn draft(&self) -> Option<&str> {
-        self.draft.map(|(end, _)| &self.text.text[self.released..end])
+    /// The part of the pending sentence that is still held.
+    pub(super) fn pending(&self) -> Option<&str> {
+        self.pending.map(|(end, _)| &self.text.text[self.released..end])
     }
 
     pub(super) fn is_fragment(&self) -> bool {
-        matches!(self.draft, Some((_, Extent::Fragment)))
+        matches!(self.pending, Some((_, Extent::Fragment)))
     }
 
-    /// Gives up what is held of the draft. Of a fragment, the words stay to be read with the rest of their sentence.
+    /// Takes what is held of the pending sentence. A fragment's words stay, to be read with the rest of their sentence.
     pub(super) fn take(&mut self) -> Piece {
-        let Some((end, extent)) = self.draft.take() else { return Piece::default() };
+        let Some((end, extent)) = self.pending.take() else { return Piece::default() };
         let held = self.text.copy(self.released..end);
         self.is_exempt = extent != Extent::Whole && !ends_sentence(&held.text);
         if extent == Extent::Fragment {
@@ -125,12 +125,12 @@ impl SentenceHold {
 
     /// Goes on holding a fragment.
     pub(super) fn keep(&mut self) {
-        self.draft = None;
+        self.pending = None;
     }
 
     /// Whether the held sentence would be complete if another began now.
     pub(super) fn looks_complete(&self) -> bool {
-        if self.draft.is_some() || self.held().is_empty() {
+        if self.pending.is_some() || self.held().is_empty() {
             return false;
         }
         let text = markers::blanked(&self.text);
@@ -141,13 +141,13 @@ impl SentenceHold {
 
     /// The search that the held sentence will need, if it looks complete already.
     pub(super) fn likely_query(&self, context: &Context) -> Option<String> {
-        // Where sentences are mended, most doubts come to nothing.
-        let is_ripe = self.draft.is_none() && !context.mode.mends() && ends_sentence(self.held());
+        // No prefetch in a mode that repairs, since there most doubts lead to no search.
+        let is_ripe = self.pending.is_none() && !context.mode.repairs() && ends_sentence(self.held());
         is_ripe.then(|| self.examine(self.text.len(), context).doubt).flatten()?.queries.into_iter().next()
     }
 
     pub(super) fn step(&mut self, context: &Context, boundary: Boundary) -> Option<Step> {
-        if self.draft.is_some() || self.text.is_empty() || (self.waits && boundary == Boundary::Open) {
+        if self.pending.is_some() || self.text.is_empty() || (self.waits && boundary == Boundary::Open) {
             return None;
         }
         if context.mode == Grounding::Off && !context.triggers.any() {
@@ -162,9 +162,9 @@ impl SentenceHold {
             return Some(Step::Release(self.text.copy(std::mem::replace(&mut self.released, safe)..safe)));
         }
         let (end, extent) = end.filter(|&(end, extent)| extent != Extent::Fragment || end > self.released)?;
-        self.draft = Some((end, extent));
+        self.pending = Some((end, extent));
         let (whole, held) = (self.text.copy(0..end), &self.text.text[self.released..end]);
-        Some(Step::Ended(Draft {
+        Some(Step::Ended(PendingSentence {
             text: tag::without_markers(&markers::unescaped(&whole)).trim().into(),
             is_code: words(&whole.text).all(|word| whole.mark_at(word.start).is_some())
                 && whole.marks.iter().any(|(_, mark)| *mark == Mark::Code),

@@ -31,7 +31,7 @@ impl Joiner {
         (self.last, self.within_leg) = (text.chars().next_back(), false);
     }
 
-    /// Starts a seam after `last`. If a draft was discarded, `gap` is the whitespace that stood before it.
+    /// Starts a seam after `last`. If a sentence was discarded, `gap` is the whitespace that stood before it.
     pub(super) fn cut(&mut self, last: Option<char>, gap: Option<String>) {
         self.remove();
         (self.last, self.within_leg) = (last, false);

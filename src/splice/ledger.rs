@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::{
     grounding::Ruling,
-    wire::{CheckedSentence, Outcome},
+    report::{CheckedSentence, Outcome},
 };
 
 /// Later sentences are checked all the same, but are not listed.
@@ -13,6 +13,8 @@ const MAX_ENTRIES: usize = 4096;
 #[derive(Debug, Default)]
 pub(super) struct Ledger {
     entries: Vec<Entry>,
+    /// The places of the entries that are new or revised, until they are taken.
+    changed: Vec<usize>,
     /// The passages that a sentence without a fact may cite: all that are in use, unless the last fact had none.
     citable: Vec<usize>,
     is_last_supported: bool,
@@ -51,6 +53,7 @@ impl Ledger {
             self.has_unlisted_gap |= !self.is_last_supported;
             return None;
         }
+        self.changed.push(self.entries.len());
         self.entries.push(entry);
         Some(self.entries.len() - 1)
     }
@@ -60,7 +63,12 @@ impl Ledger {
         // A stop string may have cut it off meanwhile.
         if let Some(entry) = self.entries.get_mut(place) {
             entry.ruling = ruling;
+            self.changed.push(place);
         }
+    }
+
+    pub(super) fn take_changed(&mut self) -> Vec<usize> {
+        std::mem::take(&mut self.changed)
     }
 
     /// Forgets what a stop string has cut off.
@@ -91,6 +99,7 @@ impl Entry {
         CheckedSentence {
             start: chars.start,
             end: chars.end,
+            claim: self.ruling.states_fact(),
             verdict,
             citation: quote.and_then(|quote| quote.passage).filter(|_| self.ruling.is_supported()),
             quote: quote.map(|quote| quote.text.clone()),

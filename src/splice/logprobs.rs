@@ -3,7 +3,8 @@
 use super::plan::Plan;
 use crate::{
     grounding::{Detectors, Triggers},
-    wire::{Degraded, Token},
+    report::Degraded,
+    wire::Token,
 };
 
 /// Logprobs have stopped after this many deltas without them, and mean nothing after this many tokens of 0 and -9999.

@@ -4,7 +4,7 @@ use super::plan::Plan;
 use crate::{
     prompt::Conversation,
     query::{Intent, Lookup, Purpose},
-    wire::Source,
+    report::Source,
 };
 
 pub(super) struct Lookups<'a> {
@@ -21,7 +21,8 @@ impl Lookups<'_> {
         Lookup { text, subqueries, context, limit, purpose: Purpose::Evidence { intent, tokens } }
     }
 
-    /// A doubt is worth a leg only for a passage that matches better than all in the prompt. A tag has cost one already.
+    /// The lookup for a search in mid-answer. A doubt starts a leg only for a passage that matches better than all in
+    /// the prompt. A tag has ended its leg already.
     pub(super) fn more(&self, text: String, is_doubt: bool) -> Lookup {
         let sources = self.conversation.numbering().sources().iter();
         let context = self.conversation.question.context(&text, self.conversation.has_passages());

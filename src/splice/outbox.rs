@@ -5,7 +5,8 @@ use std::collections::VecDeque;
 use super::{answer::Answer, piece::Piece};
 use crate::{
     query::Lookup,
-    wire::{Extras, Output, Pair, Progress},
+    report::{Pair, Progress, Verdict},
+    wire::{Extras, Output},
 };
 
 #[derive(Debug)]
@@ -23,6 +24,8 @@ pub(crate) enum Event {
     },
     /// Answer with `Splicer::handle_entailment`.
     Verify(Pair),
+    /// The check has come to this verdict on a sentence. It needs no answer.
+    Checked(Verdict),
     /// Close the current leg; nothing more of it is wanted.
     EndLeg,
     /// Send `Splicer::messages` upstream.

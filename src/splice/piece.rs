@@ -82,6 +82,14 @@ impl Piece {
         front
     }
 
+    /// Puts `text` in place of the first `len` bytes, whose tokens then stand for all of it.
+    pub(super) fn replace_front(&mut self, len: usize, text: String) {
+        let mut tokens = self.take_front(len).tokens;
+        tokens.iter_mut().for_each(|token| token.range = 0..text.len());
+        let rest = std::mem::replace(self, Self { text, tokens, marks: Vec::new() });
+        self.append(rest);
+    }
+
     /// What [`Piece::take_front`] would give for `part`, once the text before it had been taken.
     pub(super) fn copy(&self, part: Range<usize>) -> Self {
         let moved = |range: &Range<usize>| range.start.saturating_sub(part.start)..range.end.min(part.end) - part.start;

@@ -6,7 +6,7 @@ const CODE_INDENT: usize = 4;
 
 /// What the text before the scan position ended in.
 #[derive(Debug, Default)]
-pub(super) struct Behind {
+pub(super) struct Lookbehind {
     pub last: char,
     last_visible: char,
     pub line_has_text: bool,
@@ -41,7 +41,7 @@ pub(super) enum Place {
     Data,
 }
 
-impl Behind {
+impl Lookbehind {
     pub(super) fn pass(&mut self, c: char, mark: Option<Mark>) {
         self.marker = matches!(mark, Some(Mark::Marker | Mark::Dropped)) || (self.marker && matches!(c, ' ' | ','));
         self.pass_in_line(c);

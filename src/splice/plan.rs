@@ -12,8 +12,9 @@ use crate::{
     config::{CitationStyle, Grounding, Limits, Profile, Trigger, Upfront},
     prompt::{Conversation, Review, Tools},
     query::{Question, asks_for_json, is_housekeeping},
+    report::Citation,
     text::{estimate_tokens, lone_closer},
-    wire::{ApiError, ChatRequest, Citation, message},
+    wire::{ApiError, ChatRequest, message},
 };
 
 #[derive(Debug, Clone)]
@@ -21,6 +22,8 @@ pub(crate) struct Plan {
     pub profile: Profile,
     pub grounding: Grounding,
     pub has_verifier: bool,
+    /// Whether verdicts and markers are reported as they go out.
+    pub reports_sentences: bool,
     /// Whether the request allows for a second leg at all.
     pub can_splice: bool,
     pub limits: Limits,
@@ -104,6 +107,7 @@ impl Plan {
                 return Err(ApiError::invalid(Some("ragsplice.knowledge"), message));
             }
             profile.knowledge = wanted.iter().cloned().collect::<BTreeSet<_>>().into_iter().collect();
+            profile.route = false;
         }
         profile.enabled &= !profile.knowledge.is_empty();
         if !profile.enabled {
@@ -140,13 +144,14 @@ impl Plan {
             profile,
             grounding,
             has_verifier: false,
+            reports_sentences: false,
             can_splice,
             limits,
             choices: request.choices,
             stop: Vec::new(),
             max_tokens: request.max_tokens,
             client_logprobs: request.logprobs,
-            overlap: Overlap::Any,
+            overlap: Overlap::AfterInstruction,
             window: None,
             tool_tokens: all_tools.map(|tools| estimate_tokens(&tools.to_string())).sum(),
             tools,
@@ -178,7 +183,7 @@ impl Plan {
     /// Whether a trigger or the check may start a second leg.
     pub(crate) fn watches_stream(&self) -> bool {
         let has_triggers = self.profile.triggers.as_ref().is_none_or(|triggers| !triggers.is_empty());
-        self.can_splice && (has_triggers || self.grounding.mends())
+        self.can_splice && (has_triggers || self.grounding.repairs())
     }
 
     pub(crate) fn wants_logprobs(&self) -> bool {
@@ -186,7 +191,7 @@ impl Plan {
     }
 
     pub(crate) fn prefills(&self) -> bool {
-        self.overlap != Overlap::Any
+        self.overlap != Overlap::AfterInstruction
     }
 
     /// Whether the triggers were asked for by name. By default, `confidence` is only used where it is to be had.
@@ -200,7 +205,8 @@ impl Plan {
 
     /// What the scanner looks for in the coming leg.
     pub(super) fn scan_rules(&self, conversation: &Conversation, can_splice: bool, is_prefill: bool) -> Rules {
-        let tags = match self.profile.uses(Trigger::Tag) {
+        // A call that was written as text goes back to the model as a tag, so it may write one itself.
+        let tags = match self.profile.uses(Trigger::Tag) || self.tools.is_some() {
             false if self.is_react => Tags::Drop,
             false => Tags::Ignore,
             true if can_splice => Tags::Follow,
@@ -212,6 +218,7 @@ impl Plan {
         let glued_markers = is_checked && passages > 0 && !conversation.has_indexes();
         Rules {
             tags,
+            functions: self.tools.as_ref().map_or(&[], Tools::plain_names),
             citable: has_markers.then_some(passages),
             glued_markers,
             tag_bytes: self.limits.tag_bytes,

@@ -12,14 +12,16 @@ use crate::text::{ends_sentence, fold, is_unspaced, words};
 const MIN_ECHO_UNITS: usize = 3;
 const LONG_HEAD_BYTES: usize = 512;
 
+/// What the head of a later leg may repeat.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[expect(clippy::enum_variant_names, reason = "each says how the leg was started")]
 pub(crate) enum Overlap {
     /// After an instruction to go on: any tail of the answer, or any of its sentences.
-    Any,
+    AfterInstruction,
     /// After a prefill that the upstream is known to echo.
-    Echo,
+    AfterEchoedPrefill,
     /// After any other prefill.
-    Unexpected,
+    AfterPrefill,
 }
 
 #[derive(Debug)]
@@ -61,7 +63,7 @@ impl Restatement {
         self.compared = self.head.len();
         loop {
             let mut head = units(&self.head);
-            if self.overlap == Overlap::Any {
+            if self.overlap == Overlap::AfterInstruction {
                 let dots = head.iter().take_while(|(_, unit)| unit == "." || unit == "…").count();
                 if dots == head.len() && !ended {
                     return None;
@@ -90,9 +92,9 @@ impl Restatement {
         ended: bool,
     ) -> Option<(usize, bool)> {
         let starts = match self.overlap {
-            Overlap::Any => self.said.len(),
-            Overlap::Echo => 1,
-            Overlap::Unexpected => usize::from(self.said.len() >= MIN_ECHO_UNITS),
+            Overlap::AfterInstruction => self.said.len(),
+            Overlap::AfterEchoedPrefill => 1,
+            Overlap::AfterPrefill => usize::from(self.said.len() >= MIN_ECHO_UNITS),
         };
         let mut best = (0, false);
         for start in 0..starts.min(self.said.len()) {
@@ -104,7 +106,8 @@ impl Restatement {
                 }
             } else if same == head.len() && !ended && open.is_none_or(|open| tail[same].starts_with(open)) {
                 return None;
-            } else if self.overlap == Overlap::Any && (start == 0 || ends_sentence(&self.said[start - 1])) {
+            } else if self.overlap == Overlap::AfterInstruction && (start == 0 || ends_sentence(&self.said[start - 1]))
+            {
                 // A model that starts again and then takes another path has still repeated whole sentences.
                 let sentences = tail[..same].iter().rposition(|unit| ends_sentence(unit));
                 best = best.max((sentences.filter(|&last| last >= 2).map_or(0, |last| last + 1), false));

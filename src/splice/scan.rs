@@ -3,10 +3,10 @@
 use super::{
     forms::{Form, Json, Scratchpad},
     piece::{Mark, Piece, partial_match},
-    place::{Behind, Place},
+    place::{Lookbehind, Place},
 };
 use crate::text::{
-    THOUGHT_TAGS,
+    THOUGHT_TAGS, echo,
     tag::{self, Match},
 };
 
@@ -29,6 +29,8 @@ pub(super) enum Item {
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Rules {
     pub tags: Tags,
+    /// The functions whose call, written as text, counts as a tag.
+    pub functions: &'static [&'static str],
     /// The number of passages that markers may cite, if markers were asked for.
     pub citable: Option<usize>,
     /// Whether "16 weeks[1]." is a citation. Where the prompt has indexes, it is one more of those.
@@ -53,7 +55,7 @@ pub(super) struct Scanner {
     rules: Rules,
     held: Piece,
     mode: Mode,
-    behind: Behind,
+    behind: Lookbehind,
     scratchpad: Scratchpad,
     /// Whether the text is a ReAct agent's answer, inside its JSON string.
     in_string: bool,
@@ -93,6 +95,11 @@ enum Step {
     Wait,
     Advance(usize, Option<Mark>),
     Tag(tag::Tag),
+    /// A passage's label, which stands for the marker with its number.
+    Label {
+        len: usize,
+        number: usize,
+    },
 }
 
 impl Scanner {
@@ -163,9 +170,20 @@ impl Scanner {
     pub(super) fn close_open_tag(&mut self) {
         if self.open_query().is_some() && !self.awaits_lookahead() {
             self.held.text.push(']');
-        } else if self.mode == Mode::Prose && tag::is_stub(&self.held.text) {
+        } else if self.holds_stub() {
             self.held = Piece::default();
         }
+    }
+
+    fn holds_stub(&self) -> bool {
+        let text = &self.held.text;
+        let is_label = self.rules.citable.is_some() && echo::is_open_label(text);
+        (self.mode == Mode::Prose && (tag::is_stub(text) || is_label))
+            || (self.may_call() && echo::is_open_call(text, self.rules.functions))
+    }
+
+    fn may_call(&self) -> bool {
+        !self.rules.functions.is_empty() && (self.mode == Mode::Prose || self.mode == Mode::Json(Json::default()))
     }
 
     /// Discards the prose that it has not decided yet.
@@ -232,14 +250,23 @@ impl Scanner {
     fn scan(&mut self, ended: bool) -> Option<Item> {
         let mut at = 0;
         while let Some(c) = self.held.text[at..].chars().next() {
-            let (len, mark) = match self.step(at, c, ended) {
+            let step = self.step(at, c, ended);
+            // What looked like the start of JSON was a call.
+            if matches!(step, Step::Tag(_)) && self.mode == Mode::Json(Json::default()) {
+                self.mode = Mode::Prose;
+            }
+            let (len, mark) = match step {
                 Step::Advance(len, mark) => (len, mark),
                 Step::Tag(tag) if self.rules.tags == Tags::Drop => (tag.len, Some(Mark::Dropped)),
                 Step::Tag(tag) if at == 0 => {
                     self.held.take_front(tag.len);
                     return Some(Item::Tag { query: tag.query });
                 }
-                Step::Tag(_) | Step::Wait => break,
+                Step::Label { len, number } if at == 0 => {
+                    self.held.replace_front(len, format!("[{number}]"));
+                    continue;
+                }
+                Step::Tag(_) | Step::Label { .. } | Step::Wait => break,
             };
             if let Some(mark) = mark {
                 self.held.mark(at..at + len, mark);
@@ -252,7 +279,8 @@ impl Scanner {
     }
 
     fn step(&mut self, at: usize, c: char, ended: bool) -> Step {
-        if let Some(step) = self.data(at, c, ended) {
+        let echo = matches!(c, '[' | '{' | '<').then(|| self.echo(&self.held.text[at..], ended)).flatten();
+        if let Some(step) = echo.or_else(|| self.data(at, c, ended)) {
             return step;
         }
         let rest = &self.held.text[at..];
@@ -287,6 +315,19 @@ impl Scanner {
         Step::Advance(len, (before != Mode::Prose || self.mode != Mode::Prose).then_some(Mark::Code))
     }
 
+    /// The step at a call or a label that the model has copied from its prompt.
+    fn echo(&self, rest: &str, ended: bool) -> Option<Step> {
+        let Rules { functions, citable, tag_bytes, .. } = self.rules;
+        let call = if self.may_call() { echo::call(rest, functions, tag_bytes) } else { Match::No };
+        let citable = citable.filter(|_| self.mode == Mode::Prose);
+        match (call, citable.map_or(Match::No, |_| echo::label(rest, tag_bytes))) {
+            (Match::Yes(tag), _) => Some(Step::Tag(tag)),
+            (_, Match::Yes((len, number))) if (1..=citable?).contains(&number) => Some(Step::Label { len, number }),
+            (Match::Maybe, _) | (_, Match::Maybe) if !ended => Some(Step::Wait),
+            _ => None,
+        }
+    }
+
     /// The step in JSON, and at an escape or the end of a ReAct agent's string.
     fn data(&mut self, at: usize, c: char, ended: bool) -> Option<Step> {
         let (rest, mut len) = (&self.held.text[at..], c.len_utf8());
@@ -308,7 +349,7 @@ impl Scanner {
             // The scratchpad began in words of the model's own, and was taken for prose. Its last sentence ends here.
             _ if self.rules.is_react && !self.in_string => {
                 self.scratchpad.find_answer(&rest[..len]).filter(|&(_, is_string)| is_string)?;
-                (self.mode, self.in_string, self.behind) = (Mode::Prose, true, Behind::default());
+                (self.mode, self.in_string, self.behind) = (Mode::Prose, true, Lookbehind::default());
                 return Some(Step::Advance(len, Some(Mark::LineBreak)));
             }
             _ => return None,

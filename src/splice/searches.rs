@@ -1,28 +1,16 @@
 //! Keeps track of a turn's searches: the one under way, and those made.
 
-use std::{collections::BTreeSet, sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use crate::{
     config::Trigger,
     prompt::Numbering,
+    report::{Degraded, Found, Progress, Retrieval, milliseconds},
     text::fold,
-    wire::{Assessment, Considered, Degraded, Progress, Retrieval, Source, milliseconds},
 };
 
-/// False alarms cost no leg, so they need a cap of their own.
+/// The most searches in a turn. One that finds nothing new starts no leg, so `max_splices` does not bound them.
 const MAX_SEARCHES: usize = 64;
-
-/// The result of a search. A failed one has no passages and names `retrieval` as degraded.
-#[derive(Debug, Default)]
-pub(crate) struct Found {
-    pub sources: Vec<Source>,
-    pub assessment: Assessment,
-    /// The knowledge bases and sources that were searched.
-    pub searched: Vec<String>,
-    pub candidates: Arc<[Considered]>,
-    pub degraded: BTreeSet<Degraded>,
-    pub took: Duration,
-}
 
 /// A search that is back, with its passages numbered.
 #[derive(Debug)]
@@ -39,7 +27,7 @@ impl Results {
         self.found.degraded.contains(&Degraded::Retrieval)
     }
 
-    /// `spliced` says that the next leg reads its passages, in place of the `withheld` draft if there is one.
+    /// `spliced` says that the next leg reads its passages, in place of the `withheld` text if there is any.
     pub(super) fn report(&self, spliced: bool, withheld: &str, numbering: &Numbering) -> (Retrieval, Progress) {
         let Self { trigger, query, passages, found } = self;
         let (ms, knowledge) = (milliseconds(found.took), found.searched.clone());

@@ -5,8 +5,8 @@ use std::fmt::Write;
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
 use crate::{
+    report::Source,
     text::{SOURCE_LIST_HEADING, single_line},
-    wire::Source,
 };
 
 const LINK_BREAKERS: &AsciiSet = &CONTROLS.add(b' ').add(b'(').add(b')').add(b'<').add(b'>').add(b'"').add(b'\\');

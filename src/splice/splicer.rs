@@ -1,4 +1,4 @@
-//! The state machine of one turn. Its parts keep their own state, and only this file sets them going.
+//! The state machine of one turn. Its parts keep their own state, and this file coordinates them.
 
 use std::{
     iter::once,
@@ -10,10 +10,10 @@ use serde_json::Value;
 use super::{
     allowance::Allowance,
     alternatives::Alternatives,
-    answer::{Answer, Arrival, Setting, Signal},
+    answer::{Answer, Arrival, Signal, TurnContext},
     backlog::Backlog,
     calls::Calls,
-    editor::{Action, Editor, Fate, Means},
+    editor::{Action, Capabilities, Editor, Fate},
     ending::{self, Closed},
     history,
     hold::Boundary,
@@ -24,22 +24,21 @@ use super::{
     reasoning::Reasoning,
     restate::Overlap,
     scan::Scanner,
-    searches::{Found, Results, Searches},
+    searches::{Results, Searches},
+    sentences::Reported,
 };
 use crate::{
     config::{CitationStyle, Grounding, Trigger},
     grounding::{Detectors, Ruling},
     prompt::{Conversation, Function, Round, Tools, is_placeholder},
     query::Question,
-    wire::{
-        ApiError, Citation, Coverage, Degraded, Delta, Ending, Entailment, Extras, Outcome, Output, Progress, Report,
-        Token,
-    },
+    report::{Citation, Coverage, Degraded, Entailment, Found, Outcome, Progress, Report, Verdict},
+    wire::{ApiError, Delta, Ending, Extras, Output, Token},
 };
 
 /// How long a closed tag in an unusual spelling waits to see whether it is a link.
 const LOOKAHEAD: Duration = Duration::from_millis(250);
-/// How long a checked sentence that looks complete waits for the word that would prove it.
+/// How long a checked sentence that looks complete waits for the next word, which would confirm its end.
 const SILENCE: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]
@@ -56,7 +55,7 @@ pub(crate) struct Splicer {
     searches: Searches,
     calls: Calls,
     reasoning: Reasoning,
-    /// The last search for the held sentence, until it is known what its passages are good for.
+    /// The last search for the held sentence, until the check shows whether its passages are kept.
     on_trial: Option<Results>,
     /// An opening tag's query and result, while it is not known whether the model writes on without them.
     spare: Option<(String, Found)>,
@@ -64,6 +63,7 @@ pub(crate) struct Splicer {
     phase: Phase,
     held_since: Option<Instant>,
     outbox: Outbox,
+    reported: Reported,
     report: Report,
 }
 
@@ -114,6 +114,7 @@ impl Splicer {
             phase: Phase::Opening,
             held_since: None,
             outbox: Outbox::new(plan.client_logprobs),
+            reported: Reported::default(),
             report: Report::default(),
             plan,
         };
@@ -185,7 +186,7 @@ impl Splicer {
         self.plan.give_up_tools();
         self.report.degraded.insert(Degraded::Tools);
         if self.conversation.offers_tools() {
-            self.conversation.forget_lesson();
+            self.conversation.forget_search_instruction();
             self.teach();
             self.prepare_leg();
         }
@@ -214,7 +215,7 @@ impl Splicer {
         !self.is_deciding() && !matches!(self.phase, Phase::Done | Phase::Finished)
     }
 
-    /// Whatever is left of a chunk when this grows belongs to a leg that has been replaced.
+    /// The splices so far. When this grows, the rest of the current chunk belongs to a replaced leg.
     pub(crate) fn splices(&self) -> usize {
         self.allowance.splices()
     }
@@ -238,13 +239,13 @@ impl Splicer {
         self.drop_spare();
         let (mut lists, mut endings) = (Vec::new(), Vec::new());
         for (choice, answer) in once(&mut self.answer).chain(self.alternatives.answers_mut()).enumerate() {
-            let Closed { ending, sentences, list: text } =
+            let Closed { ending, sentences, markers, list: text } =
                 ending::close(answer, self.conversation.numbering().sources());
             if self.plan.profile.citations == CitationStyle::List && !text.is_empty() {
                 lists.push(Output::Delta { choice, text, logprobs: Vec::new(), extras: Extras::default() });
             }
             if choice == 0 {
-                self.report.sentences = sentences;
+                (self.report.sentences, self.report.markers) = (sentences, markers);
             }
             endings.push(ending);
         }
@@ -342,8 +343,8 @@ impl Splicer {
             self.give_up();
         } else if self.awaits_next_sentence() && !scanner.awaits_lookahead() {
             self.answer.flush_sentence(Boundary::End);
-        } else if self.answer.draft_bytes() > 0 && scanner.is_holding() && !scanner.awaits_lookahead() {
-            // It is the sentence's time that is up. A tag that has only just opened gets its own.
+        } else if self.answer.pending_bytes() > 0 && scanner.is_holding() && !scanner.awaits_lookahead() {
+            // Only the sentence has timed out. A tag that has just opened gets a time-out of its own.
             self.answer.flush_sentence(Boundary::Pause);
         } else {
             self.flush(Boundary::Pause);
@@ -377,12 +378,12 @@ impl Splicer {
     }
 
     /// Lends out the answer together with what its stages need to know.
-    fn stages(&mut self) -> (&mut Answer, Setting<'_>) {
-        let mut setting = Setting::unwatched(&self.plan, self.editor.mode(), &self.conversation);
+    fn stages(&mut self) -> (&mut Answer, TurnContext<'_>) {
+        let mut turn = TurnContext::unwatched(&self.plan, self.editor.mode(), &self.conversation);
         if self.allowance.can_splice() && !self.answer.calls_tool {
-            (setting.triggers, setting.score_every) = self.logprobs.triggers(&self.detectors, &self.plan);
+            (turn.triggers, turn.score_every) = self.logprobs.triggers(&self.detectors, &self.plan);
         }
-        (&mut self.answer, setting)
+        (&mut self.answer, turn)
     }
 
     /// Takes a delta of plain words round the stages, if nothing is watched.
@@ -390,14 +391,14 @@ impl Splicer {
         let Delta { tokens, finish, extras, .. } = delta;
         let is_text = tokens.is_empty() && finish.is_none() && extras.delta.is_empty() && extras.choice.is_empty();
         is_text && self.editor.mode() == Grounding::Off && self.plan.choices == 1 && self.backlog.is_empty() && {
-            let (answer, setting) = self.stages();
-            !setting.triggers.any() && answer.say_directly(&delta.text)
+            let (answer, turn) = self.stages();
+            !turn.triggers.any() && answer.say_directly(&delta.text)
         }
     }
 
     fn relay_alternative(&mut self, now: Instant, delta: Delta) {
-        let setting = Setting::unwatched(&self.plan, self.editor.mode(), &self.conversation);
-        if let Some(has_moved) = self.alternatives.relay(delta, &setting, &mut self.editor, &mut self.outbox) {
+        let turn = TurnContext::unwatched(&self.plan, self.editor.mode(), &self.conversation);
+        if let Some(has_moved) = self.alternatives.relay(delta, &turn, &mut self.editor, &mut self.outbox) {
             if self.leg_is_finished() {
                 self.phase = Phase::Done;
             }
@@ -459,15 +460,15 @@ impl Splicer {
                 continue;
             }
             let has_spare = self.spare.is_some();
-            let (answer, setting) = self.stages();
-            match answer.advance(&setting) {
+            let (answer, turn) = self.stages();
+            match answer.advance(&turn) {
                 _ if answer.hit_stop() => return self.finish_early("stop"),
                 Some(signal) => self.act_on(signal),
-                // The model has stopped to wait for its results after all.
+                // The model ended its leg after the opening tag, so it needs the tag's results.
                 None if has_spare && answer.ending.is_some() && !answer.has_begun() && !answer.calls_tool => {
                     self.spare.take().into_iter().for_each(|(query, found)| self.answer_tag(query, found))
                 }
-                None if answer.draft_bytes() == 0 && answer.ending.is_some() => return self.end_leg(),
+                None if answer.pending_bytes() == 0 && answer.ending.is_some() => return self.end_leg(),
                 None => return self.prefetch(),
             }
         }
@@ -487,8 +488,8 @@ impl Splicer {
     }
 
     fn finish(&mut self) {
-        let (answer, setting) = self.stages();
-        answer.finish(&setting);
+        let (answer, turn) = self.stages();
+        answer.finish(&turn);
         if self.leg_is_finished() {
             self.phase = Phase::Done;
         }
@@ -501,21 +502,21 @@ impl Splicer {
                 self.follow_tag(&query);
             }
             Signal::Score { before, block } => self.outbox.push(Event::Score { before, block }),
-            Signal::Sentence(draft) => {
-                if let Some(value) = draft.finding.weakest {
-                    self.outbox.report(Progress::Judged { value });
+            Signal::Sentence(pending) => {
+                if let Some(value) = pending.finding.weakest {
+                    self.outbox.report(Progress::Measured { value });
                 }
                 // A tool call's deltas are not held, so the text before them cannot be either.
-                self.editor.open(draft, &self.conversation, !self.answer.calls_tool);
+                self.editor.open(pending, &self.conversation, !self.answer.calls_tool);
             }
         }
     }
 
     /// Has all that is held decided at the next advance, with no search and no rewrite.
     fn flush(&mut self, boundary: Boundary) {
-        let setting = Setting::unwatched(&self.plan, self.editor.mode(), &self.conversation);
-        self.alternatives.flush(&setting, boundary, &mut self.editor, &mut self.outbox);
-        self.answer.flush(&setting, boundary);
+        let turn = TurnContext::unwatched(&self.plan, self.editor.mode(), &self.conversation);
+        self.alternatives.flush(&turn, boundary, &mut self.editor, &mut self.outbox);
+        self.answer.flush(&turn, boundary);
     }
 
     fn finish_early(&mut self, reason: &str) {
@@ -524,13 +525,16 @@ impl Splicer {
             self.outbox.push(Event::EndLeg);
         }
         self.answer.ending = Some(Ending { reason: reason.into(), ..Ending::default() });
-        let (answer, setting) = self.stages();
-        answer.finish(&setting);
+        let (answer, turn) = self.stages();
+        answer.finish(&turn);
         self.phase = Phase::Done;
     }
 
     fn send(&mut self, now: Instant, extras: Extras) {
         let has_moved = self.outbox.send_text(0, &mut self.answer, extras);
+        if self.plan.reports_sentences {
+            self.reported.news(&mut self.answer).into_iter().for_each(|news| self.outbox.report(news));
+        }
         let has_own_clock =
             self.answer.is_restating() || self.answer.scanner.awaits_lookahead() || self.awaits_next_sentence();
         self.settle(now, has_moved || has_own_clock);
@@ -564,18 +568,26 @@ impl Splicer {
     /// `None` while the verifier is waited for.
     fn next_action(&mut self) -> Option<Action> {
         let has_room = self.conversation.numbering().len() < self.plan.profile.max_passages;
-        let means = Means {
+        let capabilities = Capabilities {
             can_splice: self.allowance.can_splice() && !self.answer.calls_tool,
             can_search: has_room
                 && !self.searches.are_used_up()
                 && !self.report.degraded.contains(&Degraded::Retrieval),
             is_before_tag: self.answer.has_tag(),
         };
-        self.editor.decide(&self.conversation, means)
+        self.editor.decide(&self.conversation, capabilities)
     }
 
     fn carry_out(&mut self, action: Action) {
         let passages = self.end_trial(&action);
+        let verdict = match &action {
+            Action::Rewrite(quote) => Some(if quote.is_some() { Verdict::Contradicted } else { Verdict::Unsupported }),
+            Action::Settle(Fate::Send { ruling, .. } | Fate::Drop(ruling)) => Some(ruling.verdict()),
+            Action::Search(..) | Action::Settle(_) => None,
+        };
+        if let Some(verdict) = verdict.filter(|_| self.editor.mode() != Grounding::Off) {
+            self.outbox.push(Event::Checked(verdict));
+        }
         match action {
             Action::Search(trigger, query) => {
                 self.search(trigger, query);
@@ -620,9 +632,9 @@ impl Splicer {
     }
 
     fn tell_withheld(&mut self, ruling: &Ruling) {
-        let text = self.answer.sentence.draft().unwrap_or_default().trim().into();
+        let text = self.answer.sentence.pending().unwrap_or_default().trim().into();
         let quote = ruling.quotes().first().map(|quote| quote.text.clone());
-        self.outbox.report(Progress::Withheld { text, verdict: ruling.verdict(), quote });
+        self.report_in_place(Progress::Withheld { text, verdict: ruling.verdict(), quote });
     }
 }
 
@@ -676,6 +688,7 @@ impl Splicer {
         self.outbox.push(Event::EndLeg);
         self.phase = Phase::FollowingTag(query.clone());
         if !self.search(Trigger::Tag, query.clone()) {
+            self.allowance.note_repeated_tag(self.answer.said());
             self.take_result(Trigger::Tag, query, Found::default());
         }
     }
@@ -683,10 +696,11 @@ impl Splicer {
     /// Whether the model has good passages and has done nothing with them yet, in a mode that checks what it says.
     fn is_at_opening(&self) -> bool {
         let is_fresh = self.report.retrievals.len() == 1 && !self.answer.has_begun();
-        is_fresh && self.editor.mode().mends() && self.conversation.has_good_match()
+        is_fresh && self.editor.mode().repairs() && self.conversation.has_good_match()
     }
 
-    /// A small model often opens with a tag for what it has been given, and then answers. Its leg is kept.
+    /// Handles a tag at the start of the answer. The leg is kept, since a small model often asks for passages that it
+    /// already has, and then answers.
     fn weigh_opening_tag(&mut self, query: String, found: Found) {
         if found.sources.is_empty() || found.assessment.is_weak {
             self.answer.pass_over_tag();
@@ -696,7 +710,7 @@ impl Splicer {
         }
     }
 
-    /// The model's first fact shows whether it could do without its tag's results. True if it gets them after all.
+    /// Decides by the model's first fact whether it needs the opening tag's results. True if it is given them.
     fn answers_spare(&mut self) -> bool {
         match self.editor.held_ruling().filter(|_| self.spare.is_some()) {
             None | Some(Ruling::NoFact) => false,
@@ -748,8 +762,8 @@ impl Splicer {
             return;
         }
         let is_at_opening = self.is_at_opening();
-        let (answer, setting) = self.stages();
-        let doubted = || answer.sentence.likely_query(&answer.context(&setting)).map(|query| (query, true));
+        let (answer, turn) = self.stages();
+        let doubted = || answer.sentence.likely_query(&answer.context(&turn)).map(|query| (query, true));
         let likely = answer.scanner.open_query().map(|query| (query, is_at_opening)).or_else(doubted);
         if let Some((query, is_doubt)) = likely.filter(|(query, _)| self.searches.prefetch(query)) {
             self.outbox.push(Event::Prefetch(self.lookups().more(query, is_doubt)));
@@ -797,9 +811,17 @@ impl Splicer {
     }
 
     fn report_search(&mut self, results: &Results, spliced: bool) {
-        let withheld = self.answer.sentence.draft().filter(|_| spliced).unwrap_or_default();
+        let withheld = self.answer.sentence.pending().filter(|_| spliced).unwrap_or_default();
         let (retrieval, progress) = results.report(spliced, withheld, self.conversation.numbering());
         self.report.retrievals.push(retrieval);
+        self.report_in_place(progress);
+    }
+
+    /// Reports after the text that has been released so far, so that a client can tell where it happened.
+    fn report_in_place(&mut self, progress: Progress) {
+        if self.outbox.send_text(0, &mut self.answer, Extras::default()) {
+            self.held_since = None;
+        }
         self.outbox.report(progress);
     }
 
@@ -827,13 +849,14 @@ impl Splicer {
             return self.finish_early("length");
         }
         let is_last = !self.allowance.can_splice();
-        let has_asked = (round.tag.is_some() || !round.calls.is_empty()) && self.answer.sentence.draft().is_none();
+        let has_asked = (round.tag.is_some() || !round.calls.is_empty()) && self.answer.sentence.pending().is_none();
         let is_in_vain = has_asked && round.passages.is_empty() && self.conversation.has_good_match();
         self.conversation.add_round(Round { answer_len, is_last, reasoning: self.reasoning.end_leg(), ..round });
-        // A model that has done nothing but ask may ask once more, and dropping that would leave no answer. Told that
-        // there is nothing new, it denies the passages that it has. And not every server heeds `tool_choice: "none"`.
+        // The search instruction stays for a model that has only asked so far: it may ask once more, and dropping that
+        // would leave no answer. Told that there is nothing new, it denies the passages that it has. And not every
+        // server heeds `tool_choice: "none"`.
         if ((is_last || is_in_vain) && answer_len == 0) || (is_last && self.conversation.offers_tools()) {
-            self.conversation.forget_lesson();
+            self.conversation.forget_search_instruction();
         }
         self.answer.start_leg();
         self.held_since = None;
@@ -854,7 +877,7 @@ impl Splicer {
         self.alternatives.scan_by(rules);
         // After a call the model starts a new message, and a prefill is only the part of the answer since then.
         let has_called = self.conversation.said_before_calls().is_some();
-        self.answer.expect(if has_called { Overlap::Any } else { self.plan.overlap });
+        self.answer.expect(if has_called { Overlap::AfterInstruction } else { self.plan.overlap });
         self.answer.hold_announcement(self.conversation.offers_tools() && self.answer.transcript.lead().is_empty());
     }
 

@@ -12,7 +12,7 @@ use crate::{
     text::{ends_sentence, sentences, words},
 };
 
-/// More of a preamble than this goes out, since it states no fact.
+/// The most of a preamble that is held. A longer one goes out, since it states no fact.
 const MAX_PREAMBLE_BYTES: usize = 4096;
 /// A line such as "Sources: [1]" cites for the sentences before it.
 const LABEL_WORDS: usize = 2;
@@ -108,7 +108,7 @@ impl Transcript {
     pub(super) fn leave_out(&mut self, mut sentence: Piece) {
         let is_code = |(piece, _): &(Piece, _)| piece.marks.iter().any(|(_, mark)| *mark == Mark::Code);
         if !self.preamble.iter().flatten().any(is_code) {
-            // That the model does not know stays true, and the reader should hear it before any aside.
+            // An admission of not knowing is kept, since it stays true and should come before any aside.
             self.preamble.iter_mut().for_each(|held| held.retain(|(_, ruling)| *ruling == Ruling::Admission));
         }
         self.has_left_out = true;

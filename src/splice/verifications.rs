@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use crate::{
     grounding::Check,
-    wire::{Degraded, Pair},
+    report::{Degraded, Pair},
 };
 
 /// The sentences that have gone out and may still wait for the verifier.
@@ -13,7 +13,7 @@ const MAX_LATE: usize = 64;
 #[derive(Debug, Default)]
 pub(super) struct Verifications {
     is_available: bool,
-    /// The held sentence's, which goes first.
+    /// The held sentence's question, which goes first.
     urgent: Option<Pair>,
     /// Each with its sentence's place in the ledger.
     late: VecDeque<(usize, Check)>,
@@ -80,7 +80,7 @@ impl Verifications {
         self.under_way.take()
     }
 
-    /// No stream should wait out the budget twice.
+    /// Stops asking the verifier after a failure, so that a stream waits out its time budget at most once.
     pub(super) fn fail(&mut self, degraded: Degraded) {
         self.degraded = Some(degraded);
         self.stop();

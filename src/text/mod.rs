@@ -1,6 +1,8 @@
 //! Words and sentences, for the triggers and the search alike.
 
+pub(crate) mod echo;
 mod folded;
+mod scripts;
 mod sentences;
 mod stop_words;
 pub(crate) mod tag;
@@ -10,34 +12,16 @@ mod tokens;
 mod words;
 
 pub(crate) use folded::FoldedText;
+pub(crate) use scripts::{is_kana, is_unspaced, is_wide_punctuation, script};
 pub(crate) use sentences::{ends_sentence, sentence_end, sentences};
 pub(crate) use stop_words::is_stop_word;
 pub(crate) use terms::{Kind, Term, of_kind, terms};
 pub(crate) use thoughts::{THOUGHT_TAGS, lone_closer, without_thoughts};
-pub(crate) use tokens::{estimate_tokens, most_tokens};
+pub(crate) use tokens::{encoder_tokens, estimate_tokens, most_tokens};
 pub(crate) use words::{Word, fold, words};
 
 /// Opens the list of sources that the proxy may add to an answer.
 pub(crate) const SOURCE_LIST_HEADING: &str = "\n\n**Sources**\n";
-
-/// Whether `c` belongs to a script that puts no spaces between words: Chinese or Japanese.
-pub(crate) fn is_unspaced(c: char) -> bool {
-    let is_han = || matches!(c, '々' | '\u{3400}'..='\u{9FFF}' | '\u{F900}'..='\u{FAFF}' | '\u{20000}'..='\u{323AF}');
-    !c.is_ascii() && (is_kana(c) || is_han())
-}
-
-pub(crate) fn is_kana(c: char) -> bool {
-    matches!(c, '\u{3041}'..='\u{30FA}' | '\u{30FC}'..='\u{30FF}' | '\u{FF66}'..='\u{FF9F}')
-}
-
-pub(crate) fn is_hangul(c: char) -> bool {
-    matches!(c, '\u{AC00}'..='\u{D7A3}')
-}
-
-/// Whether `c` is full-width punctuation, which carries its own spacing.
-pub(crate) fn is_wide_punctuation(c: char) -> bool {
-    matches!(c, '\u{3001}'..='\u{303F}' | '\u{FF01}'..='\u{FF65}') && !c.is_alphanumeric()
-}
 
 /// A title as a mention would spell it: folded words, without a trailing aside such as "(film)".
 pub(crate) fn title_key(title: &str) -> String {
@@ -47,7 +31,12 @@ pub(crate) fn title_key(title: &str) -> String {
 
 /// Whether `word` is in a list of words separated by spaces.
 pub(crate) fn is_listed(list: &str, word: &str) -> bool {
-    list.split_whitespace().any(|listed| listed == word)
+    place_in(list, word).is_some()
+}
+
+/// How many words come before `word` in such a list. Most words are in no list, and a substring search shows that quickly.
+pub(crate) fn place_in(list: &str, word: &str) -> Option<usize> {
+    list.contains(word).then(|| list.split_ascii_whitespace().position(|listed| listed == word))?
 }
 
 /// Joins all runs of whitespace into single spaces.

@@ -18,6 +18,25 @@ pub(crate) fn most_tokens(text: &str) -> usize {
     text.chars().map(tenths).sum::<usize>().div_ceil(10)
 }
 
+/// The likely count for an embedder, whose small vocabulary has short words whole and gives each sign a token.
+pub(crate) fn encoder_tokens(text: &str) -> f32 {
+    let mut letters = 0;
+    let hundredths = |c: char| {
+        letters = if c.is_alphanumeric() && !super::is_unspaced(c) { letters + 1 } else { 0 };
+        match (c, letters) {
+            _ if c.is_whitespace() => 0,
+            (_, 0) if c.is_alphanumeric() => 70,
+            (_, 0 | 1) => 100,
+            ('0'..='9' | 'A'..='Z', _) => 35,
+            ('a'..='z', ..=5) => 2,
+            ('a'..='z', _) => 17,
+            _ if c.len_utf8() == 2 => 17,
+            _ => 40,
+        }
+    };
+    text.chars().map(hundredths).sum::<usize>() as f32 / 100.0
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -40,6 +40,11 @@ pub(crate) fn words(text: &str) -> impl Iterator<Item = Word<'_>> {
             let inside_number = matches!(c, '.' | ',')
                 && last.is_ascii_digit()
                 && text[at + 1..].starts_with(|next: char| next.is_ascii_digit());
+            // "10⁶" is not 106 and "pounds¹" has a footnote, but "m²" is one word.
+            let is_raised = |c: char| matches!(c, '¹' | '²' | '³' | '⁰' | '⁴'..='⁹');
+            if is_raised(c) && !is_raised(last) && (last.is_ascii_digit() || end - start > 2) {
+                break;
+            }
             if !(inside_number || (c.is_alphanumeric() && !is_unspaced(c)) || (!c.is_ascii() && is_combining_mark(c))) {
                 break;
             }
@@ -75,6 +80,12 @@ mod tests {
     fn numbers_stay_whole_and_han_characters_stand_alone() {
         let found: Vec<_> = words("Pi is 3.14, or 1,000-odd. 假期16周").map(|word| word.text).collect();
         assert_eq!(found, ["Pi", "is", "3.14", "or", "1,000", "odd", "假", "期", "16", "周"]);
+    }
+
+    #[test]
+    fn a_raised_digit_is_no_part_of_a_number_or_a_long_word() {
+        let found: Vec<_> = words("10⁶ m² pounds¹ 2½").map(|word| word.text).collect();
+        assert_eq!(found, ["10", "⁶", "m²", "pounds", "¹", "2½"]);
     }
 
     #[test]

@@ -1,6 +1,10 @@
 //! The upstream requests of one turn: the one being read, and what all of them have cost.
 
-use std::{collections::BTreeSet, future::pending, time::Duration};
+use std::{
+    collections::BTreeSet,
+    future::pending,
+    time::{Duration, SystemTime},
+};
 
 use futures::{FutureExt, future::BoxFuture};
 use hyper::HeaderMap;
@@ -8,8 +12,9 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use crate::{
+    telemetry::Span,
     text::estimate_tokens,
-    upstream::{Frame, Leg},
+    upstream::{Failure, Frame, Leg},
     wire::{ApiError, Chunk, Object, Usage, message},
 };
 
@@ -27,8 +32,8 @@ pub(super) enum Read {
     },
     Done,
     /// Before the leg's first token, so it can be sent again without repeating anything.
-    FailedEarly(ApiError),
-    Failed(ApiError),
+    FailedEarly(Failure),
+    Failed(Failure),
 }
 
 #[derive(Default)]
@@ -51,8 +56,11 @@ pub(super) struct Totals {
 
 struct Open {
     connection: Connection,
-    /// Kept to estimate the prompt if the upstream never reports usage.
-    body: Object,
+    span: Span,
+    /// When the model stopped, or was stopped. Its usage may come later.
+    ended: Option<SystemTime>,
+    /// For when the upstream never reports usage.
+    prompt_tokens: usize,
     unfinished_choices: BTreeSet<usize>,
     /// Whether the core has ended the leg, so that it is read for its usage only.
     retired: bool,
@@ -66,7 +74,7 @@ struct Open {
 }
 
 enum Connection {
-    Opening(BoxFuture<'static, Result<Leg, ApiError>>),
+    Opening(BoxFuture<'static, Result<Leg, Failure>>),
     Reading(Box<Leg>),
     Closed,
 }
@@ -79,10 +87,11 @@ impl Legs {
     /// Starts a leg after `delay`. It replaces the current one if that failed early.
     pub(super) fn open(
         &mut self,
-        body: Object,
+        body: &Object,
         choices: usize,
         delay: Duration,
-        opening: impl Future<Output = Result<Leg, ApiError>> + Send + 'static,
+        span: Span,
+        opening: impl Future<Output = Result<Leg, Failure>> + Send + 'static,
     ) {
         if let Some(mut old) = self.current.take().filter(|old| old.retired) {
             old.cancel_unless_finished();
@@ -96,7 +105,9 @@ impl Legs {
         };
         self.current = Some(Open {
             connection: Connection::Opening(opening.boxed()),
-            body,
+            span,
+            ended: None,
+            prompt_tokens: prompt_tokens(body),
             unfinished_choices: (0..choices).collect(),
             retired: false,
             has_content: false,
@@ -109,7 +120,9 @@ impl Legs {
     }
 
     pub(super) fn retire(&mut self) {
-        self.current.iter_mut().for_each(|leg| leg.retired = true);
+        self.current
+            .iter_mut()
+            .for_each(|leg| (leg.retired, leg.ended) = (true, leg.ended.or(Some(SystemTime::now()))));
         self.paused_at.get_or_insert_with(Instant::now);
     }
 
@@ -136,7 +149,10 @@ impl Legs {
             let opened = opening.await;
             leg.connection = Connection::Closed;
             match opened {
-                Err(error) => return Read::FailedEarly(error),
+                Err(failure) => {
+                    leg.span.fail(&failure.error);
+                    return Read::FailedEarly(failure);
+                }
                 Ok(reading) => {
                     let headers = (!std::mem::replace(&mut self.accepted, true)).then(|| reading.headers());
                     leg.connection = Connection::Reading(reading.into());
@@ -150,7 +166,7 @@ impl Legs {
             leg.drain().await;
             return pending().await;
         }
-        let error = match leg.read().await {
+        let failure = match leg.read().await {
             Ok(Frame::Chunk(chunk)) => {
                 if leg.has_content {
                     self.pause += self.paused_at.take().map_or(Duration::ZERO, |since| since.elapsed());
@@ -158,10 +174,13 @@ impl Legs {
                 return Read::Chunk { bytes: chunk.payload_bytes(), chunk };
             }
             Ok(Frame::Done) => return Read::Done,
-            Ok(Frame::Closed) => ApiError::upstream("the upstream closed the stream before finishing the answer"),
-            Err(error) => error,
+            Ok(Frame::Closed) => {
+                ApiError::upstream("the upstream closed the stream before finishing the answer").into()
+            }
+            Err(failure) => failure,
         };
-        if leg.has_content { Read::Failed(error) } else { Read::FailedEarly(error) }
+        leg.span.fail(&failure.error);
+        if leg.has_content { Read::Failed(failure) } else { Read::FailedEarly(failure) }
     }
 
     pub(super) async fn close(mut self) -> Totals {
@@ -171,7 +190,12 @@ impl Legs {
         let mut totals = Totals { legs, usage: Usage::default(), pause: self.pause, late_envelope: Object::new() };
         for mut leg in self.earlier {
             let _ = timeout_at(deadline, leg.drain()).await;
-            totals.usage.add_leg(leg.usage, || (prompt_tokens(&leg.body), leg.estimated_tokens));
+            let count = |name: &str| leg.usage.as_ref()?.get(name)?.as_u64();
+            if let Some((prompt, completion)) = count("prompt_tokens").zip(count("completion_tokens")) {
+                leg.span.set_usage(prompt, completion);
+            }
+            leg.span.end_at(leg.ended.unwrap_or_else(SystemTime::now));
+            totals.usage.add_leg(leg.usage, || (leg.prompt_tokens, leg.estimated_tokens));
             totals.late_envelope = leg.late_envelope;
         }
         totals
@@ -200,7 +224,7 @@ impl Open {
         }
     }
 
-    async fn read(&mut self) -> Result<Frame, ApiError> {
+    async fn read(&mut self) -> Result<Frame, Failure> {
         let Connection::Reading(reading) = &mut self.connection else { return Ok(Frame::Closed) };
         let mut frame = reading.next().await;
         match &mut frame {
@@ -213,6 +237,7 @@ impl Open {
                     self.estimated_tokens += delta.token_count();
                     if delta.finish.is_some() {
                         self.unfinished_choices.remove(&delta.choice);
+                        self.ended = Some(SystemTime::now());
                     }
                 }
             }
@@ -231,5 +256,8 @@ impl Open {
 fn prompt_tokens(body: &Object) -> usize {
     let messages = body.get("messages").and_then(Value::as_array).into_iter().flatten();
     let tools = body.get("tools").map_or(0, |tools| estimate_tokens(&tools.to_string()));
-    tools + messages.map(|turn| estimate_tokens(&message::text(turn)) + TOKENS_PER_MESSAGE).sum::<usize>()
+    tools
+        + messages
+            .map(|turn| message::texts(turn).map(estimate_tokens).sum::<usize>() + TOKENS_PER_MESSAGE)
+            .sum::<usize>()
 }

@@ -7,7 +7,7 @@ mod legs;
 mod refine;
 mod requests;
 
-use std::{collections::VecDeque, future::pending, sync::Arc, time::Duration};
+use std::{collections::VecDeque, future::pending, pin::Pin, sync::Arc, time::Duration};
 
 use futures::{
     FutureExt, StreamExt, TryFutureExt,
@@ -16,19 +16,23 @@ use futures::{
 };
 use legs::{Legs, Read};
 use requests::Requests;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, Sleep, sleep};
 use tracing::Instrument;
 
 use crate::{
-    health::lock,
+    index::Access,
     inspector::{Recording, Trace},
+    links::Links,
     query::Lookup,
+    report::{Degraded, Entailment, Found},
     retrieval::{Query, Retriever},
-    splice::{Event, Found, Plan, Splicer},
+    splice::{Event, Plan, Splicer},
+    sync::lock,
+    telemetry::Span,
     text::{lone_closer, tag},
-    upstream::{Feature, Scorer, Target},
+    upstream::{Caller, Failure, Feature, Scorer, Target},
     verifier::Verifier,
-    wire::{ApiError, ChatRequest, Chunk, Degraded, Entailment, Object, Output, Summary, Token},
+    wire::{ApiError, ChatRequest, Chunk, Object, Output, Summary, Token},
 };
 
 /// The steps of a turn. They end after [`Output::Finished`] or after an error.
@@ -46,20 +50,21 @@ pub(crate) struct Services {
     pub query: Query,
     pub scorer: Option<Arc<Scorer>>,
     pub verifier: Option<Arc<Verifier>>,
-    /// The address under which the client reaches the proxy.
-    pub base_url: String,
+    pub access: Access,
+    pub links: Links,
+    pub span: Span,
     pub recording: Option<Recording>,
 }
 
 pub(crate) fn run(id: String, request: ChatRequest, plan: Plan, services: Services) -> Steps {
     match plan.profile.max_refinements {
-        0 => draft(id, request, plan, services),
+        0 => write_answer(id, request, plan, services),
         _ => refine::run(id, request, plan, services),
     }
 }
 
 /// One answer, streamed as it is written.
-fn draft(id: String, request: ChatRequest, plan: Plan, services: Services) -> Steps {
+fn write_answer(id: String, request: ChatRequest, plan: Plan, services: Services) -> Steps {
     let steps = |turn| stream::unfold(turn, |mut turn: Box<Turn>| async move { Some((turn.next().await?, turn)) });
     Turn::start(id, request, plan, services).boxed().map(steps).flatten_stream().boxed()
 }
@@ -74,6 +79,8 @@ struct Turn {
     prefetch: Option<(Lookup, BoxFuture<'static, Found>)>,
     score: Option<BoxFuture<'static, Option<Vec<Token>>>>,
     verification: Option<BoxFuture<'static, Result<Option<Entailment>, Degraded>>>,
+    /// Left to ring early when the core's deadline moves on, which costs less than setting it at every chunk.
+    timer: Pin<Box<Sleep>>,
     envelope: Object,
     shows_progress: bool,
     failed_over: bool,
@@ -104,6 +111,9 @@ impl Turn {
             plan.window = services.target.window().await;
             plan.opens_thought = services.target.upstream.opens_thought();
         }
+        // The drafts of a refined answer are not the client's text.
+        plan.reports_sentences =
+            (request.options.progress || services.recording.is_some()) && plan.profile.max_refinements == 0;
         plan.has_verifier = services.verifier.is_some();
         let core = Splicer::new(plan, std::mem::take(&mut request.messages));
         Box::new(Self {
@@ -118,6 +128,7 @@ impl Turn {
             prefetch: None,
             score: None,
             verification: None,
+            timer: Box::pin(sleep(Duration::MAX)),
             envelope: Object::new(),
             received_bytes: 0,
             outputs: VecDeque::new(),
@@ -142,7 +153,7 @@ impl Turn {
     fn carry_out(&mut self, event: Event) {
         self.record(|trace| match &event {
             Event::Send(Output::Delta { choice: 0, text, .. }) => trace.released_chars += text.chars().count(),
-            Event::Send(Output::Progress(progress)) => trace.searched(progress),
+            Event::Send(Output::Progress(progress)) => trace.progressed(progress),
             _ => {}
         });
         match event {
@@ -150,7 +161,10 @@ impl Turn {
             Event::Send(output) => self.outputs.push_back(Ok(output)),
             Event::Search(lookup) => {
                 let prefetched = self.prefetch.take().filter(|(prefetched, _)| *prefetched == lookup);
-                self.search = Some(prefetched.map_or_else(|| self.searching(lookup), |(_, running)| running));
+                let searching = prefetched.map_or_else(|| self.searching(lookup), |(_, running)| running);
+                let span = self.services.span.search(&self.services.query.knowledge);
+                let count = move |found: &Found| span.set("ragsplice.passages", || found.sources.len() as i64);
+                self.search = Some(searching.inspect(count).boxed());
             }
             Event::CancelSearch => self.search = None,
             // Another server should not be asked again at each word of a tag.
@@ -162,9 +176,11 @@ impl Turn {
                 self.score = Some(async move { scorer?.score(&prompt, &before, &block, alternatives).await }.boxed());
             }
             Event::Verify(pair) => {
-                let verifier = self.services.verifier.clone();
-                self.verification = verifier.map(|verifier| async move { verifier.verify(pair).await }.boxed());
+                let (verifier, span) = (self.services.verifier.clone(), self.services.span.verification());
+                self.verification =
+                    verifier.map(|verifier| async move { (verifier.verify(pair).await, span).0 }.boxed());
             }
+            Event::Checked(verdict) => self.services.span.checked(verdict),
             Event::EndLeg => {
                 self.score = None;
                 self.legs.retire();
@@ -182,7 +198,11 @@ impl Turn {
 
     async fn wait(&mut self) {
         let now = || Instant::now().into_std();
-        let deadline = self.core.deadline().map(|deadline| sleep_until(deadline.into()));
+        let deadline = self.core.deadline().map(Instant::from_std);
+        if let Some(deadline) = deadline.filter(|&deadline| self.timer.is_elapsed() || deadline < self.timer.deadline())
+        {
+            self.timer.as_mut().reset(deadline);
+        }
         tokio::select! {
             biased;
             found = maybe(self.search.as_mut()) => {
@@ -200,7 +220,11 @@ impl Turn {
             // Its result is in the cache now.
             _ = maybe(self.prefetch.as_mut().map(|(_, running)| running)) => self.prefetch = None,
             read = self.legs.next(), if self.core.wants_input() => self.take_in(read).await,
-            () = maybe(deadline) => self.core.handle_timeout(now()),
+            () = &mut self.timer, if deadline.is_some() => {
+                if deadline <= Some(self.timer.deadline()) {
+                    self.core.handle_timeout(now());
+                }
+            }
         }
     }
 
@@ -219,11 +243,11 @@ impl Turn {
                 Err(error) => error,
             },
             // Boxed, so that every open turn does not carry room for this rare path.
-            Read::FailedEarly(error) => match Box::pin(self.recover(&error)).await {
+            Read::FailedEarly(failure) => match Box::pin(self.recover(&failure)).await {
                 Some(delay) => return self.open_leg(delay),
-                None => error,
+                None => failure.error,
             },
-            Read::Failed(error) => error,
+            Read::Failed(failure) => failure.error,
         };
         self.fail(error);
     }
@@ -261,12 +285,17 @@ impl Turn {
     }
 
     /// Gets ready to send a leg again that failed before its first token, and says how long to wait first.
-    async fn recover(&mut self, error: &ApiError) -> Option<Duration> {
-        if self.requests.adapt(error, &mut self.core) {
+    async fn recover(&mut self, failure: &Failure) -> Option<Duration> {
+        if self.requests.adapt(failure, &mut self.core) {
             return Some(Duration::ZERO);
         }
-        if let Some(fallback) = self.services.fallback.take_if(|_| error.is_outage()) {
-            tracing::warn!(turn = self.id, status = error.status.as_u16(), to = fallback.upstream.name, "failing over");
+        if let Some(fallback) = self.services.fallback.take_if(|_| failure.is_outage()) {
+            tracing::warn!(
+                turn = self.id,
+                status = failure.status().as_u16(),
+                to = fallback.upstream.name,
+                "failing over"
+            );
             if self.core.plan().watches_stream() {
                 self.core.continue_by(fallback.overlap().await);
             }
@@ -278,7 +307,7 @@ impl Turn {
             return Some(Duration::ZERO);
         }
         // The client can retry a first leg itself. It cannot retry half an answer.
-        self.requests.back_off(error).filter(|_| self.legs.count() > 1)
+        self.requests.back_off(failure).filter(|_| self.legs.count() > 1)
     }
 
     fn record(&self, note: impl FnOnce(&mut Trace)) {
@@ -319,20 +348,24 @@ impl Turn {
         let target = &self.requests.target;
         self.record(|trace| trace.open_leg(target));
         let keeps_logprobs = self.core.plan().client_logprobs.is_some();
-        let opening = target.upstream.open(&body, &target.caller).map_ok(move |mut leg| {
-            leg.chunks.keeps_logprobs = keeps_logprobs;
-            leg
-        });
-        self.legs.open(body, self.core.plan().choices, delay, opening);
+        let span = self.services.span.leg(target.upstream.dialect.name, &target.model);
+        let caller = Caller { credentials: target.caller.credentials.clone(), trace: span.headers() };
+        let opening =
+            target.upstream.open_with(&body, &self.requests.client.unparsed, &caller).map_ok(move |mut leg| {
+                leg.chunks.keeps_logprobs = keeps_logprobs;
+                leg
+            });
+        self.legs.open(&body, self.core.plan().choices, delay, span, opening);
     }
 
     fn searching(&self, lookup: Lookup) -> BoxFuture<'static, Found> {
         let query = Query { lookup, ..self.services.query.clone() };
-        let (retriever, base_url) = (Arc::clone(&self.services.retriever), self.services.base_url.clone());
+        let Services { retriever, access, links, .. } = &self.services;
+        let (retriever, access, links) = (Arc::clone(retriever), access.clone(), links.clone());
         let span = tracing::warn_span!("search", turn = self.id);
         Box::pin(async move {
-            let mut found = retriever.search(query).instrument(span).await;
-            found.sources.iter_mut().for_each(|source| source.resolve_uri(&base_url));
+            let mut found = retriever.search_as(&access, query).instrument(span).await;
+            links.resolve(&retriever.store, &access.viewer, &mut found.sources).await;
             found
         })
     }
@@ -342,8 +375,9 @@ impl Turn {
         self.requests.learn_from(&self.core).await;
         let totals = std::mem::take(&mut self.legs).close().await;
         report.turn_id.clone_from(&self.id);
+        self.services.links.lead_to_quotes(&mut report);
         report.legs = totals.legs;
-        report.pause_ms = crate::wire::milliseconds(totals.pause);
+        report.pause_ms = crate::report::milliseconds(totals.pause);
         report.usage_estimated = totals.usage.estimated;
         report.degraded.extend(self.failed_over.then_some(Degraded::Upstream));
 

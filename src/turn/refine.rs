@@ -6,16 +6,14 @@ use std::collections::VecDeque;
 
 use futures::{StreamExt, stream};
 
-use super::{Services, Steps, draft};
+use super::{Services, Steps, write_answer};
 use crate::{
-    health::lock,
     prompt::Review,
+    report::{Citation, Degraded, Grade, Outcome, Progress, Report},
     splice::{Plan, Revision},
+    sync::lock,
     text::without_thoughts,
-    wire::{
-        ApiError, ChatRequest, Citation, Degraded, Extras, Grade, Object, Outcome, Output, Progress, Report, Summary,
-        Usage,
-    },
+    wire::{ApiError, ChatRequest, Extras, Object, Output, Summary, Usage},
 };
 
 const REVIEW_TOKENS: u64 = 96;
@@ -23,7 +21,7 @@ const MAX_ENVELOPE_FIELDS: usize = 32;
 
 pub(super) fn run(id: String, request: ChatRequest, plan: Plan, services: Services) -> Steps {
     let refinement = Refinement {
-        drafting: Some(draft(id.clone(), request.clone(), plan.clone(), services.clone())),
+        drafting: Some(write_answer(id.clone(), request.clone(), plan.clone(), services.clone())),
         id,
         request,
         plan,
@@ -104,12 +102,12 @@ impl Refinement {
         self.count(&mut summary);
         let written = std::mem::take(&mut self.written);
         let (text, calls_tool) = text_of(&written);
-        // A tool call is a step towards an answer, and no answer yet.
+        // A draft that calls a tool is not reviewed, since it is not the final answer.
         let review = if calls_tool { None } else { self.ask_judge(&summary.report.citations, &text).await };
         let passages = worth_keeping(&summary.report.citations, &self.plan);
         let grade = review.as_ref().map(|review| Grade { score: review.score, passed: review.passes() });
         let score = |grade: Option<Grade>| grade.map(|grade| grade.score);
-        // Of equals the later wins, since it has read more.
+        // On a tie the later draft wins, since it has read more passages.
         if calls_tool || self.best.as_ref().is_none_or(|best| score(grade) >= score(best.grade)) {
             self.best = Some(Draft { written, summary, grade });
         }
@@ -120,7 +118,7 @@ impl Refinement {
                 self.services.recording.iter().for_each(|trace| lock(trace).released_chars = 0);
                 let plan =
                     Plan { revision: Some(Revision { draft: text, review, passages }.into()), ..self.plan.clone() };
-                self.drafting = Some(draft(self.id.clone(), self.request.clone(), plan, self.services.clone()));
+                self.drafting = Some(write_answer(self.id.clone(), self.request.clone(), plan, self.services.clone()));
             }
             None => self.deliver(),
         }
@@ -139,8 +137,8 @@ impl Refinement {
     async fn ask_judge(&mut self, citations: &[Citation], text: &str) -> Option<Review> {
         let prompt = Review::prompt(&self.request.messages, citations, text);
         let Services { judge, fallback, target, .. } = &self.services;
-        let writer = fallback.as_ref().filter(|_| self.totals.degraded.contains(&Degraded::Upstream)).unwrap_or(target);
-        let reply = judge.as_ref().unwrap_or(writer).consult(&prompt, REVIEW_TOKENS, &mut self.usage).await;
+        let author = fallback.as_ref().filter(|_| self.totals.degraded.contains(&Degraded::Upstream)).unwrap_or(target);
+        let reply = judge.as_ref().unwrap_or(author).consult(&prompt, REVIEW_TOKENS, &mut self.usage).await;
         let review = reply.as_deref().ok().and_then(Review::read);
         if review.is_none() {
             let cause =
@@ -179,6 +177,7 @@ impl Refinement {
                 outcome => outcome,
             },
             sentences: summary.report.sentences,
+            markers: summary.report.markers,
             citations: summary.report.citations,
             review: grade,
             usage_estimated: summary.usage.estimated,

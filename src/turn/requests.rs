@@ -2,44 +2,21 @@
 
 use std::time::Duration;
 
-use hyper::header::RETRY_AFTER;
 use serde_json::Value;
 
 use crate::{
     config::{DialectName, Trigger},
     splice::{Overlap, Splicer, breaks_tags},
-    upstream::{Feature, Target},
-    wire::{ApiError, ChatRequest, Object},
+    upstream::{Complaint, Failure, Feature, Target},
+    wire::{ChatRequest, Object},
 };
 
 const RETRIES: u32 = 2;
 const BACK_OFF: Duration = Duration::from_millis(200);
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(10);
 
-/// How providers say that a prompt does not fit.
-const OVERFLOW: [&str; 15] = [
-    "context_length",
-    "context length",
-    "context_size",
-    "context size",
-    "context window",
-    "prompt is too long",
-    "input is too long",
-    "maximum number of tokens",
-    "range of input length",
-    "exceeded model token limit",
-    "`inputs` tokens",
-    "reduce the length",
-    "reduce your message size",
-    "maximum model length",
-    "maximum prompt length",
-];
-
-/// How Ollama, OpenRouter, vLLM, llama.cpp and others say that a model takes no tools at all.
-const NO_TOOLS: [&str; 5] = ["support tool", "support function", "auto-tool-choice", "--jinja", "calling is not"];
-
 pub(super) struct Requests {
-    client: ChatRequest,
+    pub client: ChatRequest,
     pub target: Target,
     /// What the proxy added to the last request.
     added: Vec<Feature>,
@@ -113,23 +90,26 @@ impl Requests {
     }
 
     /// Takes out of the next request what the upstream has refused. False if the error is about nothing of ours.
-    pub(super) fn adapt(&mut self, error: &ApiError, core: &mut Splicer) -> bool {
-        if error.mentions(&OVERFLOW) {
+    pub(super) fn adapt(&mut self, failure: &Failure, core: &mut Splicer) -> bool {
+        if failure.is_about(Complaint::Overflow) {
             return core.shed_passages();
         }
         // Each kind's words may be in the refusal of those before it, as in "logprobs is not supported with tools".
-        let named = self.added.iter().copied().rfind(|feature| match feature {
-            Feature::Prefill => error.is_about_prefill(),
-            Feature::Tools => error.mentions(&["tool", "function call"]),
-            Feature::Streaming => error.is_refusal() && error.mentions(&["stream"]) && !error.mentions(&["upstream"]),
-            Feature::StreamUsage => error.mentions(&["stream_options", "usage_stats", "include_usage"]),
-            Feature::Logprobs { .. } => error.mentions(&["logprob"]),
+        let named = self.added.iter().copied().rfind(|feature| {
+            failure.is_about(match feature {
+                Feature::Prefill => Complaint::Prefill,
+                Feature::Tools => Complaint::Tools,
+                Feature::Streaming => Complaint::Streaming,
+                Feature::StreamUsage => Complaint::StreamUsage,
+                Feature::Logprobs { .. } => Complaint::Logprobs,
+            })
         });
         // Providers word the refusal of a prefill in many ways, so any is worth one try without it.
-        let guessed = Some(Feature::Prefill).filter(|_| self.is_prefill() && error.is_refusal());
+        let guessed = Some(Feature::Prefill).filter(|_| self.is_prefill() && failure.is_refusal());
         let Some(feature) = named.or(guessed) else { return false };
         // An error that only speaks of tools may be about one bad call.
-        self.suspects.extend(named.filter(|&feature| feature != Feature::Tools || error.mentions(&NO_TOOLS)));
+        self.suspects
+            .extend(named.filter(|&feature| feature != Feature::Tools || failure.is_about(Complaint::NoTools)));
         self.give_up(feature, core);
         true
     }
@@ -142,7 +122,7 @@ impl Requests {
     pub(super) fn give_up(&mut self, feature: Feature, core: &mut Splicer) {
         self.given_up.push(feature);
         if feature == Feature::Prefill {
-            core.continue_by(Overlap::Any);
+            core.continue_by(Overlap::AfterInstruction);
         }
     }
 
@@ -154,18 +134,13 @@ impl Requests {
     }
 
     /// How long to wait before sending the same request again. `None` if that is no use.
-    pub(super) fn back_off(&mut self, error: &ApiError) -> Option<Duration> {
-        if !error.is_outage()
-            || error.mentions(&["insufficient_quota"])
-            || error.mentions(&OVERFLOW)
-            || self.retries == RETRIES
-        {
+    pub(super) fn back_off(&mut self, failure: &Failure) -> Option<Duration> {
+        let is_lasting = failure.is_about(Complaint::Quota) || failure.is_about(Complaint::Overflow);
+        if !failure.is_outage() || is_lasting || self.retries == RETRIES {
             return None;
         }
         self.retries += 1;
-        let asked =
-            error.original.as_ref().and_then(|original| original.0.get(RETRY_AFTER)?.to_str().ok()?.parse().ok());
-        Some(asked.map_or(BACK_OFF * self.retries, Duration::from_secs)).filter(|&delay| delay <= MAX_RETRY_AFTER)
+        Some(failure.retry_after().unwrap_or(BACK_OFF * self.retries)).filter(|&delay| delay <= MAX_RETRY_AFTER)
     }
 
     pub(super) async fn learn_from(&mut self, core: &Splicer) {

@@ -4,11 +4,13 @@ import { path } from "./api.js";
 import { announce, h, patch } from "./dom.js";
 import { count, dotted, duration } from "./format.js";
 import { icon } from "./icons.js";
-import { renderProse } from "./prose.js";
+import { reasoning, renderProse } from "./prose.js";
 import { streamChat } from "./stream.js";
+import { latest } from "./verdict.js";
 import { badge, button, failure, loading, notice } from "./widgets.js";
 
-/** @import { Chunk, Citation, Report, Reviewed, Splice, Status, Usage } from "./types.js" */
+/** @import { Chunk, Citation, Marker, Progress, Report, Reviewed } from "./types.js" */
+/** @import { Sentence, Splice, Status, Usage, Withheld } from "./types.js" */
 
 const CUT_SHORT = new Map([
   ["length", "Reached the token limit"],
@@ -19,6 +21,12 @@ export class Answer {
   text = "";
   /** @type {Splice[]} */
   splices = [];
+  /** @type {Withheld[]} */
+  withheld = [];
+  /** @type {Sentence[]} */
+  sentences = [];
+  /** @type {Marker[]} */
+  markers = [];
   /** @type {Citation[]} */
   citations = [];
   /** @type {"streaming" | "finished" | "stopped" | "failed"} */
@@ -29,11 +37,13 @@ export class Answer {
    */
   retry;
 
-  #thoughts = h("p", "verbatim");
-  #reasoning = h("details", { class: "reasoning", hidden: true }, h("summary", {}, "Reasoning"), this.#thoughts);
   #body = h("div", "stack");
-  element = h("div", "answer", this.#reasoning, this.#body);
+  element = h("div", "answer", this.#body);
 
+  #thought = "";
+  /** The length of `text` as the proxy counts it. */
+  #characters = 0;
+  #turn = "";
   #inspectable;
   /** @type {Reviewed[]} */
   #reviews = [];
@@ -55,7 +65,7 @@ export class Answer {
   async stream(request, signal) {
     this.draw();
     try {
-      for await (const chunk of streamChat(request, signal)) {
+      for await (const chunk of streamChat(request, signal, (turn) => (this.#turn = turn))) {
         this.#take(chunk);
         this.#frame ||= requestAnimationFrame(() => this.draw());
       }
@@ -80,10 +90,11 @@ export class Answer {
       this.#reviews.map(({ draft, score, critique }) => {
         return notice("idle", h("strong", {}, `Draft ${draft} scored ${score} of 5`), h("p", {}, critique));
       }),
+      this.#thought && h("div", { "data-key": "reasoning" }, reasoning(this.#thought)),
       renderProse(this),
       this.state === "finished" && !this.text && h("p", "hint", "The model wrote no text."),
       this.state === "failed" && failure("The answer failed", this.#outcome.error, this.retry),
-      streaming ? loading(this.#activity()) : this.state !== "failed" && this.#footer(),
+      streaming ? loading(this.#activity()) : this.#footer(),
     );
   }
 
@@ -91,31 +102,40 @@ export class Answer {
   #take({ choices, ragsplice, usage }) {
     const { delta = {}, finish_reason: finish } = choices?.[0] ?? {};
     const text = textOf(delta.content) + textOf(delta.refusal);
-    const thought = textOf(delta.reasoning_content ?? delta.reasoning);
+    this.#thought += textOf(delta.reasoning_content ?? delta.reasoning);
     this.text += text;
+    this.#characters += Array.from(text).length;
     if (text) this.#outcome.firstMs ??= performance.now() - this.#started;
-    if (thought) {
-      this.#thoughts.append(thought);
-      this.#reasoning.hidden = false;
-    }
     if (finish) this.#outcome.finish = finish;
     if (usage) this.#outcome.usage = usage;
     if (!ragsplice) return;
-    if (!("progress" in ragsplice)) {
-      this.#outcome.report = ragsplice;
-      this.citations = ragsplice.citations;
-    } else if (ragsplice.progress.type === "searched") {
-      this.splices.push({ ...ragsplice.progress, at: this.text.length });
-    } else if (ragsplice.progress.type === "reviewed") {
-      this.#reviews.push(ragsplice.progress);
+    if ("progress" in ragsplice) return this.#follow(ragsplice.progress);
+    this.#outcome.report = ragsplice;
+    ({ citations: this.citations, sentences: this.sentences, markers: this.markers } = ragsplice);
+  }
+
+  /** @param {Progress} progress */
+  #follow(progress) {
+    const offset = this.#characters;
+    if (progress.type === "searched") {
+      const numbers = progress.passages.map(([n]) => n);
+      this.splices.push({ ...progress, passages: numbers, offset });
+      this.citations.push(...progress.sources.map((source, index) => ({ ...source, n: numbers[index] ?? 0 })));
+    } else if (progress.type === "checked") {
+      this.sentences = latest([...this.sentences, ...progress.sentences]);
+      this.markers.push(...progress.markers);
+    } else if (progress.type === "withheld") {
+      this.withheld.push({ ...progress, offset });
+    } else if (progress.type === "reviewed") {
+      this.#reviews.push(progress);
     }
   }
 
   #activity() {
     const last = this.splices.at(-1);
-    if (last?.spliced && last.at === this.text.length) return "Reading the new passages…";
+    if (last?.spliced && last.offset === this.#characters) return "Reading the new passages…";
     if (this.text) return "Writing…";
-    return this.#reasoning.hidden ? "Waiting for the model…" : "Reasoning…";
+    return this.#thought ? "Reasoning…" : "Waiting for the model…";
   }
 
   #footer() {
@@ -129,7 +149,7 @@ export class Answer {
       usage && `${about}${count(usage.prompt_tokens + usage.completion_tokens, "token")}`,
     ].map((fact) => fact && fact.replaceAll(" ", "\u00a0"));
     const cutShort = this.state === "stopped" ? "Stopped" : CUT_SHORT.get(finish);
-    const inspect = report && this.#inspectable && { class: "button quiet", href: path`#/turns/${report.turn_id}` };
+    const inspect = this.#turn && this.#inspectable && { class: "button quiet", href: path`#/turns/${this.#turn}` };
     return h(
       "footer",
       {},
@@ -144,7 +164,10 @@ export class Answer {
   #copyButton() {
     if (!this.text || !navigator.clipboard) return null;
     const copy = async () => {
-      const said = await navigator.clipboard.writeText(this.text).then(() => "Copied", () => "Not copied");
+      const said = await navigator.clipboard.writeText(this.text).then(
+        () => "Copied",
+        () => "Not copied",
+      );
       this.element.querySelector(".copy")?.lastChild?.replaceWith(said);
       announce(said);
       setTimeout(() => this.draw(), 1500);

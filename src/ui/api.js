@@ -2,12 +2,15 @@
 
 import { stored } from "./storage.js";
 
-/** @import { Status, Store } from "./types.js" */
+/** @import { Status, Store, StoredFile } from "./types.js" */
 
 const STATUS = "ragsplice/status";
 const MAX_TRIES = 10;
 
 export const apiKey = stored("sessionStorage", "key");
+
+/** Whom every request reads for, under a key that may name a user. */
+export const actingFor = { user: "", groups: "" };
 
 /** Fires `refused` when the proxy wants a key, or another one. */
 export const access = new EventTarget();
@@ -48,7 +51,7 @@ export async function request(route, options = {}) {
   if (response.status === 401 && (route === STATUS || !(await accepts(apiKey.get())))) {
     access.dispatchEvent(new Event("refused"));
   }
-  throw await failure(response);
+  throw await failure(route, response);
 }
 
 /**
@@ -97,6 +100,30 @@ export async function fetchStores(signal) {
   return data;
 }
 
+/** @returns {Promise<StoredFile[]>} */
+export async function fetchFiles() {
+  /** @type {StoredFile[]} */
+  const files = [];
+  for (let more = true; more;) {
+    const after = files.length > 0 ? path`&after=${files.at(-1)?.id ?? ""}` : "";
+    const page = await (await insist(`v1/files?limit=10000${after}`, {})).json();
+    files.push(...page.data);
+    more = page.has_more;
+  }
+  return files;
+}
+
+/**
+ * Upstreams' errors are passed on in their own shapes.
+ * @param {unknown} error
+ * @returns {string}
+ */
+export function messageIn(error) {
+  if (Array.isArray(error)) return error.map(messageIn).filter(Boolean).join("; ");
+  if (typeof error !== "object" || error === null) return typeof error === "string" ? error : "";
+  return ["error", "message", "detail", "msg"].map((name) => messageIn(Reflect.get(error, name))).find(Boolean) ?? "";
+}
+
 /**
  * @param {string} route
  * @param {string} key
@@ -104,6 +131,11 @@ export async function fetchStores(signal) {
  */
 async function send(route, key, { body, signal, method = body ? "POST" : "GET" }) {
   const headers = new Headers(key ? { Authorization: `Bearer ${key}` } : {});
+  for (const [name, value] of Object.entries(actingFor)) {
+    // A header is given as one character for each byte.
+    if (value && route !== STATUS)
+      headers.set(`X-Ragsplice-${name}`, String.fromCharCode(...new TextEncoder().encode(value)));
+  }
   const isJson = body && !(body instanceof FormData);
   if (isJson) headers.set("Content-Type", "application/json");
   try {
@@ -114,10 +146,17 @@ async function send(route, key, { body, signal, method = body ? "POST" : "GET" }
   }
 }
 
-/** @param {Response} response */
-async function failure(response) {
-  const body = await response.json().catch(() => null);
-  const message = [body?.error?.message, body?.error, body?.message].find((text) => typeof text === "string");
+/**
+ * @param {string} route
+ * @param {Response} response
+ */
+async function failure(route, response) {
+  const said = messageIn(await response.json().catch(() => null));
+  // The API's word for a knowledge base is changed, but not within a quoted name.
+  const reworded = said.replace(/"[^"]*"|\b(vector )?store(?=s?\b)/g, (part) =>
+    part.startsWith('"') ? part : "knowledge base",
+  );
+  const message = route.startsWith("v1/chat") || response.status >= 500 ? said : reworded;
   const waitMs = Number(response.headers.get("Retry-After")) * 1000 || 0;
   return new ApiError(response.status, message || `HTTP ${response.status} ${response.statusText}`, waitMs);
 }

@@ -1,16 +1,18 @@
 // Connects to the proxy, and shows the view that the address names.
 
-import { ApiError, access, apiKey, fetchStatus } from "./api.js";
+import { ApiError, access, actingFor, apiKey, fetchStatus } from "./api.js";
 import { chatView } from "./chat.js";
 import { compareView } from "./compare.js";
 import { closeDialogs } from "./dialogs.js";
 import { byId, fill, h } from "./dom.js";
+import { gapsView } from "./gaps.js";
 import { healthView } from "./health.js";
 import { askForKey } from "./key.js";
 import { knowledgeView } from "./knowledge.js";
 import { Options } from "./options.js";
 import { themeSwitch } from "./theme.js";
 import { turnsView } from "./turns.js";
+import { uploads } from "./uploads.js";
 import { button, empty, failure, iconButton, loading } from "./widgets.js";
 
 /** @import { Status, View } from "./types.js" */
@@ -35,6 +37,7 @@ async function connect() {
       ["compare", compareView(status, options)],
       ["turns", turnsView(status)],
       ["knowledge", knowledgeView(status, options)],
+      ["gaps", gapsView(status)],
       ["health", healthView()],
     ]);
     showKey(status);
@@ -49,6 +52,10 @@ function disconnect() {
   visit.abort();
   views = new Map();
   fill(keySlot);
+  fill(byId("announcer"));
+  closeDialogs();
+  uploads.cancelWaiting();
+  Object.assign(actingFor, { user: "", groups: "" });
 }
 
 function lock() {

@@ -1,18 +1,20 @@
 // One knowledge base: its uploads, its documents, and a search to try.
 
 import { ApiError, fetchStatus, json, path, request } from "./api.js";
-import { confirmDeletion, documentList } from "./documents.js";
+import { confirmDeletion } from "./deletion.js";
+import { openDialog } from "./dialogs.js";
+import { documentList } from "./documents.js";
 import { fill, h, patch } from "./dom.js";
+import { dropZone, offer } from "./drop.js";
 import { count } from "./format.js";
 import { icon } from "./icons.js";
 import { poll } from "./poll.js";
 import { trialSearch } from "./trial.js";
-import { dropZone } from "./uploads.js";
+import { uploads } from "./uploads.js";
 import { button, empty, failure, loading, notice, section } from "./widgets.js";
 
 /** @import { Options } from "./options.js" */
 /** @import { Attachment, Contents, Status } from "./types.js" */
-/** @import { Uploads } from "./uploads.js" */
 
 const SHORTEST_PAUSE_MS = 250;
 const WHILE_BUSY_MS = 3000;
@@ -22,11 +24,10 @@ const WHILE_BUSY_MS = 3000;
  * @param {string} setup.name
  * @param {Status} setup.status
  * @param {Options} setup.options
- * @param {Uploads} setup.uploads
  * @param {AbortSignal} setup.signal
  * @param {() => void} setup.changed Is called when the number of documents changes.
  */
-export function basePage({ name, status, options, uploads, signal, changed }) {
+export function basePage({ name, status, options, signal, changed }) {
   const mayWrite = status.rights.write;
   /** @type {Attachment[]} */
   let attachments = [];
@@ -37,7 +38,10 @@ export function basePage({ name, status, options, uploads, signal, changed }) {
   let touched = 0;
   const summary = h("p", "hint", "\u00a0");
   const state = h("div", "stack");
-  const documents = documentList({ name, mayWrite, uploads, changed: touch });
+  const documents = documentList({ name, mayWrite, changed: touch, filtered: () => hurry() });
+  const trial = trialSearch(name, signal);
+  /** @type {string[]} */
+  let onDisk = [];
 
   function touch() {
     stale = true;
@@ -49,7 +53,8 @@ export function basePage({ name, status, options, uploads, signal, changed }) {
     const started = performance.now();
     /** @type {{data: Attachment[]}} */
     const { data } = await json(path`v1/vector_stores/${name}/files?limit=10000`, { signal });
-    await uploads.learnNames(data.filter((file) => file.status !== "completed"));
+    // What the trial search shows may have been deleted or replaced.
+    if (attachments.some((old) => !data.some(({ id }) => id === old.id))) trial.clear();
     attachments = data;
     stale = touched >= started || data.some((file) => file.status === "in_progress");
   }
@@ -60,15 +65,17 @@ export function basePage({ name, status, options, uploads, signal, changed }) {
     if (stale) await listAttachments();
     /** @type {[Contents, Status]} */
     const [contents, { passages_to_embed: backlog }] = await Promise.all([
-      json(path`ragsplice/knowledge/${name}`, { signal }),
+      json(path`ragsplice/knowledge/${name}?q=${documents.words()}`, { signal }),
       fetchStatus(signal),
     ]);
     uploads.forget(sent);
+    onDisk = contents.documents.filter(({ file_id }) => !file_id).map(({ document }) => document);
     documents.show(contents, attachments);
     documents.element.hidden = false;
     summary.textContent = count(contents.total, "document");
     if (total !== undefined && total !== contents.total) {
       stale = true;
+      if (contents.total < total) trial.clear();
       changed();
     }
     total = contents.total;
@@ -80,16 +87,32 @@ export function basePage({ name, status, options, uploads, signal, changed }) {
     return Math.min(WHILE_BUSY_MS, SHORTEST_PAUSE_MS + (performance.now() - touched) / 2);
   }
 
-  function chat() {
-    options.override({ knowledge: [name] });
-    location.hash = "#/chat";
+  /** @param {File[]} files */
+  async function take(files) {
+    // The list may be a minute old. If it cannot be renewed, the upload will show the cause.
+    await listAttachments().catch(() => {});
+    offer(name, files, status.request_bytes, attachments, onDisk);
+  }
+
+  async function chat() {
+    if (await options.profiles.chooseFor(name)) {
+      options.override({ knowledge: [name] });
+      location.hash = "#/chat";
+      return;
+    }
+    const fix = ["Add it to a profile's ", h("code", {}, "knowledge"), " or ", h("code", {}, "optional_knowledge")];
+    openDialog(
+      "box",
+      `No profile may search ${name}`,
+      h("p", {}, fix, " in the settings. Until then, try a search below."),
+    );
   }
 
   function deleteBase() {
-    confirmDeletion({
+    void confirmDeletion({
       title: `Delete ${name}?`,
       consequence: `The knowledge base and its ${count(total ?? 0, "document")} are removed. This cannot be undone.`,
-      files: attachments.map(({ id }) => id),
+      base: name,
       remove: () => request(path`v1/vector_stores/${name}`, { method: "DELETE" }),
       done() {
         // Entering the view again is what makes it choose another base.
@@ -110,11 +133,11 @@ export function basePage({ name, status, options, uploads, signal, changed }) {
   const page = h("div", "page", back, head);
   page.append(
     mayWrite
-      ? dropZone(page, (files) => uploads.add(name, files))
+      ? dropZone(page, status.request_bytes, (files) => void take(files))
       : notice("idle", "This key may only read. Uploading and deleting take ", h("code", {}, "write = true"), "."),
     state,
     section("Documents", documents.element),
-    section("Try a search", trialSearch(name, signal)),
+    section("Try a search", trial.element),
   );
   const hurry = poll(signal, refresh, (error) => {
     const gone = error instanceof ApiError && error.status === 404;

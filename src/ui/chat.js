@@ -11,6 +11,7 @@ import { button, empty } from "./widgets.js";
 /** @import { Message, Status, View } from "./types.js" */
 
 const NEAR_END_PX = 48;
+const LEFT_OUT = "This exchange is not sent to the model with later questions.";
 
 /**
  * @param {Status} status
@@ -21,8 +22,9 @@ export function chatView(status, options) {
   /** @type {{question: string, answer: Answer}[]} */
   let exchanges = [];
   const stock = h("p", "hint");
-  const pitch = "Each search is marked where it happened, beside the draft that it replaced. Open a mark to see why.";
-  const welcome = empty("chat", "Watch it search while it writes", h("p", {}, pitch), stock);
+  const pitch =
+    "Each sentence shows its verdict and opens its quote. Searches and withheld drafts are marked in place.";
+  const welcome = empty("chat", "See why each sentence can be trusted", h("p", {}, pitch), stock);
   const log = h("div", "log", welcome);
   const scroller = h("div", "scroller", log);
   const restart = button("New chat", clear, { symbol: "plus", kind: "quiet restart" });
@@ -34,6 +36,7 @@ export function chatView(status, options) {
   let following = true;
   let lastTop = 0;
   scroller.onscroll = () => {
+    if (!scroller.isConnected) return;
     const { scrollTop, scrollHeight, clientHeight } = scroller;
     following = scrollHeight - scrollTop - clientHeight < NEAR_END_PX || (following && scrollTop >= lastTop);
     lastTop = scrollTop;
@@ -44,7 +47,7 @@ export function chatView(status, options) {
    * @param {string} question
    * @param {AbortSignal} signal
    */
-  function ask(question, signal) {
+  async function ask(question, signal) {
     const messages = [...exchanges.flatMap(history), message("user", question)];
     const previous = exchanges.at(-1)?.answer;
     if (previous) previous.retry = undefined;
@@ -58,12 +61,15 @@ export function chatView(status, options) {
       composer.focus();
       void composer.run(question);
     };
-    exchanges.push({ question, answer });
+    const exchange = { question, answer };
+    exchanges.push(exchange);
     welcome.remove();
     log.append(element);
     restart.hidden = false;
     following = true;
-    return answer.stream(options.request(messages), signal);
+    await answer.stream(options.request(messages), signal);
+    if (history(exchange).length === 0) element.append(h("p", "hint left-out", LEFT_OUT));
+    if (answer.state === "failed") void options.refresh();
   }
 
   function clear() {
@@ -85,6 +91,8 @@ export function chatView(status, options) {
   return {
     element: h("div", "chat", h("h1", "unseen", "Chat"), scroller, h("div", "dock", composer.element)),
     enter(_, signal) {
+      // The browser forgets the position of an element that has left the page.
+      scroller.scrollTo(0, following ? scroller.scrollHeight : lastTop);
       composer.enter(signal);
       showStock(signal).catch(() => fill(stock));
     },

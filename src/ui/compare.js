@@ -10,11 +10,11 @@ import { fill, h } from "./dom.js";
 const MODES = [
   { title: "Plain model", about: "No search", forced: { enabled: false } },
   {
-    title: "One-shot RAG",
-    about: "One search, before the first word",
-    forced: { enabled: true, upfront: "always", triggers: [] },
+    title: "Plain RAG",
+    about: "One search before the first word. Checked, but not mended",
+    forced: { enabled: true, upfront: "always", triggers: [], grounding: "cite", max_splices: 0 },
   },
-  { title: "Mid-stream", about: "Searches while it writes, as the profile says", forced: { enabled: true } },
+  { title: "ragsplice", about: "Searches and mends while it writes, as the profile says", forced: { enabled: true } },
 ];
 
 /**
@@ -30,16 +30,22 @@ export function compareView(status, options) {
    * @param {string} question
    * @param {AbortSignal} signal
    */
-  function ask(question, signal) {
+  async function ask(question, signal) {
     asked.textContent = question;
     asked.hidden = false;
-    const answers = columns.map(({ body, forced }) => {
-      const answer = new Answer(status);
-      answer.retry = () => void composer.run(question);
-      fill(body, answer.element);
-      return answer.stream(options.request([{ role: "user", content: question }], forced), signal);
-    });
-    return Promise.all(answers);
+    await Promise.all(columns.map((column) => answerIn(column, question, signal)));
+  }
+
+  /**
+   * @param {(typeof columns)[number]} column
+   * @param {string} question
+   * @param {AbortSignal} signal
+   */
+  function answerIn(column, question, signal) {
+    const answer = new Answer(status);
+    answer.retry = () => void composer.join((again) => answerIn(column, question, again));
+    fill(column.body, answer.element);
+    return answer.stream(options.request([{ role: "user", content: question }], column.forced), signal);
   }
 
   const placeholder = "Try a two-hop question";

@@ -8,9 +8,11 @@ import { icon } from "./icons.js";
 export class Composer {
   /** @type {AbortController | null} */
   #running = null;
+  #tasks = 0;
   #lastQuestion = "";
   #input;
-  #button = h("button", { type: "button", onclick: () => (this.#running ? this.stop() : this.#submit()) });
+  #button = h("button", { type: "button", onclick: (/** @type {MouseEvent} */ event) => this.#press(event) });
+  #adviceSlot = h("div");
   #optionsSlot = h("div", "slot");
   #options;
   #ask;
@@ -31,7 +33,8 @@ export class Composer {
     this.#input = h("textarea", { rows: 1, dir: "auto", "aria-label": "Question", placeholder });
     this.#input.oninput = () => this.#fit();
     this.#input.onkeydown = (event) => this.#type(event);
-    this.element = h("div", "composer", this.#input, h("div", "bar", this.#optionsSlot, extra, this.#button));
+    const bar = h("div", "bar", this.#optionsSlot, extra, this.#button);
+    this.element = h("div", {}, this.#adviceSlot, h("div", "composer", this.#input, bar));
     this.#drawButton();
   }
 
@@ -39,6 +42,8 @@ export class Composer {
   enter(signal) {
     // The views share one set of options.
     this.#optionsSlot.append(this.#options.element);
+    this.#adviceSlot.append(this.#options.advice);
+    void this.#options.refresh();
     document.addEventListener("keydown", (event) => this.#shortcut(event), { signal });
     if (matchMedia("(pointer: fine)").matches) this.focus();
   }
@@ -53,16 +58,32 @@ export class Composer {
 
   /** @param {string} question */
   async run(question) {
-    if (this.#running) return;
-    this.#running = new AbortController();
+    if (!this.#running) await this.join((signal) => this.#ask(question, signal));
+  }
+
+  /**
+   * Runs a task beside those under way. Stop ends them all.
+   * @param {(signal: AbortSignal) => Promise<unknown>} task
+   */
+  async join(task) {
+    this.#running ??= new AbortController();
+    this.#tasks++;
     this.#drawButton();
-    await this.#ask(question, this.#running.signal);
-    this.#running = null;
+    await task(this.#running.signal);
+    if (--this.#tasks === 0) this.#running = null;
     this.#drawButton();
   }
 
+  /** @param {MouseEvent} event */
+  #press({ detail: clicks }) {
+    // The first click of a double one has turned Send into Stop.
+    if (clicks > 1) return;
+    if (this.#running) this.stop();
+    else void this.#submit();
+  }
+
   async #submit() {
-    const hasProfile = await this.#options.check();
+    const hasProfile = await this.#options.profiles.check();
     const question = this.#input.value.trim();
     if (!hasProfile || this.#running) return;
     this.focus();

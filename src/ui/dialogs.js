@@ -11,7 +11,12 @@ import { button, failure, iconButton } from "./widgets.js";
  * @param {Child[]} content
  */
 export function openDialog(kind, title, ...content) {
-  const head = h("header", {}, h("h2", {}, title), iconButton("close", "Close", () => dialog.close()));
+  const head = h(
+    "header",
+    {},
+    h("h2", {}, title),
+    iconButton("close", "Close", () => dialog.close()),
+  );
   const props = { class: kind, "aria-label": title, onclose: () => dialog.remove() };
   /** @type {HTMLDialogElement} */
   const dialog = h("dialog", props, head, h("div", "content stack", ...content));
@@ -23,6 +28,7 @@ export function openDialog(kind, title, ...content) {
   };
   document.body.append(dialog);
   dialog.showModal();
+  dialog.querySelector("mark")?.scrollIntoView({ block: "nearest" });
   return dialog;
 }
 

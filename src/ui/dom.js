@@ -35,7 +35,8 @@ export function fill(parent, ...children) {
 
 /**
  * Like `fill`, but keeps the nodes that are already there, and with them focus, selection and scroll positions.
- * Nodes are paired by `data-key`, or else by position. Of their handlers, only `onclick` is carried over.
+ * Nodes are paired by `data-key`, or else by position. Of their handlers, only `onclick` is carried over,
+ * and what the reader has opened stays open.
  * @param {Element} parent
  * @param {Child[]} children
  */
@@ -102,7 +103,8 @@ function update(old, fresh) {
     return old;
   }
   if (!(old instanceof HTMLElement && fresh instanceof HTMLElement)) return old.isEqualNode(fresh) ? old : fresh;
-  for (const name of old.getAttributeNames()) if (!fresh.hasAttribute(name)) old.removeAttribute(name);
+  for (const name of old.getAttributeNames())
+    if (!fresh.hasAttribute(name) && name !== "open") old.removeAttribute(name);
   for (const { name, value } of fresh.attributes) {
     if (old.getAttribute(name) === value) continue;
     // The content security policy forbids setting `style` as an attribute.

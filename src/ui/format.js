@@ -16,6 +16,19 @@ export function duration(ms) {
   return `${Number((ms / 1000).toFixed(ms < 10_000 ? 2 : 1))} s`;
 }
 
+/** @param {number} bytes */
+export function size(bytes) {
+  if (bytes < 1024) return count(bytes, "byte");
+  const [divisor, unit] = bytes < 2 ** 20 ? [1024, "KiB"] : [2 ** 20, "MiB"];
+  return `${Number((bytes / divisor).toFixed(1))} ${unit}`;
+}
+
+/** @param {number} seconds */
+export function ago(seconds) {
+  if (seconds < 120) return `${seconds} s ago`;
+  return seconds < 7200 ? `${Math.floor(seconds / 60)} min ago` : `${Math.floor(seconds / 3600)} h ago`;
+}
+
 /** @param {number} share From 0 to 1. */
 export function percent(share) {
   return `${Math.round(share * 100)}%`;

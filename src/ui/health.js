@@ -2,7 +2,7 @@
 
 import { fetchStatus } from "./api.js";
 import { fill, h, patch } from "./dom.js";
-import { dotted, percent } from "./format.js";
+import { ago, dotted, percent } from "./format.js";
 import { poll } from "./poll.js";
 import { triggerBadge } from "./splice.js";
 import { badge, failure, loading, meter, notice, section, table, tiles } from "./widgets.js";
@@ -13,16 +13,23 @@ import { badge, failure, loading, meter, notice, section, table, tiles } from ".
 /** @type {Record<Dependency["state"], [Tone, string, string]>} */
 const STATES = {
   unused: ["idle", "Unused", "It has not been called yet."],
-  up: ["good", "Up", "Its last call succeeded."],
-  failing: ["warn", "Failing", "Its last call failed."],
+  up: ["good", "Up", "Its last call or probe succeeded."],
+  failing: ["warn", "Failing", "Its last call or probe failed."],
   down: ["bad", "Down", "It keeps failing."],
 };
 
 /** @type {Column<Dependency>[]} */
 const DEPENDENCY_COLUMNS = [
-  { title: "Name", cell: ({ name }) => name },
+  { title: "Name", kind: "wraps", cell: ({ name }) => name },
   { title: "State", cell: ({ state }) => badge(STATES[state][0], STATES[state][1]) },
-  { title: "Detail", kind: "main", cell: ({ state, cause }) => cause ?? h("span", "hint", STATES[state][2]) },
+  {
+    title: "Detail",
+    kind: "main",
+    cell: ({ state, cause, seconds_ago: age }) => [
+      cause ?? STATES[state][2],
+      age !== null && h("span", "hint", `Last known ${ago(age)}`),
+    ],
+  },
 ];
 
 /** @type {Column<HitRate>[]} */
@@ -41,7 +48,7 @@ const HIT_RATE_COLUMNS = [
 /** @returns {View} */
 export function healthView() {
   const trouble = h("div");
-  const body = h("div", "sections");
+  const body = h("div", "sections health");
   const head = h("header", {}, h("h1", {}, "Health"), h("p", "hint", "Of this instance. It refreshes by itself."));
   return {
     element: h("div", "scroller", h("div", "page", head, trouble, body)),
@@ -53,18 +60,32 @@ export function healthView() {
       };
       // An old "Up" is worse than nothing here.
       const hurry = poll(signal, refresh, (error) => {
-        patch(trouble, failure("The status could not be loaded", error, () => hurry()));
+        patch(
+          trouble,
+          failure("The status could not be loaded", error, () => hurry()),
+        );
         fill(body);
       });
     },
   };
 }
 
+/** @param {Dependency[]} dependencies */
+function upstreamBadge(dependencies) {
+  const states = dependencies.filter(({ name }) => name.startsWith("upstream ")).map(({ state }) => state);
+  const failing = states.filter((state) => state === "failing" || state === "down").length;
+  if (failing > 0) return badge(failing === states.length ? "bad" : "warn", `${failing} of ${states.length} failing`);
+  return states.includes("up") ? badge("good", "Up") : badge("idle", "Not called yet");
+}
+
 /** @param {Status} status */
 function describe({ ready, role, version, recording, key, rights, passages_to_embed, dependencies, hit_rates }) {
-  const granted = Object.entries(rights).filter(([, has]) => has).map(([right]) => right);
+  const granted = Object.entries(rights)
+    .filter(([, has]) => has)
+    .map(([right]) => right);
   const overview = tiles([
-    ["State", ready ? badge("good", "Ready") : badge("warn", "Not ready")],
+    ["Documents", ready ? badge("good", "Ready") : badge("warn", "Not ready")],
+    ["Upstreams", dependencies ? upstreamBadge(dependencies) : "–"],
     ["Role", role],
     ["Passages to embed", passages_to_embed?.toLocaleString("en") ?? "–"],
     ["Recording", recording ? "on" : "off"],

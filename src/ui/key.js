@@ -18,7 +18,12 @@ export function askForKey(changed) {
     title: "Enter an API key",
     fields: [
       field("API key", input, "It is kept in this tab until you close it, and sent only to this proxy."),
-      apiKey.get() && h("div", {}, button("Forget the current key", () => use(""))),
+      apiKey.get() &&
+        h(
+          "div",
+          {},
+          button("Forget the current key", () => use("")),
+        ),
     ],
     action: "Use this key",
     failed: "The key was not accepted",

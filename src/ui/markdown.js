@@ -1,142 +1,206 @@
-// The Markdown blocks that models write. HTML is not among them, and stays text.
+// Renders CommonMark with GitHub's tables, task lists and bare links, as DOM nodes. HTML stays text.
 
 import { h } from "./dom.js";
-import { Inline } from "./inline.js";
+import { Inlay, masked } from "./inlay.js";
+import { formulas, mayHaveFormulas } from "./maths.js";
+import * as micromark from "./vendor/micromark.js";
+import { isWebAddress, webLink } from "./widgets.js";
 
-/** @import { Cite, Mark } from "./inline.js" */
+/** @import { Mark, Stretch } from "./inlay.js" */
+/** @import { MarkdownNode } from "./vendor/micromark.js" */
 
-/**
- * @typedef {{text: string, at: number}} Line
- * @typedef {(first: Line, rest: Lines, inline: Inline) => HTMLElement} Block
- */
-
-const FENCE = /^\s*(```|~~~)/;
-const HEADING = /^#{1,6} +/;
-const RULE = /^(-{3,}|\*{3,})\s*$/;
-const ITEM = /^( *)(?:[-*+]|(\d{1,9})[.)]) +/;
-const QUOTE = /^> ?/;
-const ROW = /^ *\|/;
-const DIVIDER = /^[ |:]*-[ |:-]*$/;
-
-/** @type {[RegExp, Block][]} */
-const BLOCKS = [
-  [FENCE, codeBlock],
-  [HEADING, (first, _, inline) => h("h4", {}, after(HEADING, first, inline))],
-  [RULE, () => h("hr")],
-  [ITEM, list],
-  [QUOTE, quote],
-  [ROW, grid],
-];
+const SYNTAX = {
+  extensions: [
+    // A definition such as "[1]: Leave policy" would vanish.
+    { disable: { null: ["htmlFlow", "htmlText", "definition"] } },
+    micromark.gfmTable(),
+    micromark.gfmStrikethrough({ singleTilde: false }),
+    micromark.gfmTaskListItem(),
+    micromark.gfmAutolinkLiteral(),
+  ],
+  mdastExtensions: [
+    micromark.gfmTableFromMarkdown(),
+    micromark.gfmStrikethroughFromMarkdown(),
+    micromark.gfmTaskListItemFromMarkdown(),
+    // Its second pass makes nodes that have no position.
+    { ...micromark.gfmAutolinkLiteralFromMarkdown(), transforms: [] },
+  ],
+};
+/** A longer answer is shown as it was written, because it is parsed again for each frame. */
+const MAX_PARSED_CHARACTERS = 100_000;
+const MAX_DEPTH = 64;
+const TEXTS = new Set(["text", "code", "inlineCode", "image"]);
+/** @type {Record<string, keyof HTMLElementTagNameMap>} */
+const TAGS = { paragraph: "p", blockquote: "blockquote", delete: "s", break: "br", thematicBreak: "hr" };
 
 /**
  * Renders any prefix of an answer, so it serves while the answer streams.
- * @param {string} source
+ * @param {string} original
  * @param {Mark[]} marks
- * @param {Cite} cite
+ * @param {Stretch[]} stretches
  */
-export function renderMarkdown(source, marks, cite) {
-  const inline = new Inline(marks, cite);
-  const lines = new Lines(source);
-  const blocks = [];
-  for (let line = lines.take(); line; line = lines.take()) {
-    if (line.text.trim()) blocks.push((blockOf(line.text) ?? paragraph)(line, lines, inline));
+export function renderMarkdown(original, marks, stretches) {
+  const inOrder = (/** @type {Mark[]} */ all) => all.toSorted((a, b) => a.start - b.start || a.end - b.end);
+  let all = inOrder(marks);
+  if (mayHaveFormulas(original)) {
+    const withoutMarkers = masked(original, all);
+    const code = texts(parse(withoutMarkers)).filter(({ type }) => type !== "text");
+    const hidden = code.map((node) => ({ ...span(node), node: new Text() }));
+    all = inOrder([...all, ...formulas(masked(withoutMarkers, hidden), original)]);
   }
-  const lastMarks = inline.plain("", source.length);
-  return lastMarks.length ? [...blocks, h("p", {}, lastMarks)] : blocks;
-}
-
-class Lines {
-  /** @type {Line[]} */
-  #stack;
-
-  /** @param {string} source */
-  constructor(source) {
-    this.#stack = [...source.matchAll(/^.*$/gm)].map((match) => ({ text: match[0], at: match.index })).toReversed();
-  }
-
-  take() {
-    return this.#stack.pop();
-  }
-
-  /** @param {(text: string) => unknown} belongs */
-  takeIf(belongs) {
-    const next = this.#stack.at(-1);
-    return next && belongs(next.text) ? this.take() : undefined;
-  }
-
-  /** @param {(text: string) => unknown} belongs */
-  takeWhile(belongs) {
-    const end = this.#stack.findLastIndex((line) => !belongs(line.text));
-    return this.#stack.splice(end + 1).toReversed();
-  }
-}
-
-/** @param {string} text */
-function blockOf(text) {
-  return BLOCKS.find(([pattern]) => pattern.test(text))?.[1];
+  const source = masked(original, all);
+  const tree = parse(source);
+  const inlay = new Inlay(
+    source,
+    all,
+    stretches,
+    texts(tree).map((node) => span(node).start),
+  );
+  const blocks = new Renderer(source, inlay).children(tree, 0);
+  const rest = inlay.rest();
+  return rest.length > 0 ? [...blocks, h("p", {}, rest)] : blocks;
 }
 
 /**
- * @param {RegExp} prefix
- * @param {Line} line
- * @param {Inline} inline
+ * @param {string} source
+ * @returns {MarkdownNode}
  */
-function after(prefix, { text, at }, inline) {
-  const length = prefix.exec(text)?.[0].length ?? 0;
-  return inline.rich(text.slice(length), at + length);
+function parse(source) {
+  const position = { start: { offset: 0 }, end: { offset: source.length } };
+  const asWritten = { type: "paragraph", position, children: [{ type: "text", position, value: source }] };
+  if (source.length > MAX_PARSED_CHARACTERS) return { type: "root", position, children: [asWritten] };
+  return micromark.fromMarkdown(source, SYNTAX);
+}
+
+/** @param {MarkdownNode} node */
+function span({ position }) {
+  return { start: position.start.offset, end: position.end.offset };
 }
 
 /**
- * @param {Line[]} lines
- * @param {(line: Line) => (Node | string)[]} render
+ * @param {MarkdownNode} node
+ * @returns {MarkdownNode[]}
  */
-function joined(lines, render) {
-  return lines.flatMap((line, index) => [index > 0 && "\n", ...render(line)]);
+function texts(node, depth = 0) {
+  if (TEXTS.has(node.type) || depth > MAX_DEPTH) return [node];
+  return (node.children ?? []).flatMap((child) => texts(child, depth + 1));
 }
 
-/** @type {Block} */
-function paragraph(first, rest, inline) {
-  const lines = [first, ...rest.takeWhile((text) => text.trim() && !blockOf(text))];
-  return h("p", {}, joined(lines, (line) => after(/^\s*/, line, inline)));
-}
+class Renderer {
+  #source;
+  #inlay;
 
-/** @type {Block} */
-function codeBlock(first, rest, inline) {
-  const fence = FENCE.exec(first.text)?.[1];
-  const lines = rest.takeWhile((text) => FENCE.exec(text)?.[1] !== fence);
-  rest.take();
-  return h("pre", {}, h("code", {}, joined(lines, ({ text, at }) => inline.plain(text, at))));
-}
-
-/** @type {Block} */
-function quote(first, rest, inline) {
-  const lines = [first, ...rest.takeWhile((text) => QUOTE.test(text))];
-  return h("blockquote", {}, joined(lines, (line) => after(QUOTE, line, inline)));
-}
-
-/** @type {Block} */
-function list(first, rest, inline) {
-  const [, indent = "", number] = ITEM.exec(first.text) ?? [];
-  const element = number ? h("ol", { start: number }) : h("ul");
-  const isSibling = (/** @type {string} */ text) => {
-    const match = ITEM.exec(text);
-    return match?.[1] === indent && !match[2] === !number;
-  };
-  const isChild = (/** @type {string} */ text) => (ITEM.exec(text)?.[1]?.length ?? 0) > indent.length;
-  for (let line = /** @type {Line | undefined} */ (first); line; line = rest.takeIf(isSibling)) {
-    const item = element.appendChild(h("li", {}, after(ITEM, line, inline)));
-    for (let child = rest.takeIf(isChild); child; child = rest.takeIf(isChild)) item.append(list(child, rest, inline));
+  /**
+   * @param {string} source
+   * @param {Inlay} inlay
+   */
+  constructor(source, inlay) {
+    this.#source = source;
+    this.#inlay = inlay;
   }
-  return element;
+
+  /**
+   * @param {MarkdownNode} parent
+   * @param {number} depth
+   * @returns {(Node | string)[]}
+   */
+  children(parent, depth) {
+    return (parent.children ?? []).flatMap((node) => this.#render(node, depth + 1));
+  }
+
+  /**
+   * @param {MarkdownNode} node
+   * @param {number} depth
+   * @returns {(Node | string)[]}
+   */
+  #render(node, depth) {
+    const { start, end } = span(node);
+    const text = (value = node.value ?? "", from = start) => this.#inlay.text(value, from, end);
+    const asWritten = () => text(this.#source.slice(start, end));
+    const tag = TAGS[node.type];
+    if (depth > MAX_DEPTH) return asWritten();
+    if (tag) return [h(tag, {}, this.children(node, depth))];
+    switch (node.type) {
+      case "text":
+        return text();
+      case "inlineCode":
+        return [h("code", {}, text())];
+      case "code":
+        return [h("pre", {}, h("code", {}, text()))];
+      case "heading":
+        return [
+          h("h4", { class: `level-${node.depth}`, "aria-level": 2 + (node.depth ?? 1) }, this.children(node, depth)),
+        ];
+      case "emphasis":
+      case "strong":
+        return this.#emphasis(node, depth);
+      case "link":
+        return isWebAddress(node.url ?? "") ? link(node.url ?? "", this.children(node, depth)) : asWritten();
+      // Loading it would tell its host what the model wrote.
+      case "image":
+        return isWebAddress(node.url ?? "") ? link(node.url ?? "", text(node.alt || node.url)) : asWritten();
+      case "list":
+        return [this.#list(node, depth)];
+      case "table":
+        return [this.#table(node, depth)];
+      default:
+        return asWritten();
+    }
+  }
+
+  /**
+   * By the standard, `2**3 + 4**2` and `__init__` lose their signs. A model means them.
+   * @param {MarkdownNode} node
+   * @param {number} depth
+   */
+  #emphasis(node, depth) {
+    const { start, end } = span(node);
+    const sign = this.#source.slice(start, start + (node.type === "strong" ? 2 : 1));
+    const isOperator = /[A-Za-z0-9)\]]/.test(this.#source.charAt(start - 1));
+    const isName = /^__\w+__$/.test(this.#source.slice(start, end));
+    const inner = this.children(node, depth);
+    return isOperator || isName ? [sign, ...inner, sign] : [h(node.type === "strong" ? "strong" : "em", {}, inner)];
+  }
+
+  /**
+   * Items keep the numbers that were written, unless all have the same.
+   * @param {MarkdownNode} node
+   * @param {number} depth
+   */
+  #list({ ordered, children = [] }, depth) {
+    const numbers = children.map((item) => parseInt(this.#source.slice(span(item).start, span(item).start + 12)));
+    const areCounted = ordered && new Set(numbers).size > 1;
+    const items = children.map((item, index) => {
+      const box =
+        typeof item.checked === "boolean" && h("input", { type: "checkbox", disabled: true, checked: item.checked });
+      return h("li", { value: areCounted && numbers[index], class: box && "task" }, box, this.children(item, depth));
+    });
+    return ordered ? h("ol", { start: numbers[0] }, items) : h("ul", {}, items);
+  }
+
+  /**
+   * @param {MarkdownNode} node
+   * @param {number} depth
+   */
+  #table({ align = [], children = [] }, depth) {
+    const rows = children.map((row, index) => {
+      const cells = (row.children ?? []).map((cell, column) => {
+        return h(index ? "td" : "th", { class: align[column] && `to-${align[column]}` }, this.children(cell, depth));
+      });
+      return h("tr", {}, cells);
+    });
+    return h("div", "table", h("table", {}, h("tbody", {}, rows)));
+  }
 }
 
-/** @type {Block} */
-function grid(first, rest, inline) {
-  rest.takeIf((text) => DIVIDER.test(text));
-  const lines = [first, ...rest.takeWhile((text) => ROW.test(text))];
-  const rows = lines.map(({ text, at }, index) => {
-    const cells = [...text.trimEnd().matchAll(/(?<=\|)(?!$)[^|]*/g)];
-    return h("tr", {}, cells.map((cell) => h(index ? "td" : "th", {}, inline.rich(cell[0], at + cell.index))));
-  });
-  return h("div", "table", h("table", {}, h("tbody", {}, rows)));
+/**
+ * A button cannot stand in a link, so it follows.
+ * @param {string} address
+ * @param {(Node | string)[]} label
+ */
+function link(address, label) {
+  const element = webLink(address, label);
+  const marks = [...element.querySelectorAll(".splice, .withheld-draft, .verdict, .marker")];
+  for (const mark of marks) mark.remove();
+  return [element, ...marks];
 }

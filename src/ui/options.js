@@ -1,66 +1,66 @@
 // What goes into a request beside its messages: the profile, and what overrides it.
 
-import { fetchStores, json } from "./api.js";
-import { field, openDialog } from "./dialogs.js";
+import { actingFor, fetchStores } from "./api.js";
 import { fill, h } from "./dom.js";
 import { dotted } from "./format.js";
 import { icon } from "./icons.js";
-import { TRIGGERS, triggerBadge } from "./splice.js";
-import { button, failure, loading } from "./widgets.js";
+import { openOptions } from "./options-sheet.js";
+import { Profiles, allows } from "./profiles.js";
+import { button, notice } from "./widgets.js";
 
-/** @import { Child } from "./dom.js" */
-/** @import { Message, Status } from "./types.js" */
-
-/**
- * What is left out is the profile's or the model's to decide.
- * @typedef {object} Overrides
- * @property {string[]} [knowledge]
- * @property {string} [upfront]
- * @property {string[]} [triggers]
- * @property {string} [system]
- * @property {number} [temperature]
- * @property {number} [max_tokens]
- */
+/** @import { Message, Overrides, Reach, Status } from "./types.js" */
 
 export class Options {
   /** @type {Overrides} */
   #overrides = {};
-  #sources;
-  /** @type {HTMLInputElement | HTMLSelectElement} */
-  #profile = h("select", { "aria-label": "Profile" }, h("option", { value: "" }, "Loading…"));
+  #status;
   #summary = h("span", "clipped");
+  #advised = 0;
+  profiles = new Profiles(() => void this.#advise());
+  /** Says when the chosen options cannot search anything. */
+  advice = h("div", "advice");
   element = h(
     "div",
     "options",
-    this.#profile,
+    this.profiles.control,
     h("button", { type: "button", class: "button quiet", onclick: () => this.#open() }, icon("options"), this.#summary),
   );
-  #listed = this.#listProfiles();
 
   /** @param {Status} status */
   constructor(status) {
-    this.#sources = status.sources;
+    this.#status = status;
     this.override({});
   }
 
   /** @param {Overrides} changes */
   override(changes) {
-    const { knowledge, upfront, triggers, system, temperature, max_tokens } = Object.assign(this.#overrides, changes);
+    const { knowledge, upfront, triggers, grounding, filters, system, temperature, max_tokens } = Object.assign(
+      this.#overrides,
+      changes,
+    );
+    const { user, groups } = actingFor;
     this.#summary.textContent = dotted(
       "Options",
+      (user || groups) && `as ${user || groups}`,
       knowledge && (knowledge.join(", ") || "no knowledge"),
+      grounding && `grounding: ${grounding}`,
+      filters && "filtered",
       upfront && `up front: ${upfront}`,
       triggers && (triggers.join(", ") || "no triggers"),
       system && "system message",
       temperature !== undefined && `temperature ${temperature}`,
       max_tokens !== undefined && `${max_tokens} tokens`,
     );
+    if ("knowledge" in changes) void this.#advise();
   }
 
-  /** Resolves to whether a profile is chosen, and tells the reader if not. */
-  async check() {
-    await this.#listed;
-    return this.#profile.reportValidity();
+  /** Lists the models again if there were none, and forgets the knowledge bases that are gone. */
+  async refresh() {
+    await this.profiles.load();
+    const names = this.#overrides.knowledge?.length ? await this.#baseNames().catch(() => undefined) : undefined;
+    const { knowledge = [] } = this.#overrides;
+    const left = knowledge.filter((name) => names?.includes(name) ?? true);
+    if (left.length < knowledge.length) this.override({ knowledge: left.length ? left : undefined });
   }
 
   /**
@@ -70,7 +70,7 @@ export class Options {
   request(messages, forced = {}) {
     const { system, temperature, max_tokens, ...retrieval } = this.#overrides;
     return {
-      model: this.#profile.value.trim(),
+      model: this.profiles.name,
       messages: system ? [{ role: "system", content: system }, ...messages] : messages,
       temperature,
       max_tokens,
@@ -78,88 +78,37 @@ export class Options {
     };
   }
 
-  /** A proxy that passes every name through may list none, and then the name is typed. */
-  async #listProfiles() {
-    /** @type {{data: {id: string}[]}} */
-    const { data } = await json("v1/models").catch(() => ({ data: [] }));
-    const control = data.length
-      ? h("select", { "aria-label": "Profile" }, data.map(({ id }) => h("option", { value: id }, id)))
-      : h("input", { "aria-label": "Model", placeholder: "Model name", required: true, spellcheck: "false" });
-    this.#profile.replaceWith(control);
-    this.#profile = control;
+  async #baseNames() {
+    return [...(await fetchStores()).map(({ id }) => id), ...this.#status.sources];
   }
 
   #open() {
-    const { upfront, system } = this.#overrides;
-    const knowledge = h("div", {}, loading());
-    const when = ["", "always", "keyword", "never"].map((value) => {
-      return h("option", { value, selected: value === upfront }, value || "As the profile says");
-    });
-    const upfrontChoice = h("select", {}, when);
-    upfrontChoice.onchange = () => this.override({ upfront: upfrontChoice.value || undefined });
-    const systemText = h("textarea", { rows: 3, placeholder: "None" }, system);
-    systemText.oninput = () => this.override({ system: systemText.value.trim() || undefined });
-    const triggers = [...TRIGGERS.keys()].filter((name) => name !== "upfront");
     const reset = () => {
       this.#overrides = {};
-      this.override({});
-      dialog.close();
+      Object.assign(actingFor, { user: "", groups: "" });
+      this.override({ knowledge: undefined });
     };
-    const dialog = openDialog(
-      "sheet",
-      "Options",
-      h("p", "hint", "They override the profile, for the requests of this page only."),
-      knowledge,
-      field("Search before the first word", upfrontChoice),
-      this.#subset("triggers", "Triggers", triggers, (name) => [triggerBadge(name), TRIGGERS.get(name)]),
-      field("System message", systemText),
-      h(
-        "div",
-        "pair",
-        field("Temperature", this.#number("temperature", { min: 0, max: 2, step: "any" })),
-        field("Token limit", this.#number("max_tokens", { min: 1, step: 1 })),
-      ),
-      h("div", "row end", button("Reset", reset), button("Done", () => dialog.close(), { kind: "primary" })),
-    );
-    fetchStores().then(
-      (stores) => {
-        const names = new Set([...stores.map(({ id }) => id), ...this.#sources, ...(this.#overrides.knowledge ?? [])]);
-        fill(knowledge, this.#subset("knowledge", "Knowledge bases", [...names], (name) => name));
-      },
-      (error) => fill(knowledge, failure("The knowledge bases could not be listed", error)),
-    );
+    const change = (/** @type {Overrides} */ changes) => this.override(changes);
+    openOptions({ chosen: this.#overrides, bases: this.#baseNames(), mayName: this.#status.identity, change, reset });
   }
 
-  /**
-   * @param {"knowledge" | "triggers"} name
-   * @param {string} title
-   * @param {string[]} values
-   * @param {(value: string) => Child} describe
-   */
-  #subset(name, title, values, describe) {
-    const chosen = this.#overrides[name];
-    const inherit = h("input", { type: "checkbox", checked: !chosen });
-    const boxes = values.map((value) => h("input", { type: "checkbox", value, checked: chosen?.includes(value) }));
-    const onchange = (/** @type {Event} */ { target }) => {
-      if (target !== inherit) inherit.checked = false;
-      if (inherit.checked) for (const box of boxes) box.checked = false;
-      const ticked = boxes.filter((box) => box.checked).map((box) => box.value);
-      this.override({ [name]: inherit.checked ? undefined : ticked });
-    };
-    const choices = boxes.map((box) => h("label", "check", box, describe(box.value)));
-    const first = h("label", "check", inherit, "As the profile says");
-    return h("fieldset", { onchange }, h("legend", {}, title), first, choices);
+  async #advise() {
+    const turn = ++this.#advised;
+    const reach = await this.profiles.reach();
+    if (turn === this.#advised) fill(this.advice, reach && this.#obstacle(reach));
   }
 
-  /**
-   * @param {"temperature" | "max_tokens"} name
-   * @param {Record<string, string | number>} range
-   */
-  #number(name, range) {
-    const input = h("input", { type: "number", placeholder: "The model's", value: this.#overrides[name], ...range });
-    input.oninput = () => {
-      this.override({ [name]: input.value && input.validity.valid ? input.valueAsNumber : undefined });
-    };
-    return input;
+  /** @param {Reach} reach */
+  #obstacle(reach) {
+    const { knowledge = reach.knowledge } = this.#overrides;
+    const refused = knowledge.filter((name) => !allows(reach, name));
+    const choose = button("Choose knowledge", () => this.#open());
+    if (refused.length > 0) {
+      const fix = ["Add it to the profile's ", h("code", {}, "optional_knowledge"), ", or choose another."];
+      return notice("warn", h("p", {}, `This profile may not search ${refused.join(", ")}. `, fix), choose);
+    }
+    if (!reach.enabled) return notice("warn", "This profile does not search, so the plain model answers.");
+    const why = "No knowledge base is chosen that this key may read, so the plain model answers.";
+    return knowledge.length === 0 && notice("warn", h("p", {}, why), choose);
   }
 }

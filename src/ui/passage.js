@@ -5,21 +5,18 @@ import { openDialog } from "./dialogs.js";
 import { fill, h } from "./dom.js";
 import { dotted } from "./format.js";
 import { icon } from "./icons.js";
-import { badge, button, failure, isWebAddress, loading, meter, notice, webLink } from "./widgets.js";
+import { badge, button, failure, isWebAddress, loading, meter, webLink } from "./widgets.js";
 
-/** @import { Prose } from "./prose.js" */
-/** @import { Citation, Passage } from "./types.js" */
-
-const WORD = /([\p{L}\p{N}]+(?:[.,]\p{N}+)*)/u;
-const NAME_OR_NUMBER = /^(\p{Lu}.{3}|.*\p{N})/u;
+/** @import { Citation, Passage, Prose, Sentence } from "./types.js" */
 
 /**
  * @param {Prose} prose
- * @param {number} n
- * @param {string} title
+ * @param {Citation} citation
+ * @param {Sentence[]} sentences Those whose quotes it highlights.
  */
-export function citationButton(prose, n, title) {
-  const onclick = () => openCitation(prose, n, title);
+export function citationButton(prose, citation, sentences) {
+  const { n, title } = citation;
+  const onclick = () => openCitation(prose, citation, sentences);
   return h("button", { type: "button", class: "cite", "aria-label": `Passage ${n}: ${title}`, title, onclick }, n);
 }
 
@@ -28,48 +25,89 @@ export function citationButton(prose, n, title) {
  * @param {Prose} prose
  */
 export function sourceList(prose) {
-  const items = prose.citations.toSorted((a, b) => Number(b.used) - Number(a.used)).map(({ n, title, used }) => {
-    const props = {
-      type: "button",
-      class: used ? "source" : "source unused",
-      title: used ? "The answer used this passage" : "This passage was in the prompt, but the answer did not use it",
-      onclick: () => openCitation(prose, n, title),
-    };
-    const parts = [h("span", "cite", n), h("span", "clipped", title), !used && h("span", "unseen", "(not used)")];
-    return h("li", {}, h("button", props, parts));
-  });
-  return h("ul", { class: "sources", "aria-label": "Sources" }, items);
+  const { citations, markers, sentences } = prose;
+  const isUsed = (/** @type {Citation} */ { n, used }) => {
+    return used ?? (markers.some((it) => it.citations.includes(n)) || sentences.some((it) => it.citation === n));
+  };
+  const items = citations
+    .toSorted((a, b) => Number(isUsed(b)) - Number(isUsed(a)))
+    .map((citation) => {
+      const used = isUsed(citation);
+      const onclick = () => openCitation(prose, citation, sentences);
+      const title = `${used ? "Used" : "In the prompt, but not used"}: ${citation.document}`;
+      const name = h(
+        "span",
+        "clipped",
+        citation.title,
+        h("span", "hint clipped", place(citation) || citation.text.slice(0, 80)),
+      );
+      const parts = [h("span", "cite", citation.n), name, !used && h("span", "unseen", "(not used)")];
+      return h(
+        "li",
+        {},
+        h("button", { type: "button", class: used ? "source" : "source unused", title, onclick }, parts),
+      );
+    });
+  return h("ul", { class: "sources", "aria-label": "Sources", "data-key": "sources" }, items);
+}
+
+/**
+ * Where a passage stands in its document.
+ * @param {Pick<Passage, "title" | "headings" | "page">} passage
+ */
+export function place({ title, headings, page }) {
+  return dotted(headings.filter((heading) => heading !== title).join(" › "), page !== null && `page ${page}`);
+}
+
+/**
+ * @param {Prose} prose
+ * @param {Citation} citation
+ * @param {Sentence[]} sentences
+ */
+export function citationCard(prose, citation, sentences = prose.sentences) {
+  const quotes = sentences.flatMap(({ quote, verdict }) => (quote && verdict === "supported" ? [quote] : []));
+  return passageCard(citation, prose.outside, quotes);
 }
 
 /**
  * @param {Passage | Citation} passage
- * @param {{text: string, outside: string[]}} context The names and numbers of its `text` are highlighted.
- * @param {(word: string) => boolean} standsOut
+ * @param {string[]} outside The knowledge bases whose documents the proxy does not store.
+ * @param {string[]} highlights
  */
-export function passageCard(passage, context, standsOut = (word) => NAME_OR_NUMBER.test(word)) {
-  const { knowledge, document, title, headings, page, text, score, uri } = passage;
-  const words = context.text.replace(/\[\d+\]/g, "").split(WORD).filter((word, index) => index % 2 && standsOut(word));
-  const wanted = new Set(words.map((word) => word.toLowerCase()));
-  const pieces = text.split(WORD).map((piece) => (wanted.has(piece.toLowerCase()) ? h("mark", {}, piece) : piece));
-  const isStored = !context.outside.includes(knowledge);
+export function passageCard(passage, outside, highlights) {
+  const { knowledge, document, title, text, score, uri } = passage;
   const isElsewhere = isWebAddress(uri) && new URL(uri).origin !== location.origin;
   const relevance = h("span", "row hint", h("span", "optional", "Relevance"), meter(score));
-  const element = h(
+  const used = "used" in passage && (passage.used ? badge("good", "Used in the answer") : badge("idle", "Not used"));
+  const whole = button("Whole document", () => openDocument(knowledge, document), { symbol: "file", kind: "quiet" });
+  return h(
     "article",
     "card passage",
     h("header", {}, "n" in passage && h("span", "cite", passage.n), h("h4", {}, title), relevance),
-    h("p", "hint", dotted(`${knowledge} / ${document}`, headings.join(" › "), page !== null && `page ${page}`)),
-    h("blockquote", { class: "verbatim", dir: "auto" }, pieces),
+    h("p", "hint", dotted(`${knowledge} / ${document}`, place(passage))),
+    h("blockquote", { class: "verbatim", dir: "auto" }, highlighted(text, highlights)),
     h(
       "footer",
       "row",
-      "used" in passage && (passage.used ? badge("good", "Used in the answer") : badge("idle", "Not used")),
-      isStored && button("Whole document", () => openDocument(knowledge, document), { symbol: "file", kind: "quiet" }),
+      used,
+      !outside.includes(knowledge) && whole,
       isElsewhere && webLink(uri, icon("link"), new URL(uri).host),
     ),
   );
-  element.normalize();
-  return element;
+}
+
+/**
+ * @param {string} text
+ * @param {string[]} highlights
+ */
+function highlighted(text, highlights) {
+  const literals = highlights
+    .toSorted((a, b) => b.length - a.length)
+    .map((it) => it.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
+  if (literals.length === 0) return text;
+  return text
+    .split(new RegExp(`(${literals.join("|")})`, "i"))
+    .map((piece, index) => (index % 2 ? h("mark", {}, piece) : piece));
 }
 
 /**
@@ -90,11 +128,9 @@ export async function openDocument(knowledge, name) {
 
 /**
  * @param {Prose} prose
- * @param {number} n
- * @param {string} title
+ * @param {Citation} citation
+ * @param {Sentence[]} sentences
  */
-function openCitation(prose, n, title) {
-  const citation = prose.citations.find((known) => known.n === n);
-  const missing = notice("idle", "A passage's text comes with the end of its answer, which this one has not reached.");
-  openDialog("sheet", `Passage ${n}`, citation ? passageCard(citation, prose) : [h("h3", {}, title), missing]);
+function openCitation(prose, citation, sentences) {
+  openDialog("sheet", `Passage ${citation.n}`, citationCard(prose, citation, sentences));
 }

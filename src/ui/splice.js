@@ -4,11 +4,10 @@ import { openDialog } from "./dialogs.js";
 import { h } from "./dom.js";
 import { count, dotted, duration } from "./format.js";
 import { icon } from "./icons.js";
-import { passageCard } from "./passage.js";
+import { citationCard } from "./passage.js";
 import { section } from "./widgets.js";
 
-/** @import { Prose } from "./prose.js" */
-/** @import { Search, Splice } from "./types.js" */
+/** @import { Prose, Splice } from "./types.js" */
 
 /** Why each trigger searches. */
 export const TRIGGERS = new Map([
@@ -18,6 +17,8 @@ export const TRIGGERS = new Map([
   ["confidence", "The model was unsure of a word."],
   ["ungrounded", "The model wrote a name or number that is nowhere in the prompt."],
   ["keyword", "The model wrote a cue, or admitted that it does not know."],
+  ["unsupported", "The check found no support for a sentence."],
+  ["critique", "The judge missed something in a draft."],
 ]);
 
 /** @param {string} trigger */
@@ -25,9 +26,9 @@ export function triggerBadge(trigger) {
   return h("span", { class: "trigger", "data-trigger": trigger, title: TRIGGERS.get(trigger) }, trigger);
 }
 
-/** @param {Search & {passages: unknown[]}} search */
-export function outcome({ spliced, passages }) {
-  return spliced ? `added ${count(passages.length, "passage")}` : "found nothing new";
+/** @param {Splice} splice */
+export function outcome({ passages }) {
+  return passages.length > 0 ? `added ${count(passages.length, "passage")}` : "added nothing";
 }
 
 /**
@@ -35,19 +36,20 @@ export function outcome({ spliced, passages }) {
  * @param {Prose} prose
  * @param {Splice} splice
  */
-export function spliceMark(prose, splice) {
+export function spliceMark(prose, splice, showsDraft = true) {
   const { trigger, query, withheld, spliced, passages } = splice;
   const label = `Search on ${trigger}: ${query}; ${outcome(splice)}`;
   const words = (spliced || trigger === "upfront" || trigger === "tag") && [
-    h("b", {}, trigger),
+    // Beside the sentence that follows, this trigger's name would read as its verdict.
+    h("b", {}, trigger === "unsupported" ? "search" : trigger),
     h("span", "query", query),
-    h("span", "gain", spliced ? `+${passages.length}` : "nothing new"),
+    h("span", "gain", passages.length > 0 ? `+${passages.length}` : "nothing new"),
   ];
   const props = { type: "button", "aria-label": label, title: label, onclick: () => openSearch(prose, splice) };
   return h(
     "span",
     { class: spliced ? "splice" : "splice fruitless", "data-trigger": trigger },
-    withheld && h("del", { title: "Withheld: a client never sees this draft" }, withheld),
+    showsDraft && withheld && h("del", { title: "Withheld: a client never sees this draft" }, withheld),
     h("button", props, icon("search"), words),
   );
 }
@@ -58,10 +60,7 @@ export function spliceMark(prose, splice) {
  */
 function openSearch(prose, splice) {
   const { trigger, query, withheld, knowledge = [], passages, ms } = splice;
-  const cards = passages.map(([n, title]) => {
-    const citation = prose.citations.find((known) => known.n === n);
-    return citation ? passageCard(citation, prose) : h("p", {}, `[${n}] ${title}`);
-  });
+  const cards = prose.citations.filter(({ n }) => passages.includes(n)).map((it) => citationCard(prose, it));
   const facts = dotted(knowledge.length > 0 && `In ${knowledge.join(", ")}`, duration(ms), outcome(splice));
   openDialog(
     "sheet",

@@ -1,6 +1,6 @@
 // Reads a streamed chat completion.
 
-import { request } from "./api.js";
+import { messageIn, request } from "./api.js";
 
 /** @import { Chunk } from "./types.js" */
 
@@ -8,18 +8,20 @@ import { request } from "./api.js";
  * Throws if the answer fails, or ends without the proxy's last word.
  * @param {object} body
  * @param {AbortSignal} signal
+ * @param {(turn: string) => void} begun Gets the id of the turn.
  * @returns {AsyncGenerator<Chunk>}
  */
-export async function* streamChat(body, signal) {
+export async function* streamChat(body, signal, begun) {
   const streamed = { ...body, stream: true, stream_options: { include_usage: true } };
   const response = await request("v1/chat/completions", { body: streamed, signal });
+  begun(response.headers.get("X-Ragsplice-Turn-Id") ?? "");
   for await (const line of lines(response)) {
     if (!line.startsWith("data:")) continue;
     const data = line.slice("data:".length).trim();
     if (data === "[DONE]") return;
     /** @type {Chunk} */
     const chunk = JSON.parse(data);
-    if (chunk.error) throw new Error(chunk.error.message ?? "The upstream gave no reason.");
+    if (chunk.error) throw new Error(messageIn(chunk.error) || "The upstream gave no reason.");
     yield chunk;
   }
   throw new Error("The connection closed before the answer ended.");

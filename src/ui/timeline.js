@@ -1,4 +1,4 @@
-// A turn's legs, searches and pauses on one time axis.
+// A turn's legs, searches and silences on one time axis.
 
 import { h } from "./dom.js";
 import { duration } from "./format.js";
@@ -6,7 +6,7 @@ import { duration } from "./format.js";
 /** @import { Turn } from "./types.js" */
 
 /**
- * @typedef {{kind: "waiting" | "writing" | "search" | "pause", from: number, to: number}} Bar
+ * @typedef {{kind: "waiting" | "writing" | "search" | "silence", from: number, to: number}} Bar
  * @typedef {{label: string, trigger?: string, from: number, to: number, bars: Bar[]}} Lane
  */
 
@@ -14,7 +14,7 @@ const KINDS = {
   waiting: "Waiting for the first token",
   writing: "Writing",
   search: "Search",
-  pause: "Pause between two legs' tokens",
+  silence: "Silence between two legs' tokens",
 };
 
 /** @param {Turn} turn */
@@ -62,8 +62,8 @@ function lanes({ legs, searches, ms }) {
     const bars = [{ kind: "waiting", from, to: first ?? to }];
     if (first !== null) bars.push({ kind: "writing", from: first, to });
     if (first !== null && silentSince !== null) {
-      const pause = { from: silentSince, to: first };
-      found.push({ label: "Pause", ...pause, bars: [{ kind: "pause", ...pause }] });
+      const silence = { from: silentSince, to: first };
+      found.push({ label: "Silence", ...silence, bars: [{ kind: "silence", ...silence }] });
     }
     found.push({ label: `Leg ${index + 1}`, from, to, bars });
     silentSince = last ?? silentSince;

@@ -2,6 +2,7 @@
 
 import { h } from "./dom.js";
 import { count, dotted, percent } from "./format.js";
+import { reasoning } from "./prose.js";
 
 /** @import { Leg, Token, Turn } from "./types.js" */
 
@@ -11,13 +12,20 @@ const SHADES = [
   { from: 0.3, name: "unsure", label: "30 to 60%" },
   { from: 0, name: "guess", label: "Under 30%" },
 ];
-const STEPS = new Map([["ArrowLeft", -1], ["ArrowRight", 1], ["Home", -Infinity], ["End", Infinity]]);
+const STEPS = new Map([
+  ["ArrowLeft", -1],
+  ["ArrowRight", 1],
+  ["Home", -Infinity],
+  ["End", Infinity],
+]);
 
 /** @param {Turn} turn */
-export function renderTokens({ legs, searches, threshold }) {
+export function renderTokens({ legs, searches, withheld: drafts, threshold }) {
   const hasProbabilities = legs.some(({ tokens }) => tokens.some(({ probability }) => probability !== null));
   const rows = legs.map((leg, index) => {
-    const withheld = searches.find((search) => search.legs_before === index + 1 && search.withheld)?.withheld;
+    const isHere = (/** @type {{legs_before: number}} */ event) => event.legs_before === index + 1;
+    const mended = index + 1 < legs.length ? drafts.findLast(isHere)?.text : undefined;
+    const withheld = searches.find((search) => isHere(search) && search.withheld)?.withheld ?? mended;
     return renderLeg(leg, index + 1, withheld ?? "", threshold);
   });
   const sample = (/** @type {string} */ kind, /** @type {string} */ label) => {
@@ -27,7 +35,7 @@ export function renderTokens({ legs, searches, threshold }) {
     h("li", {}, hasProbabilities ? "Probability" : "This turn has no logprobs, so nothing is shaded."),
     hasProbabilities && SHADES.map(({ name, label }) => sample(name, label)),
     hasProbabilities && threshold !== null && sample("doubted", `Below the threshold of ${percent(threshold)}`),
-    searches.some(({ withheld }) => withheld) && sample("withheld", "Withheld"),
+    (drafts.length > 0 || searches.some(({ withheld }) => withheld)) && sample("withheld", "Withheld"),
   ];
   return h("div", "card stack", rows, h("ul", { class: "legend", "aria-label": "Legend" }, ...legend));
 }
@@ -38,9 +46,14 @@ export function renderTokens({ legs, searches, threshold }) {
  * @param {string} withheld
  * @param {number | null} threshold
  */
-function renderLeg({ upstream, model, tokens }, number, withheld, threshold) {
+function renderLeg({ upstream, model, tokens, reasoning: thought, calls }, number, withheld, threshold) {
   // Whatever the leg wrote after its doubted draft was thrown away with it.
-  const cut = withheld.trim() ? tokens.map(({ text }) => text).join("").lastIndexOf(withheld.trim()) : -1;
+  const cut = withheld.trim()
+    ? tokens
+        .map(({ text }) => text)
+        .join("")
+        .lastIndexOf(withheld.trim())
+    : -1;
   let end = 0;
   const spans = tokens.map(({ text, probability }) => {
     end += text.length;
@@ -55,7 +68,11 @@ function renderLeg({ upstream, model, tokens }, number, withheld, threshold) {
   followPointerAndKeys(text, spans, (index) => (readout.value = describe(tokens[index])));
   const facts = h("span", "hint grow", dotted(`${model} at ${upstream}`, count(tokens.length, "token")));
   const head = h("header", "row", h("h4", {}, `Leg ${number}`), facts, readout);
-  return h("div", "leg", head, tokens.length ? text : h("p", "hint", "It wrote no text."));
+  const called = Object.values(calls).map(({ name, arguments: given }) => {
+    return h("p", "call verbatim", "Called ", h("code", {}, `${name ?? ""}(${given ?? ""})`));
+  });
+  const words = tokens.length ? text : h("p", "hint", "It wrote no text.");
+  return h("div", "leg", head, thought && reasoning(thought), words, called);
 }
 
 /**

@@ -9,6 +9,8 @@ import { badge, failure, loading } from "./widgets.js";
 
 /** @import { Hit } from "./types.js" */
 
+const ABOUT = "It ranks as a chat's search does, with the relevance gate open.";
+
 /**
  * @param {string} knowledge
  * @param {AbortSignal} left Fires when the view is left.
@@ -16,7 +18,7 @@ import { badge, failure, loading } from "./widgets.js";
 export function trialSearch(knowledge, left) {
   const input = h("input", { type: "search", class: "grow", required: true, "aria-label": "Query" });
   input.placeholder = "A question, or a few words";
-  const results = h("div", "stack", h("p", "hint", "It ranks as a chat's search does, with the relevance gate open."));
+  const results = h("div", "stack", h("p", "hint", ABOUT));
   let running = new AbortController();
 
   /** @param {string} query */
@@ -33,13 +35,17 @@ export function trialSearch(knowledge, left) {
       const summary = `${found} found in ${duration(performance.now() - started)}`;
       const cards = data.map(({ score, content, ragsplice: place }) => {
         const passage = { ...place, knowledge, score, text: content.map(({ text }) => text).join("\n") };
-        return passageCard(passage, { text: query, outside: [] }, (word) => word.length > 3 || /\d/.test(word));
+        return passageCard(passage, [], keywords(query));
       });
       const degraded = ragsplice.degraded.map((part) => badge("warn", `Degraded: ${part}`));
       fill(results, h("p", "row hint", summary, degraded), cards);
       announce(summary);
     } catch (error) {
-      if (!signal.aborted) fill(results, failure("The search failed", error, () => search(query)));
+      if (!signal.aborted)
+        fill(
+          results,
+          failure("The search failed", error, () => search(query)),
+        );
     }
   }
 
@@ -48,5 +54,20 @@ export function trialSearch(knowledge, left) {
     if (input.value.trim()) void search(input.value.trim());
   };
   const submit = h("button", "button", icon("search"), "Search");
-  return [h("form", { class: "row", role: "search", onsubmit }, input, submit), results];
+  const element = h("div", "stack", h("form", { class: "row", role: "search", onsubmit }, input, submit), results);
+  const clear = () => {
+    running.abort();
+    fill(results, h("p", "hint", ABOUT));
+  };
+  return { element, clear };
+}
+
+/**
+ * Without the short words of alphabets, which are mostly grammar.
+ * @param {string} query
+ */
+function keywords(query) {
+  const segments = [...new Intl.Segmenter(undefined, { granularity: "word" }).segment(query)];
+  const words = segments.filter(({ isWordLike }) => isWordLike).map(({ segment }) => segment);
+  return words.filter((word) => word.length > 3 || /\d|\p{Ideographic}.|\p{Script=Hangul}./u.test(word));
 }

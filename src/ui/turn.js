@@ -6,10 +6,10 @@ import { renderProse } from "./prose.js";
 import { renderSearches } from "./searches.js";
 import { renderTimeline } from "./timeline.js";
 import { renderTokens } from "./tokens.js";
+import { latest } from "./verdict.js";
 import { badge, button, failure, section, tiles } from "./widgets.js";
 
-/** @import { Prose } from "./prose.js" */
-/** @import { Turn } from "./types.js" */
+/** @import { Prose, Turn } from "./types.js" */
 
 /** @param {Turn["status"]} status */
 export function statusBadge(status) {
@@ -59,16 +59,11 @@ export function renderTurn(turn, outside) {
  * @param {string[]} outside
  * @returns {Prose}
  */
-function proseOf({ answer, searches, report }, outside) {
-  const citations = report?.citations ?? [];
-  // The proxy counts code points, and JavaScript counts UTF-16 units.
-  const characters = [...answer];
-  /** @type {(n: number) => [number, string]} */
-  const titled = (n) => [n, citations.find((citation) => citation.n === n)?.title ?? `Passage ${n}`];
-  const splices = searches.map((search) => {
-    return { ...search, at: characters.slice(0, search.offset).join("").length, passages: search.passages.map(titled) };
-  });
-  return { text: answer, splices, citations, outside };
+function proseOf({ answer, searches, withheld, report, so_far: soFar }, outside) {
+  const citations =
+    report?.citations ?? Object.entries(soFar?.passages ?? {}).map(([n, it]) => ({ ...it, n: Number(n) }));
+  const { sentences = [], markers = [] } = report ?? soFar ?? {};
+  return { text: answer, splices: searches, withheld, sentences: latest(sentences), markers, citations, outside };
 }
 
 /** @param {Turn} turn */

@@ -6,7 +6,7 @@ import { count, dotted, duration, moment } from "./format.js";
 import { icon } from "./icons.js";
 import { poll } from "./poll.js";
 import { renderTurn, statusBadge } from "./turn.js";
-import { empty, failure, loading } from "./widgets.js";
+import { button, empty, failure, loading } from "./widgets.js";
 
 /** @import { Status, TurnSummary, View } from "./types.js" */
 
@@ -58,9 +58,15 @@ export function turnsView(status) {
     } catch (error) {
       if (signal.aborted) return;
       const gone = error instanceof ApiError && error.status === 404;
-      const why = h("p", {}, "Only recent turns are kept, in the memory of the instance that answered them.");
+      const why = h(
+        "p",
+        {},
+        "A turn is listed once it has ended, and only recent ones are kept, by the instance that answered.",
+      );
       const retry = () => show(id, signal);
-      const problem = gone ? empty("pulse", "This turn is gone", why) : failure("It could not be loaded", error, retry);
+      const problem = gone
+        ? empty("pulse", "This turn is not here", why, button("Look again", retry))
+        : failure("It could not be loaded", error, retry);
       fill(detail, h("div", "page", back, problem));
     }
   }

@@ -102,7 +102,11 @@ export function section(title, ...content) {
 
 /** @param {[label: string, value: Child][]} facts */
 export function tiles(facts) {
-  return h("dl", "tiles", facts.map(([label, value]) => h("div", "card", h("dt", {}, label), h("dd", {}, value))));
+  return h(
+    "dl",
+    "tiles",
+    facts.map(([label, value]) => h("div", "card", h("dt", {}, label), h("dd", {}, value))),
+  );
 }
 
 /**
@@ -125,6 +129,10 @@ export function tiles(facts) {
 export function table(label, rows, columns, rowProps = () => ({})) {
   const head = columns.map(({ title, hint, kind }) => h("th", { scope: "col", class: kind, title: hint }, title));
   const cells = (/** @type {Row} */ row) => columns.map(({ cell, kind }) => h("td", { class: kind }, cell(row)));
-  const body = h("tbody", {}, rows.map((row) => h("tr", rowProps(row), cells(row))));
+  const body = h(
+    "tbody",
+    {},
+    rows.map((row) => h("tr", rowProps(row), cells(row))),
+  );
   return h("div", "table", h("table", { "aria-label": label }, h("thead", {}, h("tr", {}, head)), body));
 }

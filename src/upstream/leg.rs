@@ -5,9 +5,10 @@ use std::{collections::VecDeque, sync::Arc, time::Duration};
 use futures::FutureExt;
 use hyper::{HeaderMap, StatusCode};
 
-use super::passed_headers;
+use super::{Failure, passed_headers};
 use crate::{
-    health::{Breaker, root_cause},
+    breaker::{Breaker, Proof},
+    http::root_cause,
     text::clip,
     wire::{ApiError, Chunk, ChunkReader, Delta, sse},
 };
@@ -33,8 +34,9 @@ pub(crate) struct Leg {
     limit: usize,
     at_end: bool,
     ahead: VecDeque<Result<Frame, ApiError>>,
-    /// Until it has been told how the leg began. Many servers say 200 before their model has run.
-    breaker: Option<Arc<Breaker>>,
+    breaker: Arc<Breaker>,
+    /// How far the answer has got. Many servers say 200 before their model has run.
+    progress: Proof,
 }
 
 #[derive(Debug)]
@@ -55,7 +57,8 @@ impl Leg {
             limit,
             at_end: false,
             ahead: VecDeque::new(),
-            breaker: Some(breaker),
+            breaker,
+            progress: Proof::Reached,
         }
     }
 
@@ -64,22 +67,33 @@ impl Leg {
     }
 
     /// Safe to cancel.
-    pub(crate) async fn next(&mut self) -> Result<Frame, ApiError> {
+    pub(crate) async fn next(&mut self) -> Result<Frame, Failure> {
         let frame = match self.ahead.pop_front() {
             Some(frame) => frame,
             None => self.read().await,
         };
-        let is_preamble = || matches!(&frame, Ok(Frame::Chunk(chunk)) if !chunk.deltas.iter().any(Delta::has_content));
-        if let Some(breaker) = self.breaker.take_if(|_| !is_preamble()) {
-            match &frame {
-                Ok(Frame::Closed) => breaker.fail("it closed the stream before the first token".into()),
-                Err(error) if error.is_common_outage() => {
-                    breaker.fail(format!("{} before the first token", error.status))
-                }
-                _ => breaker.succeed(),
-            }
+        let frame = frame.map_err(Failure::from);
+        if self.progress < Proof::Finished {
+            self.report(&frame);
         }
         frame
+    }
+
+    fn report(&mut self, frame: &Result<Frame, Failure>) {
+        let (next, when) = match self.progress {
+            Proof::Reached => (Proof::Began, "before the first token"),
+            _ => (Proof::Finished, "in mid-answer"),
+        };
+        let reached = match frame {
+            Ok(Frame::Chunk(chunk)) if chunk.deltas.iter().any(|delta| delta.finish.is_some()) => Ok(Proof::Finished),
+            Ok(Frame::Chunk(chunk)) if next == Proof::Began && chunk.deltas.iter().any(Delta::has_content) => Ok(next),
+            Ok(Frame::Chunk(_)) => return,
+            Ok(Frame::Closed) => Err(format!("it closed the stream {when}")),
+            Err(failure) if failure.is_common_outage() => Err(format!("{} {when}", failure.status())),
+            Ok(Frame::Done) | Err(_) => Ok(Proof::Finished),
+        };
+        self.progress = *reached.as_ref().unwrap_or(&Proof::Finished);
+        reached.map_or_else(|cause| self.breaker.fail_before(next, cause), |proof| self.breaker.prove(proof));
     }
 
     /// The text of the next frames, as far as they have arrived.

@@ -1,18 +1,19 @@
 //! The HTTP client for model servers, and what has been learned about each model.
 
 mod dialect;
+mod failure;
 mod leg;
 mod probe;
 mod scorer;
 mod target;
 mod window;
-pub(crate) mod writer;
 
 use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
 pub(crate) use dialect::Encoding;
 use dialect::{Dialect, Promise};
+pub(crate) use failure::{Complaint, Failure};
 use hyper::{
     HeaderMap, StatusCode,
     header::{ACCEPT_ENCODING, AUTHORIZATION, CONTENT_TYPE, HeaderValue},
@@ -23,16 +24,15 @@ pub(crate) use scorer::Scorer;
 use serde_json::Value;
 pub(crate) use target::Target;
 use url::Url;
-pub(crate) use writer::{Writer, WriterError};
 
 use crate::{
+    breaker::{Breaker, Proof},
     config::{self, Continuation, DialectName},
-    health::{Breaker, root_cause},
+    http::{CONNECT_TIMEOUT, endpoint, http_client, read_capped, root_cause},
     splice::Overlap,
-    wire::{ApiError, Object, message},
+    wire::{ApiError, Object, Unparsed, message},
 };
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(20);
 const MAX_ERROR_BYTES: usize = 1 << 20;
 const MAX_MODEL_LIST_BYTES: usize = 16 << 20;
@@ -75,17 +75,13 @@ pub(crate) enum Feature {
     Streaming,
 }
 
-/// The client's credentials, where they may be passed on.
+/// What a request to an upstream has of the client's.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Caller(pub Option<HeaderValue>);
-
-/// A client that trusts the system's roots and `SSL_CERT_FILE`.
-pub(crate) fn http_client() -> reqwest::ClientBuilder {
-    #[expect(deprecated, reason = "ring builds with cargo alone, and tonic needs it anyway")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    reqwest::Client::builder()
-        .connect_timeout(CONNECT_TIMEOUT)
-        .user_agent(concat!("ragsplice/", env!("CARGO_PKG_VERSION")))
+pub(crate) struct Caller {
+    /// Only where they may be passed on.
+    pub credentials: Option<HeaderValue>,
+    /// The headers of the trace that the request belongs to.
+    pub trace: HeaderMap,
 }
 
 impl Upstream {
@@ -108,30 +104,30 @@ impl Upstream {
     }
 
     /// Sends a chat request. The future owns what it needs, so a turn can hold it.
-    pub(crate) fn open(&self, body: &Object, caller: &Caller) -> impl Future<Output = Result<Leg, ApiError>> + use<> {
+    pub(crate) fn open(&self, body: &Object, caller: &Caller) -> impl Future<Output = Result<Leg, Failure>> + use<> {
+        self.open_with(body, &Unparsed::default(), caller)
+    }
+
+    pub(crate) fn open_with(
+        &self,
+        body: &Object,
+        unparsed: &Unparsed,
+        caller: &Caller,
+    ) -> impl Future<Output = Result<Leg, Failure>> + use<> {
         // Sized ahead, since growing a long prompt's buffer costs more than writing it.
         let messages = body.get("messages").and_then(Value::as_array).into_iter().flatten();
         let text_bytes: usize = messages.flat_map(message::texts).map(str::len).sum();
         let mut json = Vec::with_capacity(text_bytes + text_bytes / 16 + 1024);
-        // Writing to memory cannot fail.
-        let _ = serde_json::to_writer(&mut json, body);
+        unparsed.write(body, &mut json);
         let request = self
             .http
             .post(self.chat_url.clone())
             .header(CONTENT_TYPE, HeaderValue::from_static("application/json"))
             .body(json);
         let (request, limit, breaker) = (self.authorise(request, caller), self.event_bytes, Arc::clone(&self.breaker));
+        let has_key = self.has_key();
         async move {
-            let response = send(request).await;
-            match &response {
-                // An upstream's own words may quote the prompt.
-                Err(error) if error.is_common_outage() && error.original.is_some() => {
-                    breaker.fail(format!("it answered {}", error.status))
-                }
-                Err(error) if error.is_common_outage() => breaker.fail(error.message.clone()),
-                Err(_) => breaker.succeed(),
-                Ok(_) => {}
-            }
+            let response = send(request).await.inspect_err(|failure| report(&breaker, failure, has_key, Proof::Began));
             Ok(Leg::new(response?, limit, breaker))
         }
     }
@@ -139,16 +135,31 @@ impl Upstream {
     /// Sends an embeddings request. Gives the headers to pass on, and the response with its body unread.
     pub(crate) async fn embeddings(
         &self,
-        body: &Object,
+        body: Vec<u8>,
         caller: &Caller,
-    ) -> Result<(HeaderMap, reqwest::Response), ApiError> {
-        let request = self.http.post(endpoint(&self.settings.url, "embeddings")).json(body);
-        let response = send(self.authorise(request, caller)).await?;
+    ) -> Result<(HeaderMap, reqwest::Response), Failure> {
+        let request =
+            self.http.post(endpoint(&self.settings.url, "embeddings")).header(CONTENT_TYPE, "application/json");
+        let response = send(self.authorise(request.body(body), caller)).await?;
         Ok((relayed_headers(response.headers()), response))
     }
 
+    /// Asks for the list of models, which costs nothing, to learn whether the server is there and takes the key.
+    pub(crate) async fn probe_health(&self) {
+        let request = self.http.get(endpoint(&self.settings.url, "models")).timeout(CONNECT_TIMEOUT);
+        match send(self.authorise(request, &Caller::default())).await {
+            // Not every server has that route, and some keys may do nothing but chat.
+            Err(failure)
+                if matches!(failure.status().as_u16(), 401 | 502..) && !failure.is_about(Complaint::Permission) =>
+            {
+                report(&self.breaker, &failure, self.has_key(), Proof::Reached);
+            }
+            _ => self.breaker.prove(Proof::Reached),
+        }
+    }
+
     /// The body of `GET /models`.
-    pub(crate) async fn models(&self, caller: &Caller) -> Result<Bytes, ApiError> {
+    pub(crate) async fn models(&self, caller: &Caller) -> Result<Bytes, Failure> {
         let request = self.http.get(endpoint(&self.settings.url, "models")).timeout(CONNECT_TIMEOUT);
         Ok(read_capped(send(self.authorise(request, caller)).await?, MAX_MODEL_LIST_BYTES).await)
     }
@@ -181,9 +192,9 @@ impl Upstream {
             _ => false,
         };
         match (prefills, self.dialect.echoes) {
-            (false, _) => Overlap::Any,
-            (true, true) => Overlap::Echo,
-            (true, false) => Overlap::Unexpected,
+            (false, _) => Overlap::AfterInstruction,
+            (true, true) => Overlap::AfterEchoedPrefill,
+            (true, false) => Overlap::AfterPrefill,
         }
     }
 
@@ -209,8 +220,8 @@ impl Upstream {
 
     fn authorise(&self, request: reqwest::RequestBuilder, caller: &Caller) -> reqwest::RequestBuilder {
         // Compression makes servers buffer a stream. One that compresses regardless is still understood.
-        let request = request.header(ACCEPT_ENCODING, "identity");
-        match (&self.settings.api_key, &caller.0) {
+        let request = request.header(ACCEPT_ENCODING, "identity").headers(caller.trace.clone());
+        match (&self.settings.api_key, &caller.credentials) {
             (Some(key), _) if self.dialect.name == DialectName::Azure => request.header("api-key", key.expose()),
             (Some(key), _) => request.bearer_auth(key.expose()),
             (None, Some(credentials)) => request.header(AUTHORIZATION, credentials),
@@ -219,7 +230,19 @@ impl Upstream {
     }
 }
 
-async fn send(request: reqwest::RequestBuilder) -> Result<reqwest::Response, ApiError> {
+/// Tells the breaker what an error says of the server. A client's own key says nothing of it.
+fn report(breaker: &Breaker, failure: &Failure, has_key: bool, attempted: Proof) {
+    let error = &failure.error;
+    let is_down = failure.is_common_outage() || (has_key && error.status == StatusCode::UNAUTHORIZED);
+    match (is_down, error.original.is_some()) {
+        // An upstream's own words may quote the prompt.
+        (true, true) => breaker.fail_before(attempted, format!("it answered {}", error.status)),
+        (true, false) => breaker.fail(error.message.clone()),
+        (false, _) => breaker.prove(attempted),
+    }
+}
+
+async fn send(request: reqwest::RequestBuilder) -> Result<reqwest::Response, Failure> {
     let response = request.send().await.map_err(|error| match error.is_timeout() {
         true => ApiError::new(StatusCode::GATEWAY_TIMEOUT, "upstream_timeout", "the upstream did not answer in time"),
         false => ApiError::upstream(format!("cannot reach the upstream: {}", root_cause(error))),
@@ -231,18 +254,11 @@ async fn send(request: reqwest::RequestBuilder) -> Result<reqwest::Response, Api
     if status.is_redirection() {
         return Err(ApiError::upstream(format!(
             "the upstream answered {status}; configure the address that it moved to"
-        )));
+        ))
+        .into());
     }
     let headers = relayed_headers(response.headers());
-    Err(ApiError::relayed(status, headers, read_capped(response, MAX_ERROR_BYTES).await))
-}
-
-/// Appends `path` to a base URL and keeps its query. A bare host gets `/v1`.
-pub(crate) fn endpoint(base: &Url, path: &str) -> Url {
-    let prefix = base.path().trim_end_matches('/').trim_end_matches("/chat/completions");
-    let mut url = base.clone();
-    url.set_path(&format!("{}/{path}", if prefix.is_empty() { "/v1" } else { prefix }));
-    url
+    Err(ApiError::relayed(status, headers, read_capped(response, MAX_ERROR_BYTES).await).into())
 }
 
 /// The headers that tell a client when to retry and what to quote to its provider.
@@ -263,13 +279,4 @@ fn relayed_headers(headers: &HeaderMap) -> HeaderMap {
     let mut passed = passed_headers(headers);
     passed.extend(headers.get(CONTENT_TYPE).map(|kind| (CONTENT_TYPE, kind.clone())));
     passed
-}
-
-/// As much of the body as arrives, up to `limit`.
-pub(crate) async fn read_capped(mut response: reqwest::Response, limit: usize) -> Bytes {
-    let mut body = Vec::new();
-    while let (true, Ok(Some(bytes))) = (body.len() < limit, response.chunk().await) {
-        body.extend_from_slice(&bytes[..bytes.len().min(limit - body.len())]);
-    }
-    body.into()
 }

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{Caller, Frame, Upstream};
-use crate::wire::{ApiError, Object, Token};
+use super::{Caller, Complaint, Failure, Frame, Upstream};
+use crate::wire::{Object, Token};
 
 const SENTENCE: &str = "The quick brown fox jumps over the lazy dog.";
 const PREFILL: &str = "The quick brown fox";
@@ -22,7 +22,7 @@ pub(crate) struct Sample {
 
 impl Upstream {
     /// Whether `model` continues a trailing assistant message. An error means that the probe could not tell.
-    pub(crate) async fn probe_prefill(&self, model: &str, caller: &Caller) -> Result<bool, ApiError> {
+    pub(crate) async fn probe_prefill(&self, model: &str, caller: &Caller) -> Result<bool, Failure> {
         let mut body = request(
             model,
             json!([
@@ -34,15 +34,17 @@ impl Upstream {
         match self.sample(body, caller).await {
             // A model that starts a new turn may guess the word, but never writes the space before it.
             Ok(sample) => Ok(sample.text.starts_with(" jump")),
-            Err(error) if error.is_about_prefill() => Ok(false),
+            Err(failure) if failure.is_about(Complaint::Prefill) => Ok(false),
             // It may be the caller who is refused: Gemini answers a wrong key with 400.
-            Err(error) if error.is_refusal() => self.sample(request(model, greeting()), caller).await.map(|_| false),
-            Err(error) => Err(error),
+            Err(failure) if failure.is_refusal() => {
+                self.sample(request(model, greeting()), caller).await.map(|_| false)
+            }
+            Err(failure) => Err(failure),
         }
     }
 
     /// A short answer with usage, and with logprobs if asked.
-    pub(crate) async fn probe_answer(&self, model: &str, logprobs: bool) -> Result<Sample, ApiError> {
+    pub(crate) async fn probe_answer(&self, model: &str, logprobs: bool) -> Result<Sample, Failure> {
         let mut body = request(model, greeting());
         self.dialect.ask_for_usage(&mut body);
         if logprobs {
@@ -52,16 +54,16 @@ impl Upstream {
     }
 
     /// Sends a request of the proxy's own, and again without each of its fields that the model refuses.
-    pub(super) async fn sample(&self, mut body: Object, caller: &Caller) -> Result<Sample, ApiError> {
+    pub(super) async fn sample(&self, mut body: Object, caller: &Caller) -> Result<Sample, Failure> {
         loop {
             match self.read_whole(&body, caller).await {
-                Err(error) if error.is_refusal() && relax(&mut body, &error) => {}
+                Err(failure) if failure.is_refusal() && relax(&mut body, &failure) => {}
                 settled => return settled,
             }
         }
     }
 
-    async fn read_whole(&self, body: &Object, caller: &Caller) -> Result<Sample, ApiError> {
+    async fn read_whole(&self, body: &Object, caller: &Caller) -> Result<Sample, Failure> {
         let mut leg = self.open(body, caller).await?;
         let mut sample = Sample::default();
         for _ in 0..MAX_SAMPLE_CHUNKS {
@@ -79,21 +81,21 @@ impl Upstream {
     }
 }
 
-/// False if `error` names nothing that can be changed. No change is made twice.
-fn relax(body: &mut Object, error: &ApiError) -> bool {
+/// False if `failure` names nothing that can be changed. No change is made twice.
+fn relax(body: &mut Object, failure: &Failure) -> bool {
     // OpenAI's reasoning models refuse both of these, and Kimi's the second.
-    if error.mentions(&["max_tokens"])
+    if failure.is_about(Complaint::MaxTokens)
         && let Some(limit) = body.shift_remove("max_tokens")
     {
         body.shift_remove("temperature");
         body.insert("max_completion_tokens".into(), (limit.as_u64().unwrap_or(1) * REASONING_FACTOR).into());
         return true;
     }
-    if error.mentions(&["temperature"]) && body.shift_remove("temperature").is_some() {
+    if failure.is_about(Complaint::Temperature) && body.shift_remove("temperature").is_some() {
         return true;
     }
     // DashScope's open models think only in a stream.
-    error.mentions(&["stream"]) && body.insert("stream".into(), true.into()).is_none()
+    failure.is_about(Complaint::Streaming) && body.insert("stream".into(), true.into()).is_none()
 }
 
 fn greeting() -> Value {

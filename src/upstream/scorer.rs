@@ -5,10 +5,10 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{endpoint, read_capped};
 use crate::{
+    breaker::Breaker,
     config::{self, ScorerTemplate},
-    health::{Breaker, root_cause},
+    http::{endpoint, read_capped, root_cause},
     wire::{ApiError, Token, message},
 };
 

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Caller, Upstream, probe::REASONING_FACTOR};
 use crate::{
     splice::{Overlap, Window},
     text::{estimate_tokens, without_thoughts},
-    wire::{ApiError, Object, Usage, message},
+    wire::{ApiError, Object, Usage},
 };
 
 #[derive(Debug, Clone)]
@@ -30,23 +30,33 @@ impl Target {
 
     /// A short answer for the proxy's own use, without any `<think>` block. What it cost is added to `usage`.
     pub(crate) async fn consult(&self, prompt: &str, max_tokens: u64, usage: &mut Usage) -> Result<String, ApiError> {
-        match self.ask(prompt, max_tokens, usage).await {
-            Ok(reply) if reply.is_empty() => self.ask(prompt, max_tokens * REASONING_FACTOR, usage).await,
+        self.consult_about(prompt.into(), max_tokens, usage).await
+    }
+
+    /// The same for a message's `content`, which may have parts.
+    pub(crate) async fn consult_about(
+        &self,
+        content: Value,
+        max_tokens: u64,
+        usage: &mut Usage,
+    ) -> Result<String, ApiError> {
+        match self.ask(&content, max_tokens, usage).await {
+            Ok(reply) if reply.is_empty() => self.ask(&content, max_tokens * REASONING_FACTOR, usage).await,
             settled => settled,
         }
     }
 
     /// Empty if the limit ran out while the model was still thinking.
-    async fn ask(&self, prompt: &str, max_tokens: u64, usage: &mut Usage) -> Result<String, ApiError> {
+    async fn ask(&self, content: &Value, max_tokens: u64, usage: &mut Usage) -> Result<String, ApiError> {
         let fields = [
             ("model", json!(self.model)),
-            ("messages", json!([message::new("user", prompt)])),
+            ("messages", json!([{"role": "user", "content": content}])),
             ("max_tokens", json!(max_tokens)),
             ("temperature", json!(0)),
         ];
         let body: Object = fields.into_iter().map(|(name, value)| (name.into(), value)).collect();
         let sample = self.upstream.sample(body, &self.caller).await?;
-        usage.add_leg(sample.usage, || (estimate_tokens(prompt), estimate_tokens(&sample.text)));
+        usage.add_leg(sample.usage, || (content.as_str().map_or(0, estimate_tokens), estimate_tokens(&sample.text)));
         Ok(without_thoughts(&sample.text).trim().into())
     }
 }

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::{Caller, MAX_MODEL_LIST_BYTES, Upstream, read_capped, send};
-use crate::{config::DialectName, splice::Window};
+use super::{Caller, MAX_MODEL_LIST_BYTES, Upstream, send};
+use crate::{config::DialectName, http::read_capped, splice::Window};
 
 /// What Ollama gives a model on an ordinary machine.
 const OLLAMA_TOKENS: usize = 4096;

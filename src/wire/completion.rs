@@ -2,19 +2,19 @@
 
 use serde_json::{Value, json};
 
-use super::{Object, Output, StreamWriter, UsageWish, merge::merge};
+use super::{Object, Output, StreamEncoder, UsageWish, merge::merge};
 
 #[derive(Debug)]
-pub(crate) struct CompletionWriter {
-    chunks: StreamWriter,
+pub(crate) struct CompletionEncoder {
+    chunks: StreamEncoder,
     envelope: Object,
     choices: Vec<Object>,
 }
 
-impl CompletionWriter {
+impl CompletionEncoder {
     pub(crate) fn new(turn_id: &str, model: &str) -> Self {
         Self {
-            chunks: StreamWriter::new(turn_id, model, UsageWish::Asked),
+            chunks: StreamEncoder::new(turn_id, model, UsageWish::Asked),
             envelope: Object::new(),
             choices: Vec::new(),
         }

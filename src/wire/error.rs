@@ -77,33 +77,6 @@ impl ApiError {
         }
     }
 
-    /// Whether the fault is the server's, so that the same request may succeed later or elsewhere.
-    pub(crate) fn is_outage(&self) -> bool {
-        matches!(self.status.as_u16(), 408 | 429 | 500..)
-    }
-
-    /// Whether it says that the server is down for everyone. A 429 is about one caller's key, or one request.
-    pub(crate) fn is_common_outage(&self) -> bool {
-        self.is_outage() && self.status != StatusCode::TOO_MANY_REQUESTS
-    }
-
-    /// Whether the server will not take the request as it is.
-    pub(crate) fn is_refusal(&self) -> bool {
-        matches!(self.status.as_u16(), 400 | 422)
-    }
-
-    /// Whether it says that a request cannot end in the assistant's message. Some llama.cpp builds say so with a 500.
-    pub(crate) fn is_about_prefill(&self) -> bool {
-        let other_words = ["prefix", "last message", "last role", "final message", "final_message", "template"];
-        self.mentions(&["prefill"]) || (self.is_refusal() && self.mentions(&other_words))
-    }
-
-    /// Whether the error's text has any of these lower-case phrases.
-    pub(crate) fn mentions(&self, phrases: &[&str]) -> bool {
-        let text = format!("{} {} {}", self.message, self.code, self.param.as_deref().unwrap_or("")).to_lowercase();
-        phrases.iter().any(|phrase| text.contains(phrase))
-    }
-
     pub(crate) fn to_json(&self) -> Value {
         let kind = match self.status.as_u16() {
             401 => "authentication_error",

@@ -3,37 +3,35 @@
 mod chunk;
 mod completion;
 mod error;
+pub(crate) mod fragment;
 mod merge;
 pub(crate) mod message;
+mod output;
 mod plain;
-mod report;
 mod request;
 mod responses;
 pub(crate) mod sse;
 mod stream;
 mod tool_calls;
+mod unparsed;
 mod usage;
-mod verdict;
 
 use std::borrow::Cow;
 
 pub(crate) use chunk::{Chunk, Delta, Extras, Token, is_reasoning};
-pub(crate) use completion::CompletionWriter;
+pub(crate) use completion::CompletionEncoder;
 pub(crate) use error::ApiError;
 pub(crate) use merge::merge_fields;
+pub(crate) use output::{Ending, Output, Summary};
 pub(crate) use plain::ChunkReader;
-pub(crate) use report::{
-    Assessment, Citation, Considered, Coverage, Degraded, Ending, Output, Progress, Report, Retrieval, Signals, Source,
-    Summary, milliseconds,
-};
 pub(crate) use request::{ChatRequest, UsageWish};
-pub(crate) use responses::{FileSearch, ResponsesRequest, ResponsesWriter};
+pub(crate) use responses::{FileSearch, ResponsesEncoder, ResponsesRequest};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-pub(crate) use stream::StreamWriter;
+pub(crate) use stream::StreamEncoder;
 pub(crate) use tool_calls::ToolCalls;
+pub(crate) use unparsed::{Unparsed, count_values};
 pub(crate) use usage::Usage;
-pub(crate) use verdict::{CheckedSentence, Entailment, Grade, Outcome, Pair, Verdict};
 
 pub(crate) type Object = serde_json::Map<String, Value>;
 

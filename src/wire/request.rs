@@ -1,11 +1,18 @@
 //! A chat request: the few fields that the proxy acts on, checked, beside everything else as it came.
 
+use std::sync::Arc;
+
+use memchr::memmem;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{ApiError, Object, message, parse_body, typed};
-use crate::config::{CitationStyle, Grounding, Profile, Trigger, Upfront};
+use super::{ApiError, Object, Unparsed, message, parse_body, typed};
+use crate::{
+    config::{CitationStyle, Grounding, Profile, Trigger, Upfront},
+    filter::Filter,
+};
 
+const OPTIONS_MARKER: &str = "[[ragsplice:options";
 const MAX_CHOICES: usize = 128;
 const MAX_STOPS: usize = 64;
 const MAX_STOP_BYTES: usize = 1024;
@@ -26,6 +33,7 @@ pub(crate) struct ChatRequest {
     pub options: Options,
     /// The body without `messages` and `ragsplice`.
     pub rest: Object,
+    pub unparsed: Unparsed,
 }
 
 /// What `stream_options.include_usage` said.
@@ -42,6 +50,7 @@ pub(crate) enum UsageWish {
 pub(crate) struct Options {
     pub enabled: Option<bool>,
     pub knowledge: Option<Vec<String>>,
+    pub filters: Option<Arc<Filter>>,
     pub upfront: Option<Upfront>,
     pub triggers: Option<Vec<Trigger>>,
     pub grounding: Option<Grounding>,
@@ -51,13 +60,19 @@ pub(crate) struct Options {
 }
 
 impl ChatRequest {
+    /// The fields that the proxy looks into, of those that may be large.
+    pub(crate) const READ: &str = "messages ragsplice tools tool_choice response_format stop stream_options";
+
     pub(crate) fn parse(body: &[u8]) -> Result<Self, ApiError> {
         Self::read(parse_body(body)?)
     }
 
     pub(crate) fn read(mut rest: Object) -> Result<Self, ApiError> {
         let model = field(&rest, "model")?.ok_or_else(|| wrong("model", "is required"))?;
-        let messages = messages(rest.shift_remove("messages"))?;
+        let mut messages = messages(rest.shift_remove("messages"))?;
+        if let Some(marked) = take_options(&mut messages)? {
+            lay_under(rest.entry("ragsplice").or_insert(Value::Null), marked);
+        }
         let options: Options = field(&rest, "ragsplice")?.unwrap_or_default();
         rest.shift_remove("ragsplice");
         if !options.triggers.iter().flatten().all(Trigger::is_mid_stream) {
@@ -94,6 +109,7 @@ impl ChatRequest {
             logprobs: field(&rest, "logprobs")?.unwrap_or(false).then_some(alternatives),
             options,
             rest,
+            unparsed: Unparsed::default(),
         })
     }
 
@@ -182,6 +198,49 @@ fn messages(value: Option<Value>) -> Result<Vec<Value>, ApiError> {
         }
     }
     Ok(messages)
+}
+
+/// Takes the first options marker out of the system messages. A later one may be a document's text, and stays text.
+fn take_options(messages: &mut Vec<Value>) -> Result<Option<Object>, ApiError> {
+    let has_marker = |text: &str| memmem::find(text.as_bytes(), OPTIONS_MARKER.as_bytes()).is_some();
+    let Some(at) = messages.iter().position(|said| message::is_system(said) && message::texts(said).any(has_marker))
+    else {
+        return Ok(None);
+    };
+    let mut options = None;
+    message::edit_text(&mut messages[at], |text| {
+        let Some((before, after)) = text.split_once(OPTIONS_MARKER).filter(|_| options.is_none()) else {
+            return text.into();
+        };
+        let mut values = serde_json::Deserializer::from_str(after).into_iter::<Object>();
+        let read = values.next().and_then(Result::ok);
+        let rest = after[values.byte_offset()..].trim_start().strip_prefix("]]");
+        options = Some(read.filter(|_| rest.is_some()));
+        format!("{before}{}", rest.unwrap_or_default().trim_start()).trim_end().into()
+    });
+    if message::text(&messages[at]).is_empty() && messages.len() > 1 {
+        messages.remove(at);
+    }
+    // A filter that was passed over in silence would widen the search.
+    let complaint = format!("has an options marker that cannot be read; write {OPTIONS_MARKER} {{JSON}}]]");
+    options.flatten().map(Some).ok_or_else(|| wrong(&format!("messages[{at}]"), &complaint))
+}
+
+/// The request's own options go before the marker's, but the filters of both hold.
+fn lay_under(own: &mut Value, marked: Object) {
+    if own.is_null() {
+        *own = Object::new().into();
+    }
+    let Some(own) = own.as_object_mut() else { return };
+    for (name, value) in marked.into_iter().filter(|(_, value)| !value.is_null()) {
+        match own.entry(&name).or_insert(Value::Null) {
+            unset @ Value::Null => *unset = value,
+            filter if name == "filters" => {
+                *filter = serde_json::json!({"type": "and", "filters": [filter.take(), value]})
+            }
+            _ => {}
+        }
+    }
 }
 
 fn stop(body: &Object) -> Result<Vec<String>, ApiError> {

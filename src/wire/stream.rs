@@ -2,15 +2,14 @@
 //!
 //! One id, `created` and model; the role once; annotations in one delta; nothing with a choice after the finish.
 
-use std::time::{SystemTime, UNIX_EPOCH};
-
 use serde_json::{Value, json};
 
-use super::{ApiError, Ending, Extras, Object, Output, Report, Summary, ToolCalls, UsageWish, sse};
+use super::{ApiError, Ending, Extras, Object, Output, Summary, ToolCalls, UsageWish, sse};
+use crate::{clock::unix_now, report::Report};
 
 /// Builds the chunks of one answer.
 #[derive(Debug)]
-pub(crate) struct StreamWriter {
+pub(crate) struct StreamEncoder {
     /// `id`, `object`, `created`, `model` and the upstream's latest other top-level fields.
     envelope: Object,
     identity_fixed: bool,
@@ -33,9 +32,9 @@ struct ChoiceState {
 const IDENTITY: [&str; 4] = ["id", "object", "created", "model"];
 const MAX_ANNOTATIONS: usize = 1024;
 
-impl StreamWriter {
+impl StreamEncoder {
     pub(crate) fn new(turn_id: &str, model: &str, usage: UsageWish) -> Self {
-        let created = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_secs());
+        let created = unix_now();
         let values =
             [format!("chatcmpl-{turn_id}").into(), "chat.completion.chunk".into(), created.into(), model.into()];
         let envelope = IDENTITY.map(String::from).into_iter().zip(values).collect();
@@ -203,7 +202,7 @@ impl StreamWriter {
 
 fn url_citations<'a>(ending: &'a Ending, report: &'a Report) -> impl Iterator<Item = Value> + 'a {
     ending.cited.iter().filter_map(|(n, span)| {
-        let source = Some(&report.citations.get(n - 1)?.source).filter(|source| !source.uri.is_empty())?;
+        let source = Some(&report.citations.get(n.checked_sub(1)?)?.source).filter(|source| !source.uri.is_empty())?;
         let citation =
             json!({"url": source.uri, "title": source.title, "start_index": span.start, "end_index": span.end});
         Some(json!({"type": "url_citation", "url_citation": citation}))

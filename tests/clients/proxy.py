@@ -15,7 +15,7 @@ API_KEY = "client-test-key"
 DIFY_KEY = "dify-test-key"
 ROOT = Path(__file__).parents[2]
 BINARY = Path(os.environ.get("RAGSPLICE_BIN") or ROOT / "target/debug/ragsplice").absolute()
-PATIENCE_SECONDS = 60
+TIME_LIMIT_SECONDS = 60
 # The developer's own settings must not reach the binary under test.
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("RAGSPLICE_")}
 
@@ -23,12 +23,12 @@ ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.sta
 def strict_client(base_url: str, api_key: str = API_KEY) -> OpenAI:
     """Checks every response against the SDK's types, and hides no failure behind a retry."""
     return OpenAI(
-        base_url=base_url, api_key=api_key, max_retries=0, timeout=PATIENCE_SECONDS, _strict_response_validation=True
+        base_url=base_url, api_key=api_key, max_retries=0, timeout=TIME_LIMIT_SECONDS, _strict_response_validation=True
     )
 
 
 def wait_until(condition: Callable[[], object], what: str) -> None:
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline = time.monotonic() + TIME_LIMIT_SECONDS
     while not condition():
         assert time.monotonic() < deadline, f"timed out waiting until {what}"
         time.sleep(0.05)
@@ -36,7 +36,7 @@ def wait_until(condition: Callable[[], object], what: str) -> None:
 
 def is_ready(base_url: str) -> bool:
     try:
-        with urlopen(base_url.removesuffix("/v1") + "/readyz", timeout=PATIENCE_SECONDS):
+        with urlopen(base_url.removesuffix("/v1") + "/readyz", timeout=TIME_LIMIT_SECONDS):
             return True
     except HTTPError as error:
         if error.code != 503:

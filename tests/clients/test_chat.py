@@ -1,5 +1,7 @@
 """Each SDK reads an answer that the proxy has spliced from two upstream responses."""
 
+import re
+
 import pytest
 
 from proxy import API_KEY, running_proxy
@@ -41,7 +43,7 @@ def base_url(tmp_path_factory, upstream_url):
 
 
 def gate_url(base_url):
-    return base_url.removesuffix("/v1") + "/documents/default/gate.md"
+    return base_url.removesuffix("/v1") + "/documents/default/gate.md?expires="
 
 
 def finish_reason(sdk, stream, sent):
@@ -66,7 +68,8 @@ def test_an_annotation_links_the_marker_to_its_document(base_url, sdk, stream):
     [annotation] = complete(sdk, stream, base_url, ASK_FOR_TEXT)["choices"][0]["message"]["annotations"]
 
     link = annotation["url_citation"]
-    assert (annotation["type"], link["title"], link["url"]) == ("url_citation", "Lighthouse gate", gate_url(base_url))
+    assert (annotation["type"], link["title"]) == ("url_citation", "Lighthouse gate")
+    assert link["url"].startswith(gate_url(base_url))
     assert ANSWER[link["start_index"] : link["end_index"]].strip() == "[1]"
 
 
@@ -85,7 +88,8 @@ def test_the_report_names_the_passage_and_the_tag_that_found_it(base_url, sdk, s
 def test_dify_which_drops_annotations_gets_the_sources_as_text(base_url, stream):
     message = complete("dify", stream, base_url, ASK_FOR_TEXT, model="listing")["choices"][0]["message"]
 
-    assert message["content"] == f"{ANSWER}\n\n**Sources**\n\n- [1] [Lighthouse gate]({gate_url(base_url)})"
+    listed = f"{ANSWER}\n\n**Sources**\n\n- [1] [Lighthouse gate]({gate_url(base_url)}"
+    assert re.fullmatch(re.escape(listed) + r"\d+&signature=[\w-]+\)", message["content"])
 
 
 @both_ways

@@ -14,18 +14,20 @@ from urllib.parse import urlsplit
 from urllib.request import Request, urlopen
 
 import pytest
+from postgres import running_postgres
 
-from proxy import API_KEY, BINARY, DIFY_KEY, ENVIRONMENT, PATIENCE_SECONDS, ROOT, serving, strict_client, wait_until
+from proxy import API_KEY, BINARY, DIFY_KEY, ENVIRONMENT, ROOT, TIME_LIMIT_SECONDS, serving, strict_client, wait_until
 from stores import add, found
 from upstream import ANSWER, ASK_FOR_TEXT, PASSAGE
 
-WRITER, REPLICA, QDRANT, REDIS = (f"ragsplice-{role}" for role in ["writer", "replica", "qdrant", "redis"])
+WRITER, NODE, REPLICA = (f"ragsplice-{role}" for role in ["writer", "node", "replica"])
+POSTGRES, QDRANT, REDIS = (f"ragsplice-{role}" for role in ["postgres", "qdrant", "redis"])
+ADDED_BY = {"": set(), "cluster": {NODE, POSTGRES, REDIS}, "replicas": {REPLICA, REDIS}}
 KEYS = {"RAGSPLICE_API_KEY": API_KEY, "RAGSPLICE_DIFY_KEY": DIFY_KEY}
 DEFAULT_DRAIN_MS = 30_000
 DOCKERFILE = (ROOT / "docker/Dockerfile").read_text()
 
 with_and_without_dify = pytest.mark.parametrize("dify", [False, True], ids=["alone", "dify"])
-with_and_without_replicas = pytest.mark.parametrize("replicas", [False, True], ids=["single", "replicas"])
 
 
 def program(name, source):
@@ -39,13 +41,16 @@ def instructions(name):
     return re.findall(rf"^{name} (.*)$", DOCKERFILE.rpartition("\nFROM ")[2], re.MULTILINE)
 
 
-def compose_config(home, dify, replicas, keys):
+def compose_config(home, dify, profile, keys):
     """Does as an operator does, in a copy of the repository that has none of the developer's own .env."""
     for folder in ["config", "docker", "samples"]:
         shutil.copytree(ROOT / folder, home / folder, ignore=shutil.ignore_patterns(".env"))
     variables = (home / "docker/.env.example").read_text()
-    for name in itertools.compress(["COMPOSE_FILE", "COMPOSE_PROFILES"], [dify, replicas]):
+    for name in itertools.compress(["COMPOSE_FILE", "COMPOSE_PROFILES"], [dify, profile]):
         variables = variables.replace(f"\n#{name}=", f"\n{name}=")
+    variables = variables.replace("COMPOSE_PROFILES=cluster", f"COMPOSE_PROFILES={profile}")
+    if profile == "cluster":
+        variables = variables.replace("#DATABASE_PASSWORD=", "DATABASE_PASSWORD=0123abcd")
     for name, key in keys.items():
         variables = variables.replace(f"\n{name}=", f"\n{name}={key}")
     (home / "docker/.env").write_text(variables)
@@ -54,8 +59,8 @@ def compose_config(home, dify, replicas, keys):
     return subprocess.run(command, cwd=home / "docker", env=environment, capture_output=True, text=True, check=False)
 
 
-def resolve(home, dify, replicas):
-    finished = compose_config(home, dify, replicas, KEYS if dify else {"RAGSPLICE_API_KEY": API_KEY})
+def resolve(home, dify, profile):
+    finished = compose_config(home, dify, profile, KEYS if dify else {"RAGSPLICE_API_KEY": API_KEY})
     assert (finished.returncode, finished.stderr) == (0, "")
     return json.loads(finished.stdout)
 
@@ -104,7 +109,8 @@ def on_this_machine(service, home, addresses):
             return volume["source"] if volume["type"] == "bind" else str(home / value.lstrip("/"))
         if "://" in value:
             url = urlsplit(value)
-            return url._replace(netloc=addresses[url.netloc]).geturl()
+            user, at, address = url.netloc.rpartition("@")
+            return url._replace(netloc=user + at + addresses[address]).geturl()
         return value
 
     variables = dict(pair.split("=", 1) for pair in instructions("ENV")) | service["environment"]
@@ -147,39 +153,40 @@ def say(url, key, *messages):
 
 def status(url):
     request = Request(url.removesuffix("/v1") + "/ragsplice/status", headers={"Authorization": f"Bearer {API_KEY}"})
-    with urlopen(request, timeout=PATIENCE_SECONDS) as response:
+    with urlopen(request, timeout=TIME_LIMIT_SECONDS) as response:
         return json.load(response)
 
 
-@with_and_without_replicas
+@pytest.mark.parametrize("profile", ADDED_BY)
 @with_and_without_dify
-def test_every_combination_resolves_and_exposes_only_the_proxy(tmp_path, dify, replicas):
-    project = resolve(tmp_path, dify, replicas)
+def test_every_combination_resolves_and_exposes_only_the_proxy(tmp_path, dify, profile):
+    project = resolve(tmp_path, dify, profile)
 
     services, networks = project["services"], project["networks"]
-    assert set(services) == {WRITER, QDRANT} | ({REPLICA, REDIS} if replicas else set())
+    assert set(services) == {WRITER, QDRANT} | ADDED_BY[profile]
     assert project["name"] != "docker", "that is Dify's project"
     assert networks["private"]["internal"]
-    for name in services.keys() & {QDRANT, REDIS}:
+    for name in services.keys() & {POSTGRES, QDRANT, REDIS}:
         assert (list(services[name]["networks"]), services[name].get("ports")) == (["private"], None)
     for proxy in proxies(project):
         assert set(proxy["networks"]) == {"default", "private"} | ({"dify"} if dify else set())
         assert proxy["networks"]["dify" if dify else "default"]["aliases"] == ["ragsplice"]
         assert [port["host_ip"] for port in proxy["ports"]] == ["127.0.0.1"]
-        assert bool(proxy["environment"]["RAGSPLICE_REDIS_URL"]) == replicas
+        assert bool(proxy["environment"]["RAGSPLICE_REDIS_URL"]) == bool(profile)
+        assert bool(proxy["environment"].get("RAGSPLICE_DATABASE_URL")) == (profile == "cluster")
         assert Path(proxy["build"]["context"], proxy["build"]["dockerfile"]).read_text() == DOCKERFILE
         drain_ms = settings(proxy).get("limits", {}).get("drain_ms", DEFAULT_DRAIN_MS)
         assert int(proxy["stop_grace_period"].removesuffix("s")) * 1000 > drain_ms
     assert mount(services[WRITER], "/data")["source"] in project["volumes"]
-    if replicas:
-        assert "source" not in mount(services[REPLICA], "/data"), "replicas must not share a data folder"
+    for name in services.keys() & {NODE, REPLICA}:
+        assert "source" not in mount(services[name], "/data"), "instances must not share a data folder"
     if dify:
         assert (networks["dify"]["name"], networks["dify"]["external"]) == ("docker_default", True)
 
 
 @pytest.mark.parametrize("missing", KEYS)
 def test_a_key_left_empty_is_named(tmp_path, missing):
-    finished = compose_config(tmp_path, True, False, KEYS | {missing: ""})
+    finished = compose_config(tmp_path, True, "", KEYS | {missing: ""})
 
     assert finished.returncode != 0
     assert missing in finished.stderr
@@ -187,7 +194,7 @@ def test_a_key_left_empty_is_named(tmp_path, missing):
 
 @with_and_without_dify
 def test_the_writer_answers_from_the_mounted_documents(tmp_path, addresses, dify):
-    writer = resolve(tmp_path, dify, replicas=False)["services"][WRITER]
+    writer = resolve(tmp_path, dify, profile="")["services"][WRITER]
     Path(mount(writer, "/documents")["source"], "gate.md").write_text(f"# Lighthouse gate\n\n{PASSAGE}\n")
 
     with running_service(writer, tmp_path, addresses) as url:
@@ -196,7 +203,7 @@ def test_the_writer_answers_from_the_mounted_documents(tmp_path, addresses, dify
 
 @with_and_without_dify
 def test_a_replica_follows_the_writer_and_shares_citations_with_it(tmp_path, addresses, dify):
-    services = resolve(tmp_path, dify, replicas=True)["services"]
+    services = resolve(tmp_path, dify, profile="replicas")["services"]
     key = DIFY_KEY if dify else API_KEY
 
     with running_redis(services[REDIS], tmp_path) as redis:
@@ -213,6 +220,23 @@ def test_a_replica_follows_the_writer_and_shares_citations_with_it(tmp_path, add
                 assert say(replica, key, turn, {"role": "user", "content": ASK_FOR_TEXT}) == ANSWER
                 stored = json.loads(say(writer, key, {"role": "user", "content": "[[ragsplice:citations 7]]"}))
                 assert [passage["content"] for passage in stored["passages"]] == [PASSAGE]
+
+
+def test_a_cluster_takes_over_the_writers_store_and_goes_on_without_it(tmp_path, addresses):
+    single = resolve(tmp_path / "single", False, profile="")["services"][WRITER]
+    with running_service(single, tmp_path / "writer", addresses) as url, strict_client(url) as client:
+        add(client, "default", "gate.md", f"# Lighthouse gate\n\n{PASSAGE}\n")
+
+    services = resolve(tmp_path / "cluster", False, profile="cluster")["services"]
+    account = [services[POSTGRES]["environment"][f"POSTGRES_{name}"] for name in ["USER", "PASSWORD"]]
+    with running_redis(services[REDIS], tmp_path) as redis, running_postgres(*account) as postgres:
+        addresses |= {f"{REDIS}:6379": redis, f"{POSTGRES}:5432": postgres}
+        variables = on_this_machine(services[WRITER], tmp_path / "writer", addresses)
+        subprocess.run([BINARY, "migrate"], env=ENVIRONMENT | variables, check=True)
+        with running_service(services[NODE], tmp_path / "node", addresses) as node:
+            with running_service(services[WRITER], tmp_path / "writer", addresses) as writer:
+                assert [status(url)["role"] for url in [writer, node]] == ["peer", "peer"]
+            assert say(node, API_KEY, {"role": "user", "content": ASK_FOR_TEXT}) == ANSWER
 
 
 def test_the_health_check_fails_when_nothing_listens():

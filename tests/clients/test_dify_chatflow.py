@@ -15,7 +15,7 @@ from graphon.engine_events import (
     NodeRunSucceededEvent,
 )
 
-from proxy import API_KEY, PATIENCE_SECONDS
+from proxy import API_KEY, TIME_LIMIT_SECONDS
 from upstream import ANSWER, ASK_FOR_TEXT, OPENING, PASSAGE, USAGE_OF_BOTH_LEGS
 
 ADA = Caller("ada")
@@ -33,7 +33,7 @@ class Run:
     def on_request(self, request):
         self.requests.append(request)
         if PASSAGE in json.dumps(request):
-            self.opening_shown.wait(PATIENCE_SECONDS)
+            self.opening_shown.wait(TIME_LIMIT_SECONDS)
             self.shown_before_second_leg = self.shown
 
     def all(self, kind):

@@ -6,7 +6,7 @@ from urllib.request import Request, urlopen
 import openai
 import pytest
 
-from proxy import API_KEY, DIFY_KEY, PATIENCE_SECONDS, strict_client
+from proxy import API_KEY, DIFY_KEY, TIME_LIMIT_SECONDS, strict_client
 from sdks import run_program
 from upstream import (
     ANSWER,
@@ -54,7 +54,7 @@ def answer(base_url, stream, question, model="ragsplice", **fields):
 def fetch(base_url, path, key, body=None):
     headers = {"Authorization": f"Bearer {key}", "Content-Type": "application/json"}
     request = Request(base_url.removesuffix("/v1") + path, body and json.dumps(body).encode(), headers)
-    with urlopen(request, timeout=PATIENCE_SECONDS) as response:
+    with urlopen(request, timeout=TIME_LIMIT_SECONDS) as response:
         return response.read().decode()
 
 

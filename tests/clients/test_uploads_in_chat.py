@@ -2,7 +2,7 @@
 
 from urllib.request import Request, urlopen
 
-from proxy import API_KEY, PATIENCE_SECONDS
+from proxy import API_KEY, TIME_LIMIT_SECONDS
 from sdks import stream_in_python
 from stores import add
 from upstream import ANSWER, ASK_FOR_TEXT, OPENING, PASSAGE
@@ -20,7 +20,7 @@ def assert_cites_the_upload(completion, store):
     assert (cited["knowledge"], cited["title"], cited["text"], cited["used"]) == (store, "Gate", PASSAGE, True)
     [annotation] = message["annotations"]
     link = Request(annotation["url_citation"]["url"], headers={"Authorization": f"Bearer {API_KEY}"})
-    with urlopen(link, timeout=PATIENCE_SECONDS) as page:
+    with urlopen(link, timeout=TIME_LIMIT_SECONDS) as page:
         assert PASSAGE in page.read().decode()
 
 

@@ -122,7 +122,7 @@ def test_a_deleted_upload_leaves_its_store(client, store):
 
 @pytest.mark.parametrize(
     ("file", "code"),
-    [(BROKEN_PDF, "invalid_file"), (("photo.png", b"\x89PNG\r\n\x1a\n\0\0"), "unsupported_file")],
+    [(BROKEN_PDF, "invalid_file"), (("program.exe", b"MZ\x90\0\0"), "unsupported_file")],
     ids=["broken", "unknown-format"],
 )
 def test_an_unreadable_file_ends_as_failed_with_its_cause(client, store, file, code):

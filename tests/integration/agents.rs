@@ -88,6 +88,21 @@ fn a_request_for_json_in_words_gets_the_passages_and_its_json_untouched() {
 }
 
 #[test]
+fn a_json_value_cites_the_passage_that_has_it_and_no_other_value_does() {
+    let rig = Rig::new("profiles.m.citations = 'list'");
+    for (json, expected) in [
+        (r#"{"é": 17, "leave": "lasts 17 weeks", "pay": "lasts 12 weeks"}"#, json!([[19, 35]])),
+        (r#"{"Parental leave": 17, "code": 9999}"#, json!([])),
+    ] {
+        let answer = rig.turn(json!({"response_format": {"type": "json_object"}}), [says(json)]);
+        let cited = answer.all("/choices/0/delta/annotations/0/url_citation");
+        let spans = Vec::from_iter(cited.iter().map(|it| [&it["start_index"], &it["end_index"]]));
+        assert_eq!((answer.text.as_str(), json!(spans)), (json, expected));
+        assert_eq!(answer.report["citations"][0]["used"], !spans.is_empty());
+    }
+}
+
+#[test]
 fn outside_a_scratchpad_an_observation_is_a_question_like_any_other() {
     let prompt = Rig::new("").prompt_for(&[QUESTION, "17 weeks.", "Observation: the bicycle shed is locked. Code?"]);
     assert_mentions(&prompt, &["5821"]);

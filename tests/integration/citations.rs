@@ -13,7 +13,7 @@ fn passages_keep_their_numbers_and_annotations_point_at_their_markers() {
         assert_eq!(answer.documents(), ["leave.md", "shed.md"]);
         let cited = &answer.report["citations"][1];
         let expected = json!({
-            "n": 2, "knowledge": "default", "title": "Bicycle shed", "uri": link("shed.md"), "page": null,
+            "n": 2, "knowledge": "default", "title": "Bicycle shed", "page": null,
             "text": "The bicycle shed code is 5821.", "used": true,
         });
         expected.as_object().unwrap().iter().for_each(|(name, value)| assert_eq!(cited.get(name), Some(value)));
@@ -24,7 +24,9 @@ fn passages_keep_their_numbers_and_annotations_point_at_their_markers() {
             let citation = &answer.annotations[index]["url_citation"];
             let [start, end] = ["start_index", "end_index"].map(|at| citation[at].as_u64().unwrap() as usize);
             assert_eq!(answer.text.chars().take(end).skip(start).collect::<String>(), marker);
-            assert_eq!(citation["url"], link(name));
+            assert_eq!(citation["url"], answer.report["citations"][index]["uri"]);
+            assert!(citation["url"].as_str().unwrap().starts_with(&(link(name) + "#:~:text=")), "{citation}");
+            assert_eq!(answer.report["markers"][index], json!({"start": start, "end": end, "citations": [index + 1]}));
         }
     }
 }

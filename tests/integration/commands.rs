@@ -15,14 +15,14 @@ fn ask_shows_each_search_where_it_happens_and_then_the_sources() {
     let rig = Rig::new("api_key = 'sesame'\nprofiles.hr = {}");
     rig.upstream.script([says(FIRST_LEG), says(&format!("{SECOND_LEG}\n\u{1b}[2J"))]);
     let shown = rig.site.run(&["ask", QUESTION, "--url", &rig.proxy.url(), "--api-key", "sesame"]);
-    let in_order = ["search (upfront", "17 weeks [1].", "search (tag", "→ [2] Bicycle shed", SECOND_LEG, "/shed.md)"];
+    let in_order = ["search (upfront", "17 weeks [1].", "search (tag", "→ [2] Bicycle shed", SECOND_LEG, "/shed.md?"];
     assert_mentions(&shown, &in_order);
     assert!(in_order.map(|part| shown.find(part)).is_sorted(), "{shown}");
     assert!(!shown.contains('\u{1b}'), "a model must not drive the terminal");
 }
 
 #[test]
-fn ask_shows_a_withheld_draft() {
+fn ask_shows_a_withheld_sentence() {
     let rig = Rig::new("profiles.hr = {}");
     rig.upstream.script([says(INVENTED), says(CORRECTED)]);
     let url = rig.proxy.url();

@@ -6,10 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use reqwest::Method;
-use serde_json::{Value, json};
-
-use crate::harness::{Response, Rig, Site, column, eventually, services};
+use crate::harness::{Rig, Site, column, eventually, postgres::Server, services};
 
 /// More than one commit's worth, with fewer passages than `search` can show.
 const FILES: usize = 300;
@@ -33,8 +30,24 @@ fn revisions(site: &Site, query: &str) -> BTreeMap<String, usize> {
 
 #[test]
 fn an_ingest_killed_anywhere_leaves_whole_documents_and_indexes_that_agree() {
+    kill_ingests("");
+}
+
+#[test]
+fn files_that_were_attached_before_a_kill_are_read_after_the_restart() {
+    kill_servers("");
+}
+
+#[test]
+fn and_both_hold_on_postgresql() {
+    let server = Server::start();
+    kill_ingests(&server.settings());
+    kill_servers(&server.settings());
+}
+
+fn kill_ingests(database: &str) {
     let (site, (_embedder, settings)) = (Site::empty(), services::embedder("plain", 0));
-    site.configure(&settings);
+    site.configure(&(settings + database));
     std::fs::create_dir(site.path("nothing")).unwrap();
     let write_all = |revision| (0..FILES).for_each(|n| site.write(&format!("docs/{n}.md"), document(n, revision)));
     write_all(0);
@@ -63,7 +76,7 @@ fn an_ingest_killed_anywhere_leaves_whole_documents_and_indexes_that_agree() {
             "round {round} lost an edit"
         );
         assert_eq!(revisions(&site, services::PARAPHRASE), by_keyword, "the vector index, in round {round}");
-        let keyword_index = tantivy::Index::open_in_dir(site.path("data/keyword-3")).unwrap();
+        let keyword_index = tantivy::Index::open_in_dir(site.path("data/keyword-4")).unwrap();
         assert_eq!(keyword_index.reader().unwrap().searcher().num_docs(), (FILES * SECTIONS) as u64);
         acknowledged = by_keyword;
     }
@@ -71,21 +84,10 @@ fn an_ingest_killed_anywhere_leaves_whole_documents_and_indexes_that_agree() {
     assert!(revisions(&site, "revision").into_values().eq([ROUNDS; FILES]));
 }
 
-fn upload_and_attach(rig: &Rig, name: &str, content: &str) -> Value {
-    let part = |disposition: &str, value: &str| {
-        format!("--edge\r\nContent-Disposition: form-data; {disposition}\r\n\r\n{value}\r\n")
-    };
-    let form = part("name=\"purpose\"", "assistants") + &part(&format!("name=\"file\"; filename=\"{name}\""), content);
-    let upload = rig.proxy.request(Method::POST, "/v1/files").body(form + "--edge--\r\n");
-    let id = Response::to(upload.header("content-type", "multipart/form-data; boundary=edge")).ok()["id"].take();
-    Response::to(rig.proxy.request(Method::POST, "/v1/vector_stores/default/files").json(&json!({"file_id": id}))).ok()
-}
-
-#[test]
-fn files_that_were_attached_before_a_kill_are_read_after_the_restart() {
-    let (mut rig, mut random) = (Rig::at(Site::empty(), ""), fastrand::Rng::with_seed(1));
+fn kill_servers(database: &str) {
+    let (mut rig, mut random) = (Rig::at(Site::empty(), database), fastrand::Rng::with_seed(1));
     for file in 0..ROUNDS {
-        upload_and_attach(&rig, &format!("{file}.md"), &document(file, 0));
+        rig.proxy.attach(&format!("{file}.md"), document(file, 0));
         sleep(Duration::from_millis(random.u64(..300)));
         rig.proxy.process.child.kill().unwrap();
         rig.proxy = rig.site.serve(&[]);

@@ -36,7 +36,8 @@ fn the_used_passages_of_a_marked_turn_come_back_as_context_items() {
     let rig = Rig::new("");
     rig.turn(marked("ann", "run-1"), [says("[RETRIEVE: bicycle shed code]"), says(SECOND_LEG)]);
     let items = cited(&rig.proxy, "ann", "run-1");
-    let uri = format!("{}/documents/default/shed.md", rig.proxy.origin);
+    let uri =
+        format!("{}/documents/default/shed.md#:~:text=The%20bicycle%20shed%20code%20is%205821%2E", rig.proxy.origin);
     let metadata = json!({
         "_source": "knowledge", "data_source_type": "external", "retriever_from": "workflow",
         "dataset_id": "default", "dataset_name": "default", "document_id": "default/shed.md",

@@ -30,8 +30,7 @@ fn by_default_a_wrong_figure_is_mended_unseen_and_reported() {
         let answer = rig.turn(json!({"stream": stream}), [says(WRONG), says(RIGHT)]);
         assert_lacks(&json!(answer.chunks).to_string(), &["30 weeks"]);
         let quote = "Parental leave at Brindle Mill lasts 17 weeks.";
-        let sentence =
-            json!({"start": 0, "end": 34, "verdict": "supported", "citation": 1, "quote": quote, "repaired": true});
+        let sentence = json!({"start": 0, "end": 34, "claim": true, "verdict": "supported", "citation": 1, "quote": quote, "repaired": true});
         assert_eq!((answer.text.as_str(), &answer.report["sentences"]), (RIGHT, &json!([sentence])));
         assert_eq!([&answer.report["outcome"], &answer.report["legs"]], [&json!("grounded"), &json!(2)]);
     }
@@ -126,12 +125,14 @@ fn a_remote_classifier_decides_what_the_rules_cannot() {
 
 #[test]
 fn a_chat_model_can_be_the_verifier() {
-    let judge = Mock::answering(|_| says("Unknown."));
-    let rig =
-        Rig::new(&format!("verifier.model = 'judge'\nverifier.url = '{}'\nverifier.budget_ms = 600000", judge.url()));
+    let chat_model = Mock::answering(|_| says("Unknown."));
+    let rig = Rig::new(&format!(
+        "verifier.model = 'checker'\nverifier.url = '{}'\nverifier.budget_ms = 600000",
+        chat_model.url()
+    ));
     let answer = rig.turn(json!({}), [says(REWORDED)]);
     assert_eq!(column(&answer.report["sentences"], "verdict"), ["unsupported"]);
-    assert_eq!(judge.requests()[0].body["model"], "judge");
+    assert_eq!(chat_model.requests()[0].body["model"], "checker");
 }
 
 #[test]
@@ -211,4 +212,21 @@ pub fn score_pairs(file: &str, site: Site, settings: &str) -> [usize; 4] {
 fn by_the_rules_alone_few_false_sentences_are_cited_and_few_true_ones_rewritten() {
     let [pairs, false_cited, true_in_one_leg, true_cited] = score_pairs("pairs-held-out.jsonl", Site::empty(), "");
     assert!(false_cited * 100 <= pairs * 20 && true_in_one_leg * 100 >= pairs * 95 && true_cited * 100 >= pairs * 75);
+}
+
+#[test]
+fn progress_gives_each_passage_verdict_and_marker_as_it_goes_out() {
+    let rig = Rig::new("");
+    let legs = [says("Olé? Parental leave lasts 30 weeks [1]."), says("Parental leave lasts 17 weeks [1]. Enjoy!")];
+    let answer = rig.turn(json!({"ragsplice": {"progress": true, "grounding": "repair"}}), legs);
+    let told = |field: &str| -> Vec<_> {
+        let lists = answer.all(&format!("/ragsplice/progress/{field}"));
+        lists.iter().flat_map(|list| list.as_array().unwrap().clone()).collect()
+    };
+    for field in ["sentences", "markers"] {
+        assert_eq!(json!(told(field)), answer.report[field]);
+    }
+    assert_eq!(Vec::from_iter(told("sentences").iter().map(|it| it["claim"] == true)), [false, true, false]);
+    assert_eq!(told("markers").len(), 1);
+    assert_eq!(told("sources")[0]["text"], answer.report["citations"][0]["text"]);
 }

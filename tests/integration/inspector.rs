@@ -32,7 +32,7 @@ fn nothing_is_recorded_by_default() {
 }
 
 #[test]
-fn a_recorded_turn_has_its_tokens_its_search_and_the_withheld_draft() {
+fn a_recorded_turn_has_its_tokens_its_search_and_the_withheld_sentence() {
     let (rig, mut fields) = (Rig::new("record_turns = true"), relying_on("confidence"));
     fields["user"] = "ann".into();
     let legs = [guessing(Reply::stream().scored("Olé! ", 0.99)), Reply::stream().scored(CORRECTED, 0.99).end()];
@@ -55,7 +55,7 @@ fn a_recorded_turn_has_its_tokens_its_search_and_the_withheld_draft() {
     assert_fields(search, expected);
     let replacement: String = answer.text.chars().skip(search["offset"].as_u64().unwrap() as usize).collect();
     assert_eq!(replacement.trim_start(), CORRECTED);
-    assert_fields(&search["candidates"][0], json!({"document": "leave.md", "chosen": true, "vector": null}));
+    assert_fields(&search["candidates"][0], json!({"document": "leave.md", "left_out": null, "n": 1, "vector": null}));
     assert!(search["candidates"][0]["keyword"].as_f64() > Some(0.0), "{search}");
 }
 
@@ -97,14 +97,15 @@ fn a_turn_too_large_to_keep_does_not_take_the_others_with_it() {
 fn every_file_of_the_page_is_served_without_a_key_under_a_strict_policy() {
     let rig = Rig::new("api_key = 'sesame'");
     let kinds = [("js", "text/javascript"), ("css", "text/css"), ("svg", "image/svg+xml"), ("html", "text/html")];
-    for file in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("src/ui")).unwrap() {
-        let path = file.unwrap().path();
-        let name = path.file_name().unwrap().to_str().unwrap();
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/ui");
+    let files = [root.clone(), root.join("vendor")].into_iter().flat_map(|folder| fs::read_dir(folder).unwrap());
+    for path in files.map(|file| file.unwrap().path()).filter(|path| path.is_file()) {
+        let name = path.strip_prefix(&root).unwrap().to_str().unwrap();
         let served = rig.proxy.get(&format!("/ui/{name}"));
-        assert_eq!(served.status, 200, "{name} is not in the list of the page's files");
+        assert_eq!(served.status, 200, "{name} is not among the page's files");
         assert!(served.text == fs::read_to_string(&path).unwrap(), "{name} is not what was compiled in");
         let header = |name: &str| served.headers[name].to_str().unwrap();
-        let (_, kind) = kinds.iter().find(|(ending, _)| name.ends_with(ending)).unwrap();
+        let kind = kinds.iter().find(|(ending, _)| name.ends_with(ending)).map_or("text/plain", |(_, kind)| kind);
         assert!(header("content-type").starts_with(kind) && header("x-content-type-options") == "nosniff", "{name}");
         let rules = ["default-src 'none'", "script-src 'self';", "frame-ancestors 'none'", "require-trusted-types-for"];
         assert_mentions(header("content-security-policy"), &rules);

@@ -32,10 +32,7 @@ fn rig_for(key: &'static str) -> Rig {
 }
 
 fn upload(proxy: &Proxy) -> String {
-    let form = "--cut\r\ncontent-disposition: form-data; name=\"purpose\"\r\n\r\nassistants\r\n\
-        --cut\r\ncontent-disposition: form-data; name=\"file\"; filename=\"bonus.md\"\r\n\r\nIt is 9000.\r\n--cut--";
-    let request = proxy.request(Method::POST, "/v1/files").header("content-type", "multipart/form-data; boundary=cut");
-    Response::to(request.body(form)).ok()["id"].as_str().unwrap().into()
+    proxy.upload("bonus.md", "It is 9000.").ok()["id"].as_str().unwrap().into()
 }
 
 fn delete(proxy: &Proxy, path: &str) -> Response {

@@ -125,7 +125,7 @@ fn unreadable_files_are_named_with_their_cause_and_stop_nothing() {
     let site = Site::with_documents();
     let unreadable = [
         ("a.pdf", fixture("encrypted.pdf"), "encrypted"),
-        ("b.pdf", fixture("scanned.pdf"), "scanned"),
+        ("b.pdf", fixture("cafe.pdf")[..500].to_vec(), "broken"),
         ("c.docx", fixture("cafe.docx")[..2000].to_vec(), "broken"),
         ("d.txt", fixture("cafe.xlsx"), "binary"),
     ];

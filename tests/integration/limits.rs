@@ -8,7 +8,7 @@ use std::{
 
 use serde_json::json;
 
-use crate::harness::{Gate, PATIENCE, Proxy, Reply, Response, Rig, Site, assert_mentions, eventually, says};
+use crate::harness::{Gate, Proxy, Reply, Response, Rig, Site, TIME_LIMIT, assert_mentions, eventually, says};
 
 /// Far more than the sockets between an upstream and a client can hold.
 const FLOOD_BYTES: usize = 128 << 20;
@@ -43,13 +43,13 @@ impl Flood {
         Self { proxy: site.serve(&[]), listener, _site: site }
     }
 
-    /// Writes until the proxy takes nothing for `patience` or hangs up. Gives the socket, the rest of the last event
+    /// Writes until the proxy takes nothing for `time_limit` or hangs up. Gives the socket, the rest of the last event
     /// and the error.
-    fn pour(&self, patience: Duration) -> (TcpStream, Vec<u8>, ErrorKind) {
+    fn pour(&self, time_limit: Duration) -> (TcpStream, Vec<u8>, ErrorKind) {
         let mut socket = self.listener.accept().unwrap().0;
         socket.peek(&mut [0]).unwrap();
         socket.write_all(b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\n\r\n").unwrap();
-        socket.set_write_timeout(Some(patience)).unwrap();
+        socket.set_write_timeout(Some(time_limit)).unwrap();
         let event = Reply::stream().delta(json!({"content": "la ".repeat(WORDS_BYTES / 3)})).body();
         let mut sent = 0;
         while sent < FLOOD_BYTES {
@@ -80,7 +80,7 @@ fn a_key_over_its_rate_is_told_when_to_retry_and_holds_up_no_other() {
 }
 
 #[test]
-fn a_stream_keeps_its_seat_until_it_ends() {
+fn a_stream_keeps_its_permit_until_it_ends() {
     let limits = [("limits.concurrent_requests = 1", "the proxy", 429), ("keys.a.concurrent_requests = 1", "key", 200)];
     for (limit, whose, for_others) in limits {
         let (mut rig, gate) = (Rig::new(&format!("api_key = 'owner'\nkeys.a.key = 'a'\n{limit}")), Gate::default());
@@ -92,7 +92,7 @@ fn a_stream_keeps_its_seat_until_it_ends() {
 
         rig.proxy.key = Some("owner");
         assert_eq!(rig.proxy.get("/v1/models/m").status, for_others);
-        assert_eq!(rig.proxy.metric("open_turns"), 1.0, "a scraper needs no seat");
+        assert_eq!(rig.proxy.metric("open_turns"), 1.0, "a scraper needs no permit");
         gate.open();
         stream.finish();
         rig.proxy.key = Some("a");
@@ -101,7 +101,7 @@ fn a_stream_keeps_its_seat_until_it_ends() {
 }
 
 #[test]
-fn a_client_that_leaves_frees_its_seat() {
+fn a_client_that_leaves_frees_its_permit() {
     let rig = Rig::new("limits.concurrent_requests = 1");
     for stream in [true, false] {
         let gate = Gate::default();
@@ -111,7 +111,7 @@ fn a_client_that_leaves_frees_its_seat() {
         turned_away(&rig.proxy);
         drop(client);
         gate.await_hang_up();
-        eventually("the seat is free", || rig.proxy.get("/v1/models/m").status == 200);
+        eventually("the permit is free", || rig.proxy.get("/v1/models/m").status == 200);
     }
 }
 
@@ -121,7 +121,7 @@ fn a_client_that_stops_sending_is_hung_up_on() {
     let head = "POST /v1/chat/completions HTTP/1.1\r\nhost: localhost\r\ncontent-length: 100\r\n";
     let clients = [(String::new(), ""), (head.into(), ""), (format!("{head}\r\n{{"), "HTTP/1.1 408")].map(|case| {
         let mut socket = TcpStream::connect(rig.proxy.origin.trim_start_matches("http://")).unwrap();
-        socket.set_read_timeout(Some(PATIENCE)).unwrap();
+        socket.set_read_timeout(Some(TIME_LIMIT)).unwrap();
         socket.write_all(case.0.as_bytes()).unwrap();
         (socket, case.1)
     });
@@ -136,7 +136,7 @@ fn a_client_that_stops_sending_is_hung_up_on() {
 fn a_client_that_stops_reading_is_hung_up_on_and_so_is_its_upstream() {
     let flood = Flood::new("limits.client_timeout_ms = 2000");
     let _client = flood.proxy.connect(json!({}));
-    let (.., error) = flood.pour(PATIENCE);
+    let (.., error) = flood.pour(TIME_LIMIT);
     assert!(matches!(error, ErrorKind::ConnectionReset | ErrorKind::BrokenPipe), "{error}");
     eventually("the log says why", || flood.proxy.process.stderr().contains("the client left"));
 }
@@ -149,7 +149,7 @@ fn a_reader_that_stalls_stops_the_upstream_and_later_gets_the_rest() {
         let (mut upstream, rest, error) = flood.pour(Duration::from_secs(1));
         assert!(matches!(error, ErrorKind::WouldBlock | ErrorKind::TimedOut), "{error}");
         let reading = scope.spawn(|| opening.join().unwrap().finish());
-        upstream.set_write_timeout(Some(PATIENCE)).unwrap();
+        upstream.set_write_timeout(Some(TIME_LIMIT)).unwrap();
         upstream.write_all(&[rest, says("The end.").body()].concat()).unwrap();
         assert_eq!(reading.join().unwrap().text.trim_start_matches("la "), "The end.");
     });

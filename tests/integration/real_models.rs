@@ -14,7 +14,7 @@ use crate::{
 fn site_with_time_to_download() -> Site {
     let mut site = Site::with_documents();
     site.env.clear();
-    site.patience = Duration::from_secs(1800);
+    site.time_limit = Duration::from_secs(1800);
     site
 }
 
@@ -41,7 +41,7 @@ fn real_scores_catch_an_invention_from_an_upstream_without_logprobs() {
 #[test]
 fn with_the_default_verifier_few_false_sentences_are_cited_and_most_true_ones_are() {
     let mut site = Site::empty();
-    site.patience = Duration::from_secs(1800);
+    site.time_limit = Duration::from_secs(1800);
     site.write("row.jsonl", json!({"passages": [], "response": "", "spans": []}).to_string());
     // This waits for the download, which a turn would not.
     site.run(&["eval", "grounding", "row.jsonl", "--verifier", "default"]);

@@ -73,3 +73,9 @@ fn a_described_source_is_asked_only_when_it_fits_or_nothing_else_does_and_never_
         assert_eq!(outcome, (&searched, documents, calls), "{query}");
     }
 }
+
+#[test]
+fn a_knowledge_base_that_the_request_names_is_never_dropped() {
+    let named = json!({"ragsplice": {"knowledge": ["default", "desk"]}});
+    assert_eq!(three_bases("").turn(named, [says("Noted.")]).searched(), &json!(["default", "desk"]));
+}

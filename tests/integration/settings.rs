@@ -35,7 +35,7 @@ fn flags_beat_variables_which_beat_the_file() {
 fn a_mistake_in_the_file_names_the_file_the_key_and_the_fix() {
     let (site, upstream) = (Site::empty(), Mock::scripted());
     let mistakes = [
-        ("listen = ", "ragsplice.toml:8", "not valid TOML"),
+        ("listen = ", "ragsplice.toml:9", "not valid TOML"),
         ("limits.hold_byte = 1", "limits.hold_byte", "`hold_bytes`"),
         ("limits.event_bytes = 'large'", "limits.event_bytes", "expected"),
         ("limits.keep_alive_ms = 0", "limits.keep_alive_ms", "above 0"),

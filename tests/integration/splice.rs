@@ -66,6 +66,13 @@ fn a_seam_repeats_and_loses_no_word() {
 }
 
 #[test]
+fn a_model_that_only_repeats_its_tag_does_not_use_up_every_splice() {
+    let again = || says(" [RETRIEVE: bicycle shed code]");
+    let answer = Rig::new("").turn(json!({}), [says(FIRST_LEG), again(), again()]);
+    assert_eq!((answer.text.trim(), &answer.report["legs"]), ("Leave lasts 17 weeks [1].", &json!(3)));
+}
+
+#[test]
 fn a_tag_is_found_when_it_comes_one_character_at_a_time() {
     let letters = FIRST_LEG.chars().fold(Reply::stream(), |reply, letter| reply.delta(json!({"content": letter})));
     assert_eq!(Rig::new("").turn(json!({}), [letters.end(), says(SECOND_LEG)]).text, SPLICED);

@@ -161,3 +161,33 @@ fn the_tag_takes_over_where_tools_are_refused_or_forbidden() {
         assert_mentions(&requests[requests.len() - 2].prompt(), &["[RETRIEVE:"]);
     }
 }
+
+#[test]
+fn a_call_written_as_text_is_followed_like_a_tag() {
+    let rig = Rig::new(TOOL);
+    let json = r#"{"name": "search_documents", "arguments": {"query": "bicycle shed code"}}"#;
+    for written in
+        [json, &format!("<tool_call>\n{json}\n</tool_call>"), r#"[search_documents query="bicycle shed code"]"#]
+    {
+        let answer = rig.turn(json!({}), [says(written), says(SECOND_LEG)]);
+        assert_eq!(
+            (answer.text.as_str(), &answer.report["retrievals"][1]["query"]),
+            (SECOND_LEG, &json!("bicycle shed code"))
+        );
+    }
+    for other in [r#"{"name": "search_docs", "n": [1]}"#, &format!("Like this: `{json}`"), "Use <name> or {name}."] {
+        assert_eq!(rig.turn(json!({}), [says(other)]).text, other);
+    }
+}
+
+#[test]
+fn a_label_copied_from_the_prompt_becomes_a_marker() {
+    let rig = Rig::new(TOOL);
+    let answer = rig.turn(json!({}), [says(r#"Leave lasts 17 weeks [document id="1" title="Leave 2024"]."#)]);
+    assert_eq!(
+        (answer.text.as_str(), &answer.report["citations"][0]["used"]),
+        ("Leave lasts 17 weeks [1].", &json!(true))
+    );
+    let other = r#"The log has [document id="40"] in it."#;
+    assert_eq!(rig.turn(json!({}), [says(other)]).text, other);
+}

@@ -27,13 +27,13 @@ pub fn assert_corrected(answer: &Answer, trigger: &str) {
 #[test]
 fn each_trigger_replaces_its_kind_of_sentence_before_the_client_sees_it() {
     let rig = Rig::new("");
-    let drafts = [
+    let first_legs = [
         ("confidence", guessing(Reply::stream())),
         ("ungrounded", says(INVENTED)),
         ("keyword", says("I do not know that.")),
     ];
-    for (trigger, draft) in drafts {
-        let answer = rig.turn(relying_on(trigger), [draft, Reply::stream().scored(CORRECTED, 0.99).end()]);
+    for (trigger, first_leg) in first_legs {
+        let answer = rig.turn(relying_on(trigger), [first_leg, Reply::stream().scored(CORRECTED, 0.99).end()]);
         assert_corrected(&answer, trigger);
         assert_eq!((answer.text.as_str(), answer.degraded()), (CORRECTED, vec![]));
         assert!(!column(&answer.report["retrievals"], "query")[0].contains("30"), "a guess would mislead the search");

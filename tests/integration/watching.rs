@@ -50,6 +50,19 @@ fn a_repeated_search_is_cached_until_a_document_changes() {
 }
 
 #[test]
+fn a_write_to_one_knowledge_base_leaves_the_cached_searches_of_another() {
+    let rig = Rig::new("");
+    rig.look_up("bicycle shed");
+    rig.site.write("other.md", "The bicycle shed is full.");
+    rig.site.run(&["ingest", "other.md", "--knowledge", "other"]);
+    let other = || rig.proxy.post("/v1/vector_stores/other/search", serde_json::json!({"query": "shed"})).ok();
+    eventually("the other has it", || other()["data"][0].is_object());
+    let misses = || rig.proxy.metric("search_cache_total{outcome=\"miss\"}");
+    let before = misses();
+    assert_eq!((rig.look_up("bicycle shed").documents(), misses()), (vec!["shed.md".into()], before));
+}
+
+#[test]
 fn a_file_that_breaks_keeps_its_last_good_version_and_stops_nothing() {
     let site = Site::empty();
     site.write("docs/cafe.docx", fixture("cafe.docx"));

@@ -13,7 +13,8 @@ import { fileURLToPath } from "node:url";
 const inRepository = (path) => fileURLToPath(new URL(`../../${path}`, import.meta.url));
 const BINARY = process.env.RAGSPLICE_BIN || inRepository("target/debug/ragsplice");
 // The developer's own settings must not reach the binary under test.
-const ENVIRONMENT = Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith("RAGSPLICE_")));
+const isPassedOn = ([name]) => !name.startsWith("RAGSPLICE_") || name === "RAGSPLICE_MODEL_DIR";
+const ENVIRONMENT = Object.fromEntries(Object.entries(process.env).filter(isPassedOn));
 const READY_POLLS = 600;
 
 /** `settings` is TOML, in which `documents` is a folder with the samples and one unreadable file. */
@@ -22,7 +23,8 @@ export async function startProxy(settings, ...flags) {
   await cp(inRepository("samples"), join(home, "documents"), { recursive: true });
   await writeFile(join(home, "documents/torn.pdf"), "This is no PDF.");
   await writeFile(join(home, "settings.toml"), settings);
-  const command = ["serve", "--listen", "127.0.0.1:0", "--embedding", "none", "--data-dir", join(home, "data")];
+  const command = ["serve", "--listen", "127.0.0.1:0", "--data-dir", join(home, "data")];
+  if (!settings.includes("embedding.model")) command.push("--embedding", "none");
   const child = spawn(BINARY, [...command, "--config", join(home, "settings.toml"), ...flags], { env: ENVIRONMENT });
   let log = "";
   child.stderr.on("data", (text) => (log += text));

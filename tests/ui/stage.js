@@ -2,14 +2,17 @@
 
 import assert from "node:assert/strict";
 import { after } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 
 import { launchBrowser } from "./browser.js";
 import { startProxy } from "./proxy.js";
 import { startUpstream } from "./upstream.js";
 
-export const KEYS = { owner: "owner-key-for-tests", reader: "reader-key-for-tests" };
+export const KEYS = Object.fromEntries(
+  ["owner", "reader", "scoped", "app"].map((name) => [name, `${name}-key-for-tests`]),
+);
 export const REQUEST_BYTES = 20_000;
-const PATIENCE_MS = 20_000;
+const TIME_LIMIT_MS = 20_000;
 
 export const upstream = await startUpstream();
 export const UPSTREAM_SETTINGS = `
@@ -21,6 +24,9 @@ continuation = "prefill"
 const SETTINGS = `
 api_key = "${KEYS.owner}"
 keys.reader.key = "${KEYS.reader}"
+keys.scoped = { key = "${KEYS.scoped}", write = true, knowledge = ["team"] }
+keys.app = { key = "${KEYS.app}", identity = "header" }
+keep_gaps_days = 30
 limits.request_bytes = ${REQUEST_BYTES}
 knowledge.default.paths = ["documents"]
 ${UPSTREAM_SETTINGS}
@@ -31,11 +37,17 @@ upfront = "never"
 grounding = "cite"
 top_k = 1
 splice_top_k = 1
+[profiles.mending]
+model = "scripted"
+optional_knowledge = ["*"]
+[profiles.plain]
+model = "scripted"
+enabled = false
 `;
 
 const [proxy, browser] = await Promise.all([startProxy(SETTINGS, "--record-turns"), launchBrowser()]);
-const context = await browser.newContext({ reducedMotion: "reduce" });
-context.setDefaultTimeout(PATIENCE_MS);
+export const context = await browser.newContext({ reducedMotion: "reduce" });
+context.setDefaultTimeout(TIME_LIMIT_MS);
 
 after(async () => {
   await Promise.all([browser.close(), proxy.stop()]);
@@ -58,6 +70,7 @@ export async function open(t, view, { key = KEYS.owner, refusals = [], origin = 
   });
   t.after(async () => {
     await page.close();
+    assert.deepEqual(upstream.legs.splice(0), [], "every scripted leg was asked for");
     assert.deepEqual(problems, []);
   });
   if (key) await page.addInitScript((value) => sessionStorage.setItem("ragsplice.key", value), key);
@@ -72,6 +85,34 @@ export async function api(route, body) {
   const response = await fetch(proxy.origin + route, { method, headers, body: JSON.stringify(body) });
   assert.equal(response.status, 200, route);
   return response.json();
+}
+
+/** Uploads a file as the owner, and resolves to its id once each of `bases` has read it. */
+export async function store(bases, name, content, attributes) {
+  const body = new FormData();
+  body.set("purpose", "assistants");
+  body.set("file", new File([content], name));
+  const headers = { Authorization: `Bearer ${KEYS.owner}` };
+  const { id } = await (await fetch(`${proxy.origin}/v1/files`, { method: "POST", headers, body })).json();
+  for (const base of bases) {
+    await api("/v1/vector_stores", { name: base });
+    await api(`/v1/vector_stores/${base}/files`, { file_id: id, attributes });
+    while ((await api(`/v1/vector_stores/${base}/files/${id}`)).status === "in_progress") await sleep(20);
+  }
+  return id;
+}
+
+/** Opens the chat with one of the profiles. */
+export async function chatWith(t, profile, options) {
+  const page = await open(t, "chat", options);
+  await page.getByRole("combobox", { name: "Profile" }).selectOption(profile);
+  return page;
+}
+
+/** Resolves to the answer for which the model writes these legs. */
+export function play(page, question, legs, state) {
+  upstream.legs.push(...legs.map((leg) => (typeof leg === "string" ? { text: leg } : leg)));
+  return ask(page, question, state);
 }
 
 export function button(scope, name) {
@@ -93,6 +134,7 @@ export async function ask(page, question, state = "finished") {
 export function outline(answer) {
   return answer.locator(".prose").evaluate((prose) => {
     const copy = prose.cloneNode(true);
+    for (const mark of copy.querySelectorAll(".verdict, .withheld-draft")) mark.remove();
     for (const splice of copy.querySelectorAll(".splice")) splice.replaceWith(`«${splice.dataset.trigger}»`);
     for (const citation of copy.querySelectorAll(".cite")) citation.prepend("^");
     return copy.textContent.replace(/\s*(«\w+»)\s*/g, " $1 ").trim();
@@ -104,10 +146,15 @@ export function documentRow(page, name, status) {
   return rows.filter({ hasText: name }).filter({ has: page.getByText(status, { exact: true }) });
 }
 
+/** `files` has each file's content by its name. */
+export function choose(page, files) {
+  const file = ([name, content]) => ({ name, mimeType: "application/octet-stream", buffer: Buffer.from(content) });
+  return page.locator('input[type="file"]').setInputFiles(Object.entries(files).map(file));
+}
+
 /** Resolves to the file's row, once it has `status`. */
 export async function upload(page, name, content, status = "Ready") {
-  const file = { name, mimeType: "application/octet-stream", buffer: Buffer.from(content) };
-  await page.locator('input[type="file"]').setInputFiles(file);
+  await choose(page, { [name]: content });
   const row = documentRow(page, name, status);
   await row.waitFor();
   return row;

@@ -47,13 +47,18 @@ function script(messages, tries) {
     case ASK.markdown:
       return { text: prompt.includes("96 foot passengers") ? OVERVIEW_END : OVERVIEW };
     case ASK.history:
-      return { text: `I got ${messages.map(({ role }) => role).filter((role) => role !== "system").join(", ")}.` };
+      return {
+        text: `I got ${messages
+          .map(({ role }) => role)
+          .filter((role) => role !== "system")
+          .join(", ")}.`,
+      };
     case ASK.endless:
       return { text: "Once upon a time there was a boat. It sailed and ", end: "never" };
     case ASK.flaky:
       return tries.next().value ? { text: "Yes, it works." } : { text: "Let me see. ", end: "error" };
     case ASK.refused:
-      return { end: "refusal" };
+      return { refusal: { status: 401, body: { error: { message: "the upstream's key has expired" } } } };
     default:
       return { text: "Hello." };
   }
@@ -63,19 +68,21 @@ function* failureThenSuccess() {
   for (;;) yield* [false, true];
 }
 
+/** A test may put legs in `server.legs`, which are then played first, in order. */
 export async function startUpstream() {
   const tries = failureThenSuccess();
   const server = createServer(async (request, response) => {
-    if (request.method === "GET") return response.end(JSON.stringify({ data: [] }));
+    if (request.method === "GET") return response.end(JSON.stringify({ data: server.models }));
     const body = await json(request);
-    const { text, end } = script(body.messages, tries);
-    if (end === "refusal") {
-      response.writeHead(401, { "Content-Type": "application/json" });
-      return response.end(JSON.stringify({ error: { message: "the upstream's key has expired" } }));
+    const { text = "", end, refusal, deltas = [] } = server.legs.shift() ?? script(body.messages, tries);
+    if (refusal) {
+      response.writeHead(refusal.status, { "Content-Type": "application/json" });
+      return response.end(JSON.stringify(refusal.body));
     }
     const send = (event) => response.write(`data: ${JSON.stringify(event)}\n\n`);
     response.writeHead(200, { "Content-Type": "text/event-stream" });
-    const tokens = text.match(/ ?\w+|\s+|./gu);
+    for (const delta of deltas) send({ choices: [{ index: 0, delta }] });
+    const tokens = text.match(/ ?\w+|\s+|./gu) ?? [];
     for (const token of tokens) {
       const entry = { token, logprob: Math.log(PROBABILITIES[token] ?? 0.97), top_logprobs: [] };
       send({ choices: [{ index: 0, delta: { content: token }, logprobs: body.logprobs && { content: [entry] } }] });
@@ -86,6 +93,7 @@ export async function startUpstream() {
     send({ choices: [], usage: { prompt_tokens: 50, completion_tokens: tokens.length } });
     response.end("data: [DONE]\n\n");
   });
+  Object.assign(server, { legs: [], models: [] });
   await once(server.listen(0, "127.0.0.1"), "listening");
   return server;
 }

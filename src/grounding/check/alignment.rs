@@ -1,4 +1,4 @@
-//! Lines a claim up with a source sentence, to find the one place where it says something else.
+//! Lines a claim up with a reference sentence, to find the one place where it says something else.
 
 use super::statement::{Statement, Token};
 
@@ -7,7 +7,7 @@ const MAX_REPLACED: f32 = 2.0;
 /// The least that two sentences share, for the rest to be read as a change to the same sentence.
 const MIN_SHARED: f32 = 1.0;
 
-/// Words of the claim, and those that the source has between the same neighbours.
+/// Words of the claim, and those that the reference has between the same neighbours.
 pub(super) struct Replacement<'a> {
     pub own: &'a [Token],
     pub given: &'a [Token],
@@ -16,10 +16,10 @@ pub(super) struct Replacement<'a> {
 /// The replacement, if it is all that the claim changes. `is_known` holds for words that may stand anywhere.
 pub(super) fn sole_replacement<'a>(
     claim: &'a Statement,
-    source: &'a Statement,
+    reference: &'a Statement,
     is_known: impl Fn(&Token) -> bool,
 ) -> Option<Replacement<'a>> {
-    let (own, given) = (&claim.tokens[..], &source.tokens[..]);
+    let (own, given) = (&claim.tokens[..], &reference.tokens[..]);
     let anchors = common_subsequence(own, given);
     let weight = |tokens: &[Token]| tokens.iter().map(Token::weight).sum::<f32>();
     if anchors.iter().map(|&(at, _)| own[at].weight()).sum::<f32>() < MIN_SHARED {
@@ -28,11 +28,11 @@ pub(super) fn sole_replacement<'a>(
     let starts = [(0, 0)].into_iter().chain(anchors.iter().map(|&(a, b)| (a + 1, b + 1)));
     let ends = anchors.iter().copied().chain([(own.len(), given.len())]);
     let mut found = None;
-    for ((from, source_from), (to, source_to)) in starts.zip(ends) {
-        // At either end, the source may go on to say much else.
+    for ((from, given_from), (to, given_to)) in starts.zip(ends) {
+        // At either end, the reference may go on to say much else.
         let clause = |at: usize| given.get(at).map(|token| token.clause);
-        let edge = if from == 0 { clause(source_to) } else { clause(source_from.wrapping_sub(1)) };
-        let gap = &given[source_from..source_to];
+        let edge = if from == 0 { clause(given_to) } else { clause(given_from.wrapping_sub(1)) };
+        let gap = &given[given_from..given_to];
         let is_inside = from > 0 && to < own.len();
         let gap = gap
             .chunk_by(|a, b| is_inside || a.clause == b.clause)

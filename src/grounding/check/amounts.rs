@@ -1,4 +1,4 @@
-//! The rule for quantities: a source has to give each one, and give it for the same thing.
+//! The rule for quantities: a reference has to give each one, and give it for the same thing.
 
 use super::{
     arithmetic,
@@ -9,8 +9,8 @@ use super::{
     subject::Subject,
 };
 
-/// The share of its subject that a source's quantity must go with: to support a claim's, to contradict it, and to
-/// contradict one that no source gives at all.
+/// The share of its subject that a reference's quantity must go with: to support a claim's, to contradict it, and to
+/// contradict one that no reference gives at all.
 const SUPPORTING_FIT: f32 = 0.15;
 const CONTRADICTING_FIT: f32 = 0.55;
 const CORRECTING_FIT: f32 = 0.45;
@@ -20,12 +20,12 @@ const SWAP_SHARE: f32 = 0.17;
 /// Within one sentence, the two share all but the words that tell them apart.
 const NEAR_MARGIN: f32 = 0.35;
 const SMALL_COUNT: f64 = 10.0;
-/// A bare number from here on is a code, which means the same among any words.
+/// A bare number of at least this is taken for a code, which matches whatever words surround it.
 const LEAST_CODE: f64 = 1000.0;
 /// Bounds the work on a table's row of figures.
 const MAX_CHECKED: usize = 16;
 
-/// What the sources say of one of a claim's quantities. The number is that of a source sentence.
+/// What the references say of one of a claim's quantities. The number is that of a reference sentence.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Finding {
     Given(usize),
@@ -42,18 +42,18 @@ pub(super) enum Finding {
     Contradicted(usize),
 }
 
-/// One quantity of a claim, on its way to a finding.
-struct Inquiry<'a> {
+/// The check of one quantity of a claim.
+struct QuantityCheck<'a> {
     quantity: &'a Quantity,
     claim: &'a Statement,
     evidence: &'a Evidence,
 }
 
-/// A source's quantity that is the claim's, or could stand in its place.
+/// A reference's quantity that is the claim's, or could stand in its place.
 #[derive(Clone, Copy)]
 struct Candidate<'a> {
     sentence: usize,
-    source: &'a Statement,
+    reference: &'a Statement,
     quantity: &'a Quantity,
     /// The weight of the subject's words that go with it.
     fit: f32,
@@ -65,7 +65,7 @@ struct Candidate<'a> {
 pub(super) fn check(claim: &Statement, evidence: &Evidence) -> Vec<Finding> {
     let quantities = || claim.firm_quantities().take(MAX_CHECKED);
     let mut findings: Vec<_> =
-        quantities().filter_map(|quantity| Inquiry { quantity, claim, evidence }.finding()).collect();
+        quantities().filter_map(|quantity| QuantityCheck { quantity, claim, evidence }.finding()).collect();
     // A claim that has both figures has swapped them only if each stands in the other's place.
     if findings.iter().filter(|finding| matches!(finding, Finding::Swapped { .. })).count() == 1 {
         for finding in &mut findings {
@@ -77,8 +77,8 @@ pub(super) fn check(claim: &Statement, evidence: &Evidence) -> Vec<Finding> {
     findings
 }
 
-impl<'a> Inquiry<'a> {
-    /// `None` for a number that needs no source.
+impl<'a> QuantityCheck<'a> {
+    /// `None` for a number that needs no reference.
     fn finding(&self) -> Option<Finding> {
         let (candidates, total) = self.candidates(false);
         let users = best(&candidates, |it| it.agrees && self.is_users(it));
@@ -98,7 +98,7 @@ impl<'a> Inquiry<'a> {
             let swapped = Finding::Swapped { rival: rival.sentence, given: given.sentence };
             return Some(if self.is_mentioned(&rival) { swapped } else { Finding::Contradicted(rival.sentence) });
         }
-        // Too few words may be shared to call it a contradiction, while those that are point elsewhere.
+        // A match is dropped if another quantity fits the claim's words better, even where that is no contradiction.
         let given = given.filter(|&given| {
             let is_better = |other: &Candidate| if is_firm { beats(other, given) } else { other.fit > given.fit };
             !likeliest.is_some_and(|other| is_better(&other) && !self.is_mentioned(&other))
@@ -107,32 +107,33 @@ impl<'a> Inquiry<'a> {
         match (given, users) {
             (Some(given), _) if is_firm => Some(self.as_given(given)),
             (_, Some(users)) => Some(self.as_the_users(users, rival)),
-            _ => self.without_a_source(given, rival, candidates.iter().any(|it| it.agrees)),
+            _ => self.without_a_reference(given, rival, candidates.iter().any(|it| it.agrees)),
         }
     }
 
     fn as_given(&self, given: Candidate) -> Finding {
         let own = self.quantity;
         let has_same_digits =
-            given.source.tokens[given.quantity.words.start].key == self.claim.tokens[own.words.start].key;
+            given.reference.tokens[given.quantity.words.start].key == self.claim.tokens[own.words.start].key;
         let is_alike = given.quantity.amount == own.amount && (has_same_digits || !own.is_date());
         if is_alike { Finding::Given(given.sentence) } else { Finding::Restated(given.sentence) }
     }
 
-    /// The user's figure is theirs to give, unless they only asked about it and the answer takes it for the documents'.
+    /// A figure from the user supports the claim, unless the user only asked about it and the answer attributes it to
+    /// the documents.
     fn as_the_users(&self, users: Candidate, rival: Option<Candidate>) -> Finding {
         let is_denied = is_negative(self.claim.clause(self.claim.clause_of(self.quantity)));
         let is_taken_over = self.evidence.sentences[users.sentence].is_question && !is_denied && self.is_alone();
         let is_limit = |rival: &Candidate| {
-            let clause = rival.source.clause(rival.source.clause_of(rival.quantity));
+            let clause = rival.reference.clause(rival.reference.clause_of(rival.quantity));
             clause.iter().any(|token| matches!(token.role, Role::Side(_)))
         };
         let rival = rival.filter(|rival| is_taken_over && !is_limit(rival));
         rival.map_or(Finding::Given(users.sentence), |rival| Finding::Contradicted(rival.sentence))
     }
 
-    /// No source gives it among the claim's words. `loose` gives it among others.
-    fn without_a_source(
+    /// The finding when no reference gives the quantity with the claim's words. `loose` gives it with other words.
+    fn without_a_reference(
         &self,
         loose: Option<Candidate>,
         rival: Option<Candidate>,
@@ -143,7 +144,7 @@ impl<'a> Inquiry<'a> {
             return Some(Finding::Restated(sentence));
         }
         // "In one minute" is "per minute".
-        let mut tokens = self.evidence.sentences.iter().flat_map(|source| &source.statement.tokens);
+        let mut tokens = self.evidence.sentences.iter().flat_map(|reference| &reference.statement.tokens);
         let is_rate = own.amount == 1.0
             && !self.is_alone()
             && tokens.any(|token| token.period.is_some() && token.period == own.unit);
@@ -161,7 +162,7 @@ impl<'a> Inquiry<'a> {
         }
     }
 
-    /// The figure that answers the question, where the claim's is in no source.
+    /// The figure that answers the question, where the claim's is in no reference.
     fn correction(&self) -> Option<Candidate<'a>> {
         let (candidates, total) = self.candidates(true);
         let is_measure = |it: &Candidate| it.quantity.unit.is_some() && self.is_alone();
@@ -173,13 +174,13 @@ impl<'a> Inquiry<'a> {
     fn candidates(&self, asks: bool) -> (Vec<Candidate<'a>>, f32) {
         let subject = Subject::of(self.quantity, self.claim, &self.evidence.question, asks);
         let mut candidates = Vec::new();
-        for (sentence, source) in self.evidence.sentences.iter().map(|source| &source.statement).enumerate() {
-            for quantity in &source.quantities {
+        for (sentence, reference) in self.evidence.sentences.iter().map(|reference| &reference.statement).enumerate() {
+            for quantity in &reference.quantities {
                 let agrees = self.quantity.agrees_with(quantity);
                 if agrees || self.quantity.is_like(quantity) {
-                    let agrees = agrees && !differs_in_period((self.claim, self.quantity), (source, quantity));
+                    let agrees = agrees && !differs_in_period((self.claim, self.quantity), (reference, quantity));
                     let (fit, own_fit) = subject.fit(quantity, sentence, self.evidence);
-                    candidates.push(Candidate { sentence, source, quantity, fit, own_fit, agrees });
+                    candidates.push(Candidate { sentence, reference, quantity, fit, own_fit, agrees });
                 }
             }
         }
@@ -197,16 +198,16 @@ impl<'a> Inquiry<'a> {
         let is_partner = partners.any(|partner| partner.agrees_with(other.quantity));
         !(other.agrees || other.quantity.is_vague || is_label || is_partner || self.is_users(other))
             && given.is_none_or(|given| !self.is_settled_by(given, other))
-            && can_replace((claim, own), (other.source, other.quantity))
+            && can_replace((claim, own), (other.reference, other.quantity))
     }
 
     /// Whether only `given` has the claim's words, its heading, its date, or the thing that it counts.
     fn is_settled_by(&self, given: Candidate, other: &Candidate) -> bool {
         let all = || self.claim.firm_quantities();
         let is_dated = all().any(Quantity::is_date) && !all().all(Quantity::is_date);
-        let has_all = is_dated && all().all(|own| given.source.quantities.iter().any(|it| own.agrees_with(it)));
+        let has_all = is_dated && all().all(|own| given.reference.quantities.iter().any(|it| own.agrees_with(it)));
         let noun = counted(self.claim, self.quantity).next().filter(|_| self.quantity.unit.is_none());
-        let counts_it = |it: &Candidate| counted(it.source, it.quantity).any(|key| Some(key) == noun);
+        let counts_it = |it: &Candidate| counted(it.reference, it.quantity).any(|key| Some(key) == noun);
         // Under the claim's own heading, half the words are enough.
         let margin = if self.is_headed(other, &given) { 2.0 } else { 1.0 };
         given.own_fit > margin * other.own_fit
@@ -219,8 +220,8 @@ impl<'a> Inquiry<'a> {
     fn is_headed(&self, a: &Candidate, b: &Candidate) -> bool {
         let heads = |a: &Candidate, b: &Candidate| {
             let (evidence, other) = (self.evidence, &self.evidence.sentences[b.sentence]);
-            // A passage with headings of its own is about several things.
-            let around = if other.heading.is_some() { &other.keys } else { &evidence.source_of(b.sentence).keys };
+            // A passage with headings of its own covers several subjects, so only the sentence's words count there.
+            let around = if other.heading.is_some() { &other.keys } else { &evidence.reference_of(b.sentence).keys };
             let is_lacking = |key| !around.contains(&key) && !evidence.implies(b.sentence, key);
             self.claim.content().any(|token| evidence.heads(a.sentence, token.key) && is_lacking(token.key))
         };
@@ -228,7 +229,7 @@ impl<'a> Inquiry<'a> {
     }
 
     fn is_users(&self, candidate: &Candidate) -> bool {
-        self.evidence.source_of(candidate.sentence).origin == Origin::User
+        self.evidence.reference_of(candidate.sentence).origin == Origin::User
     }
 
     /// Whether the claim has this figure too, in another place.
@@ -253,11 +254,11 @@ fn counted(statement: &Statement, quantity: &Quantity) -> impl Iterator<Item = K
     after.filter(|token| token.weight() > 0.0).take(2).map(|token| token.key)
 }
 
-/// Whether a source's quantity is of the kind and the time that the claim's is.
-fn can_replace((claim, own): (&Statement, &Quantity), (source, given): (&Statement, &Quantity)) -> bool {
-    // July's figure says nothing of September's.
+/// Whether a reference's quantity is of the kind and the time that the claim's is.
+fn can_replace((claim, own): (&Statement, &Quantity), (reference, given): (&Statement, &Quantity)) -> bool {
+    // A quantity with one date cannot replace a quantity with another.
     let is_of_another_time = claim.firm_quantities().filter(|date| date.is_date() && !own.is_date()).any(|date| {
-        let mut dates = source.firm_quantities().filter(|other| other.dimension() == date.dimension()).peekable();
+        let mut dates = reference.firm_quantities().filter(|other| other.dimension() == date.dimension()).peekable();
         dates.peek().is_some() && !dates.any(|other| date.agrees_with(other))
     });
     // Small bare numbers count anything, so they must stand beside the same word.
@@ -266,7 +267,7 @@ fn can_replace((claim, own): (&Statement, &Quantity), (source, given): (&Stateme
         before.map(|token| token.key).into_iter().chain(counted(statement, quantity)).collect::<Vec<_>>()
     };
     let is_small = own.unit.is_none() && own.amount.min(given.amount) <= SMALL_COUNT;
-    !is_of_another_time && (!is_small || beside(claim, own).iter().any(|key| beside(source, given).contains(key)))
+    !is_of_another_time && (!is_small || beside(claim, own).iter().any(|key| beside(reference, given).contains(key)))
 }
 
 /// Whether one is, say, a month's and the other a year's.

@@ -1,4 +1,6 @@
-//! Whether a quantity that no source gives follows from ones that they do.
+//! Whether a quantity that no reference gives follows from ones that they do.
+
+use std::sync::LazyLock;
 
 use super::{
     evidence::{Evidence, Origin},
@@ -8,10 +10,11 @@ use super::{
     units::Dimension,
 };
 
-/// Among enough numbers, any sum can be found. So only the sentences nearest to the claim lend theirs.
+/// Operands come only from this many nearest sentences, since among enough numbers any sum can be found.
 const MAX_SENTENCES: usize = 3;
 const MAX_OPERANDS: usize = 12;
-/// Without one of these, or a figure of the user's, a wrong number that happens to be a sum is still wrong.
+/// Arithmetic counts only with one of these words or a figure of the user's, since a wrong number may be a sum by
+/// chance.
 const CUES: &str = "total altogether combined together sum overall difference more less fewer extra left remaining \
     save cheaper longer shorter 共 合 总 差 剩 多 少";
 /// Rounding to cents, or to a whole number of a hundred or more.
@@ -27,19 +30,20 @@ struct Operand {
     is_in_play: bool,
 }
 
-/// The source sentence with an operand from which `result` follows in one step, or as `a + b × c`.
+/// The reference sentence with an operand from which `result` follows in one step, or as `a + b × c`.
 pub(super) fn derive(result: &Quantity, claim: &Statement, evidence: &Evidence) -> Option<usize> {
     let (given, asked) = operands(result, claim, evidence);
-    let has_cue =
-        CUES.split_whitespace().map(lexicon::key).any(|cue| claim.tokens.iter().any(|token| token.key == cue));
+    static CUE_KEYS: LazyLock<Vec<lexicon::Key>> =
+        LazyLock::new(|| CUES.split_whitespace().map(lexicon::key).collect());
+    let has_cue = claim.tokens.iter().any(|token| CUE_KEYS.contains(&token.key));
     let is_result = |amount: f64| is_near(amount.abs(), result.amount, if result.is_date() { 0.0 } else { ROUNDING });
     let all = || given.iter().chain(&asked);
     let periods = claim.tokens.iter().filter_map(|token| token.period);
     for a in given.iter().chain(&asked) {
         // A rate, for another period.
-        let source_periods = || evidence.sentences[a.sentence].statement.tokens.iter().filter_map(|token| token.period);
+        let given_periods = || evidence.sentences[a.sentence].statement.tokens.iter().filter_map(|token| token.period);
         let mut ratios = periods.clone().flat_map(|to| {
-            source_periods().filter(move |from| from.dimension == to.dimension).map(move |from| to.size / from.size)
+            given_periods().filter(move |from| from.dimension == to.dimension).map(move |from| to.size / from.size)
         });
         if ratios.any(|ratio| {
             ratio != 1.0
@@ -75,9 +79,9 @@ pub(super) fn derive(result: &Quantity, claim: &Statement, evidence: &Evidence) 
     None
 }
 
-/// Those of the passages and tools, and those of the user.
+/// The operands from the passages and tools, and those from the user.
 fn operands(result: &Quantity, claim: &Statement, evidence: &Evidence) -> (Vec<Operand>, Vec<Operand>) {
-    let is_users = |sentence: &usize| evidence.source_of(*sentence).origin == Origin::User;
+    let is_users = |sentence: &usize| evidence.reference_of(*sentence).origin == Origin::User;
     let of = |sentence: usize| {
         let quantities = evidence.sentences[sentence].statement.firm_quantities();
         quantities.map(move |quantity| Operand {

@@ -10,10 +10,11 @@ use super::{
 };
 use crate::text::{clip, fold, is_listed, is_unspaced, tag, words};
 
-/// A longer sentence is judged by its start.
+/// Only this much of a sentence is checked.
 const MAX_CLAIM_BYTES: usize = 2048;
 
-/// "The plan does not cover it" is a fact. Only what is said of the speaker or the documents admits anything.
+/// Matches an admission of not knowing. It must be about the speaker or the documents: "The plan does not cover it" is
+/// a fact.
 const ADMISSION: &str = r"(?x)
     \b(I|I['’]m|we)\b (\s\w+){0,2}? \s? (not|n['’]t|cannot|unable|no) \b (\s\w+){0,2}?
         \s (know|find|see|have|answer|say|tell|determine|provide|confirm|locate|sure|certain|aware|information|idea)\b

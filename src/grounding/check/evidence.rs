@@ -1,4 +1,5 @@
-//! The sentences that a claim may rest on: those of the passages, and those of the user, the system and the tools.
+//! The references that a claim is checked against, split into sentences. A reference is a passage, or a message of the
+//! user, the system or a tool.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -14,15 +15,15 @@ use crate::text::{fold, is_listed, sentences, words};
 
 /// A longer run of text with no sentence end, such as a tool's JSON, is cut at a comma or a space.
 const MAX_SENTENCE_BYTES: usize = 600;
-/// A longer message brings text of its own.
+/// A longer user message is taken to include pasted text.
 const PASTED_BYTES: usize = 300;
 const QUESTION_OPENERS: &str =
     "how what why where who which is are do does did can could should will tell explain describe";
 
 #[derive(Debug, Default)]
 pub(crate) struct Evidence {
-    pub(super) sources: Vec<Source>,
-    pub(super) sentences: Vec<SourceSentence>,
+    pub(super) references: Vec<Reference>,
+    pub(super) sentences: Vec<ReferenceSentence>,
     /// The sentences that have each key.
     postings: HashMap<Key, Vec<usize>>,
     /// The user's last message.
@@ -49,19 +50,19 @@ impl Origin {
 }
 
 #[derive(Debug)]
-pub(super) struct Source {
+pub(super) struct Reference {
     pub origin: Origin,
     /// A passage's title and headings.
     pub label: String,
     pub label_keys: HashSet<Key>,
     pub text: String,
-    /// Those of the label too.
+    /// The keys of the text and of the label.
     pub keys: HashSet<Key>,
 }
 
 #[derive(Debug)]
-pub(super) struct SourceSentence {
-    pub source: usize,
+pub(super) struct ReferenceSentence {
+    pub reference: usize,
     pub bytes: Range<usize>,
     pub statement: Statement,
     pub keys: HashSet<Key>,
@@ -69,15 +70,15 @@ pub(super) struct SourceSentence {
     pub antecedent: Option<usize>,
     /// The last heading before it within its passage.
     pub heading: Option<usize>,
-    /// A question asserts nothing.
+    /// Whether it is a user's question, which asserts nothing.
     pub is_question: bool,
 }
 
 impl Evidence {
     pub(crate) fn add(&mut self, origin: Origin, label: &str, text: &str) {
-        let source = self.sources.len();
+        let reference = self.references.len();
         let mut keys = HashSet::new();
-        let label_keys = self.add_sentence(source, label, 0..0, None, false);
+        let label_keys = self.add_sentence(reference, label, 0..0, None, false);
         let (mut start, mut introduction, mut previous) = (0, None, None);
         let mut heading = None;
         for piece in sentences(text).flat_map(run_together).flat_map(within_cap) {
@@ -91,7 +92,7 @@ impl Evidence {
             let antecedent = if starts_line { introduction } else { previous };
             let is_question = origin == Origin::User && !asserts(body, text);
             previous = Some(self.sentences.len());
-            keys.extend(self.add_sentence(source, body, from..from + body.len(), antecedent, is_question));
+            keys.extend(self.add_sentence(reference, body, from..from + body.len(), antecedent, is_question));
             heading = if piece.trim_start().starts_with('#') { previous } else { heading };
             self.sentences.last_mut().into_iter().for_each(|sentence| sentence.heading = heading);
             if body.trim_end_matches('*').ends_with([':', '：']) || piece.trim_start().starts_with('#') {
@@ -101,13 +102,13 @@ impl Evidence {
             }
         }
         keys.extend(&label_keys);
-        self.sources.push(Source { origin, label: label.into(), label_keys, text: text.into(), keys });
+        self.references.push(Reference { origin, label: label.into(), label_keys, text: text.into(), keys });
     }
 
-    /// Keeps the first `count` sources.
+    /// Keeps the first `count` references.
     pub(crate) fn truncate(&mut self, count: usize) {
-        self.sources.truncate(count);
-        while let Some(sentence) = self.sentences.pop_if(|sentence| sentence.source >= count) {
+        self.references.truncate(count);
+        while let Some(sentence) = self.sentences.pop_if(|sentence| sentence.reference >= count) {
             for key in sentence.keys {
                 if self
                     .postings
@@ -121,7 +122,7 @@ impl Evidence {
     }
 
     pub(crate) fn texts(&self) -> impl ExactSizeIterator<Item = &str> {
-        self.sources.iter().map(|source| source.text.as_str())
+        self.references.iter().map(|reference| reference.text.as_str())
     }
 
     pub(crate) fn set_question(&mut self, question: &str) {
@@ -146,26 +147,26 @@ impl Evidence {
         1.0 / (1.0 + (self.postings.get(&token.key).map_or(1, Vec::len) as f32).ln() / 2.0)
     }
 
-    /// A source's sentences, without its label.
-    pub(super) fn body_of(&self, source: usize) -> Range<usize> {
-        let first = self.sentences.partition_point(|sentence| sentence.source < source);
-        first + 1..self.sentences.partition_point(|sentence| sentence.source <= source)
+    /// A reference's sentences, without its label.
+    pub(super) fn body_of(&self, reference: usize) -> Range<usize> {
+        let first = self.sentences.partition_point(|sentence| sentence.reference < reference);
+        first + 1..self.sentences.partition_point(|sentence| sentence.reference <= reference)
     }
 
-    pub(super) fn source_of(&self, sentence: usize) -> &Source {
-        &self.sources[self.sentences[sentence].source]
+    pub(super) fn reference_of(&self, sentence: usize) -> &Reference {
+        &self.references[self.sentences[sentence].reference]
     }
 
-    /// The sentence as its source has it. A label stands for itself.
+    /// The sentence as its reference has it. A label stands for itself.
     pub(super) fn text_of(&self, sentence: usize) -> &str {
-        let (source, bytes) = (self.source_of(sentence), self.sentences[sentence].bytes.clone());
-        if bytes.is_empty() { &source.label } else { &source.text[bytes] }
+        let (reference, bytes) = (self.reference_of(sentence), self.sentences[sentence].bytes.clone());
+        if bytes.is_empty() { &reference.label } else { &reference.text[bytes] }
     }
 
     /// Whether a heading over the sentence has the word.
     pub(super) fn heads(&self, sentence: usize, key: Key) -> bool {
         let heading = self.sentences[sentence].heading.map(|heading| &self.sentences[heading].keys);
-        heading.is_some_and(|keys| keys.contains(&key)) || self.source_of(sentence).label_keys.contains(&key)
+        heading.is_some_and(|keys| keys.contains(&key)) || self.reference_of(sentence).label_keys.contains(&key)
     }
 
     /// Whether the sentence leaves a word to its antecedent or a heading.
@@ -176,7 +177,7 @@ impl Evidence {
 
     fn add_sentence(
         &mut self,
-        source: usize,
+        reference: usize,
         text: &str,
         bytes: Range<usize>,
         antecedent: Option<usize>,
@@ -187,8 +188,8 @@ impl Evidence {
         for &key in &keys {
             self.postings.entry(key).or_default().push(self.sentences.len());
         }
-        self.sentences.push(SourceSentence {
-            source,
+        self.sentences.push(ReferenceSentence {
+            reference,
             bytes,
             statement,
             keys: keys.clone(),
@@ -200,7 +201,8 @@ impl Evidence {
     }
 }
 
-/// People ask without a question mark, too. A short message states what has a full stop or is about them.
+/// Whether a user's sentence is a statement. Questions may lack their mark, so in a short message a statement must have
+/// a full stop or be about the user.
 fn asserts(sentence: &str, message: &str) -> bool {
     let mut said = words(sentence).map(|word| fold(word.text)).peekable();
     let opens_question = said.peek().is_some_and(|first| is_listed(QUESTION_OPENERS, first));
@@ -210,7 +212,7 @@ fn asserts(sentence: &str, message: &str) -> bool {
     is_statement && !opens_question && !sentence.ends_with(['?', '？', '吗'])
 }
 
-/// Text from a PDF or a web page often lacks the space after a full stop.
+/// Splits sentences that lack the space after the full stop, as text from a PDF or a web page often does.
 fn run_together(mut text: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
         let is_joint = |w: &[u8]| {

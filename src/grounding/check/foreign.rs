@@ -1,4 +1,4 @@
-//! The rule for a claim in another language than its passages: its words say nothing, but its figures do.
+//! The rule for a claim in another language than its passages: only its figures can be compared.
 
 use whatlang::Detector;
 
@@ -25,11 +25,11 @@ pub(super) enum Figures {
 
 /// Whether the claim is plainly in another language than a passage that it cites, or than its nearest.
 pub(super) fn is_foreign(claim: &Claim, cited: &[usize], nearest: &[usize], evidence: &Evidence) -> bool {
-    candidates(cited, nearest, evidence).next().is_some_and(|source| is_foreign_to(claim, source, evidence))
+    candidates(cited, nearest, evidence).next().is_some_and(|reference| is_foreign_to(claim, reference, evidence))
 }
 
-fn is_foreign_to(claim: &Claim, source: usize, evidence: &Evidence) -> bool {
-    let passage = &evidence.sources[source];
+fn is_foreign_to(claim: &Claim, reference: usize, evidence: &Evidence) -> bool {
+    let passage = &evidence.references[reference];
     // A short answer tells little of its language. A question that shares no word with the passage is in the same one.
     let is_apart =
         evidence.question.content().all(|token| token.role == Role::Name || !passage.keys.contains(&token.key));
@@ -49,19 +49,22 @@ fn is_english(text: &str) -> bool {
 }
 
 pub(super) fn figures(claim: &Claim, cited: &[usize], nearest: &[usize], evidence: &Evidence) -> Figures {
-    // A lone digit is in every passage.
+    // A single digit is no evidence, since nearly every passage has one.
     let is_telling = |quantity: &Quantity| quantity.unit.is_some() || quantity.amount.abs() >= 10.0;
     if !claim.statement.firm_quantities().any(is_telling) {
         return Figures::None;
     }
     let is_users = |quantity: &Quantity| evidence.question.quantities.iter().any(|given| quantity.agrees_with(given));
     let wanted: Vec<_> = claim.statement.firm_quantities().filter(|quantity| !is_users(quantity)).collect();
-    let giving = |source: usize, quantity: &Quantity| {
+    let giving = |reference: usize, quantity: &Quantity| {
         let gives = |given: &Quantity| !given.is_vague && quantity.agrees_with(given);
-        evidence.body_of(source).find(|&sentence| evidence.sentences[sentence].statement.quantities.iter().any(gives))
+        evidence
+            .body_of(reference)
+            .find(|&sentence| evidence.sentences[sentence].statement.quantities.iter().any(gives))
     };
-    let all_in = |source: usize| wanted.iter().map(|quantity| giving(source, quantity)).collect::<Option<Vec<_>>>();
-    let if_foreign = |source: usize| all_in(source).filter(|_| is_foreign_to(claim, source, evidence));
+    let all_in =
+        |reference: usize| wanted.iter().map(|quantity| giving(reference, quantity)).collect::<Option<Vec<_>>>();
+    let if_foreign = |reference: usize| all_in(reference).filter(|_| is_foreign_to(claim, reference, evidence));
     match candidates(cited, nearest, evidence).find_map(if_foreign) {
         Some(sentences) if sentences.is_empty() => Figures::None,
         Some(sentences) => Figures::Given(sentences),
@@ -71,9 +74,12 @@ pub(super) fn figures(claim: &Claim, cited: &[usize], nearest: &[usize], evidenc
 
 /// The passages that the claim may be about, the likeliest first.
 pub(super) fn candidates(cited: &[usize], nearest: &[usize], evidence: &Evidence) -> impl Iterator<Item = usize> {
-    let all = || 0..evidence.sources.len();
-    let named =
-        all().filter(|&source| matches!(evidence.sources[source].origin, Origin::Passage(n) if cited.contains(&n)));
-    let near = nearest.iter().map(|&sentence| evidence.sentences[sentence].source);
-    named.chain(near).chain(all()).filter(|&source| matches!(evidence.sources[source].origin, Origin::Passage(_)))
+    let all = || 0..evidence.references.len();
+    let named = all()
+        .filter(|&reference| matches!(evidence.references[reference].origin, Origin::Passage(n) if cited.contains(&n)));
+    let near = nearest.iter().map(|&sentence| evidence.sentences[sentence].reference);
+    named
+        .chain(near)
+        .chain(all())
+        .filter(|&reference| matches!(evidence.references[reference].origin, Origin::Passage(_)))
 }

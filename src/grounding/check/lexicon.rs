@@ -1,4 +1,4 @@
-//! What part a word plays in a claim. The lists are of English and Chinese, and of no subject.
+//! What part a word plays in a claim. The word lists cover English and Chinese, and no particular domain.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -52,7 +52,7 @@ const NEGATIONS: &str = "no not non never cannot none neither nor nobody nothing
     unable 不 没 未 无 勿 禁 非";
 const RESTRICTIONS: &str = "only avoid avoiding refrain lack lacks exempt unless except instead \
     rather prevent prevents until rarely 避免 只 仅 才 除";
-/// These begin with a negation, and are none.
+/// Chinese words that begin with a negation but do not negate.
 const HAN_NOT_NEGATIONS: &str = "不同 不仅 不但 不断 不过 不论 不管 无论 无线 非常 未来 不足 不锈 不良 不适";
 /// Everyday opposites. One changed word would not show in the share of new words.
 const OPPOSITES: [[&str; 2]; 10] = [

@@ -28,12 +28,12 @@ pub(super) use evidence::{Evidence, Origin};
 use foreign::Figures;
 
 use super::{Quote, Ruling};
-use crate::wire::{Entailment, Pair, Verdict};
+use crate::report::{Entailment, Pair, Verdict};
 
 /// A shorter line of code, such as a closing brace, is in any passage that has code.
 const MIN_CODE_BYTES: usize = 8;
 
-/// What the rules found. It needs the evidence no longer.
+/// What the rules found. It does not borrow the evidence, so it can wait for the entailment model.
 #[derive(Debug, Clone)]
 pub(crate) struct Check(Kind);
 
@@ -43,11 +43,11 @@ enum Kind {
     Open(Box<Open>),
 }
 
-/// A claim on which the entailment model has a say.
+/// A claim whose ruling depends on the entailment model.
 #[derive(Debug, Clone)]
 struct Open {
     basis: Basis,
-    /// The nearest words of each source that the claim may rest on, the best source first.
+    /// The nearest words of each reference that the claim may rest on, the best reference first.
     support: Vec<Quote>,
     pair: Pair,
 }
@@ -55,7 +55,7 @@ struct Open {
 #[derive(Debug, Clone)]
 enum Basis {
     Words(Comparison),
-    /// The claim is in another language than its sources.
+    /// The claim is in another language than its references.
     Foreign {
         has_figures: bool,
     },
@@ -73,8 +73,8 @@ impl Check {
     /// Code states no fact, but a line that is copied from a passage may cite it.
     pub(super) fn of_code(line: &str, evidence: &Evidence) -> Self {
         let line = line.trim_matches(|c: char| c.is_whitespace() || c == '`');
-        let has_line = |source: &&evidence::Source| line.len() >= MIN_CODE_BYTES && source.text.contains(line);
-        let passage = evidence.sources.iter().filter(has_line).find_map(|source| source.origin.passage());
+        let has_line = |reference: &&evidence::Reference| line.len() >= MIN_CODE_BYTES && reference.text.contains(line);
+        let passage = evidence.references.iter().filter(has_line).find_map(|reference| reference.origin.passage());
         let copied = |passage| Ruling::Supported(vec![Quote { passage: Some(passage), text: line.into() }]);
         Self(Kind::Decided(passage.map_or(Ruling::NoFact, copied)))
     }
@@ -94,7 +94,7 @@ impl Check {
             Kind::Open(open) => &**open,
         };
         let verdict = match (entailment, basis) {
-            (Some(entailment), _) if entailment.is_final => weighing::by_judge(entailment),
+            (Some(entailment), _) if entailment.is_final => weighing::by_chat_model(entailment),
             (_, Basis::Words(comparison)) => weighing::by_words(comparison, entailment),
             (_, Basis::Foreign { has_figures }) => weighing::across_languages(*has_figures, entailment),
         };
@@ -151,7 +151,7 @@ fn of_foreign_claim(claim: &Claim, cited: &[usize], nearest: &[usize], evidence:
         Figures::Given(sentences) => (sentences, true),
         Figures::None => {
             let likeliest = foreign::candidates(cited, nearest, evidence).take(1);
-            (likeliest.flat_map(|source| evidence.body_of(source)).collect(), false)
+            (likeliest.flat_map(|reference| evidence.body_of(reference)).collect(), false)
         }
     };
     if sentences.is_empty() {

@@ -1,6 +1,6 @@
 //! Reads a number as people write it: in the digits and separators of any locale, or in English or Chinese words.
 
-use crate::text::{Word, fold};
+use crate::text::{Word, fold, place_in};
 
 const ONES: &str = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen \
     sixteen seventeen eighteen nineteen";
@@ -38,10 +38,6 @@ pub(super) fn read(text: &str, words: &[Word]) -> Option<Numeral> {
 pub(super) fn gap<'a>(text: &'a str, words: &[Word], at: usize) -> &'a str {
     let start = at.checked_sub(1).and_then(|before| words.get(before)).map_or(0, Word::end);
     &text[start..words.get(at).map_or(text.len(), |word| word.start)]
-}
-
-pub(super) fn position(list: &str, word: &str) -> Option<usize> {
-    list.split_whitespace().position(|listed| listed == word)
 }
 
 impl Numeral {
@@ -123,7 +119,7 @@ fn english(text: &str, words: &[Word]) -> Option<Numeral> {
         let is_joined = at == 0 || matches!(gap(text, words, at), " " | "-");
         words.get(at).filter(|_| is_joined).map(|word| word.text.to_ascii_lowercase()).unwrap_or_default()
     };
-    let small = |word: &str| position(ONES, word).or_else(|| position(TENS, word).map(|at| at * 10 + 20));
+    let small = |word: &str| place_in(ONES, word).or_else(|| place_in(TENS, word).map(|at| at * 10 + 20));
     let first = word(0);
     if small(&first).is_none() {
         return match first.as_str() {
@@ -132,7 +128,7 @@ fn english(text: &str, words: &[Word]) -> Option<Numeral> {
             "once" | "single" => Some(Numeral::vague(1.0)),
             "both" | "double" | "pair" => Some(Numeral::vague(2.0)),
             "twice" => Some(Numeral::plain(2.0)),
-            other => position(ORDINALS, other).map(|at| Numeral::vague(at as f64 + 1.0)),
+            other => place_in(ORDINALS, other).map(|at| Numeral::vague(at as f64 + 1.0)),
         };
     }
     let (mut total, mut group, mut len) = (0.0, 0, 0);

@@ -1,11 +1,11 @@
-//! Whether a claim turns its source round: by a negation that only one of them has, or by an opposite.
+//! Whether a claim reverses its reference: by a negation that only one of them has, or by an opposite.
 
 use super::{
     lexicon::{self, Key, Role},
     statement::{Statement, Token, is_negative},
 };
 
-/// Two clauses are about the same thing if the source's has this share of the claim's words.
+/// Two clauses are about the same thing if the reference's has this share of the claim's words.
 const SAME_SUBJECT: f32 = 0.6;
 const PHRASE_WORDS: usize = 3;
 
@@ -16,13 +16,13 @@ struct Denial {
     is_condition: bool,
 }
 
-pub(super) fn is_reversed(claim: &Statement, source: &Statement) -> bool {
-    is_negated(claim, source) || claim.clauses().any(|clause| has_opposite(clause, claim, source))
+pub(super) fn is_reversed(claim: &Statement, reference: &Statement) -> bool {
+    is_negated(claim, reference) || claim.clauses().any(|clause| has_opposite(clause, claim, reference))
 }
 
 /// Whether one denies what the other says, and the other has no negation left that could mean the same.
-fn is_negated(claim: &Statement, source: &Statement) -> bool {
-    let (own, given) = (denials(claim, source), denials(source, claim));
+fn is_negated(claim: &Statement, reference: &Statement) -> bool {
+    let (own, given) = (denials(claim, reference), denials(reference, claim));
     let lone = |denials: &[Denial], others: &[Denial], other: &Statement| {
         let is_shared = |denial: &&Denial| others.iter().any(|it| it.head == denial.head);
         let is_said = |denial: &Denial| !denial.is_condition && denial.head.is_some_and(|key| says(other, key));
@@ -39,10 +39,10 @@ fn is_negated(claim: &Statement, source: &Statement) -> bool {
             role => role == Role::Restriction,
         })
     };
-    match (lone(&own, &given, source), lone(&given, &own, claim)) {
+    match (lone(&own, &given, reference), lone(&given, &own, claim)) {
         // A negation may reach over "or", so the word that it denies need not stand next to it.
-        (Some(true), None) => !is_guarded(source, claim) && !reaches_on(source),
-        (None, Some(true)) => !is_guarded(claim, source) && !reaches_on(claim),
+        (Some(true), None) => !is_guarded(reference, claim) && !reaches_on(reference),
+        (None, Some(true)) => !is_guarded(claim, reference) && !reaches_on(claim),
         _ => false,
     }
 }
@@ -107,8 +107,8 @@ fn has_in_place(other: &Statement, key: Key, clause: &[Token], at: usize) -> boo
     })
 }
 
-/// Whether the source's clause on the same subject has the opposite of a word such as "before" or "at most".
-fn has_opposite(clause: &[Token], claim: &Statement, source: &Statement) -> bool {
+/// Whether the reference's clause on the same subject has the opposite of a word such as "before" or "at most".
+fn has_opposite(clause: &[Token], claim: &Statement, reference: &Statement) -> bool {
     let has = |tokens: &[Token], role| tokens.iter().any(|token| token.role == role);
     let shared = |other: &[Token]| {
         let is_in = |key| other.iter().flat_map(Token::keys).any(|given| given == key);
@@ -120,8 +120,10 @@ fn has_opposite(clause: &[Token], claim: &Statement, source: &Statement) -> bool
         && clause.iter().any(|token| {
             let Role::Side(side) = token.role else { return false };
             let opposite = Role::Side(side.opposite());
-            let is_one_sided = !has(&source.tokens, token.role) && !has(&claim.tokens, opposite);
+            let is_one_sided = !has(&reference.tokens, token.role) && !has(&claim.tokens, opposite);
             is_one_sided
-                && source.clauses().any(|other| has(other, opposite) && !is_negative(other) && shared(other) >= least)
+                && reference
+                    .clauses()
+                    .any(|other| has(other, opposite) && !is_negative(other) && shared(other) >= least)
         })
 }

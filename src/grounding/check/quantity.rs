@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use super::{
-    numerals::{self, Numeral, gap, position},
+    numerals::{self, Numeral, gap},
     units::{Dimension, Unit},
 };
-use crate::text::{Word, is_listed, is_stop_word};
+use crate::text::{Word, is_listed, is_stop_word, place_in};
 
 const MONTHS: &str = "january february march april may june july august september october november december";
 const WEEKDAYS: &str = "monday tuesday wednesday thursday friday saturday sunday";
@@ -172,7 +172,7 @@ impl Reader<'_> {
             "weekend" => Some((6..=7).map(vague).collect()),
             "周" => han_day(1),
             "星" if self.word(at + 1) == "期" => han_day(2),
-            name => position(WEEKDAYS, name).map(|day| vec![weekday(day + 1, 1)]),
+            name => place_in(WEEKDAYS, name).map(|day| vec![weekday(day + 1, 1)]),
         }
     }
 

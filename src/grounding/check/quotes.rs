@@ -1,4 +1,4 @@
-//! Picks the words of the sources that a verdict rests on.
+//! Picks the words of the references that a verdict rests on.
 
 use super::{
     comparison::credit,
@@ -16,23 +16,23 @@ const PREMISE_BYTES: usize = 400;
 /// The first of `sentences`, with those of the others that adjoin it.
 pub(super) fn of(sentences: &[usize], evidence: &Evidence) -> Quote {
     let is_body = |sentence: &usize| !evidence.sentences[*sentence].bytes.is_empty();
-    let source = evidence.sentences[sentences[0]].source;
+    let reference = evidence.sentences[sentences[0]].reference;
     let is_own = |sentence: &usize| {
-        evidence.sentences.get(*sentence).is_some_and(|other| other.source == source) && is_body(sentence)
+        evidence.sentences.get(*sentence).is_some_and(|other| other.reference == reference) && is_body(sentence)
     };
     // A label is followed by the first sentence under it.
     let first = sentences.iter().copied().chain([sentences[0] + 1]).find(is_own).unwrap_or(sentences[0]);
     let adjoins = |sentence: &usize| sentences.contains(sentence) && is_own(sentence);
     let start = (0..first).rev().take_while(adjoins).last().unwrap_or(first);
     let end = (first + 1..).take_while(adjoins).last().unwrap_or(first);
-    let source = &evidence.sources[source];
+    let reference = &evidence.references[reference];
     Quote {
-        passage: source.origin.passage(),
-        text: source.text[evidence.sentences[start].bytes.start..evidence.sentences[end].bytes.end].into(),
+        passage: reference.origin.passage(),
+        text: reference.text[evidence.sentences[start].bytes.start..evidence.sentences[end].bytes.end].into(),
     }
 }
 
-/// One quote from each source of `nearest`, and from each `cited` passage that says the same. Passages come first.
+/// One quote from each reference of `nearest`, and from each `cited` passage that says the same. Passages come first.
 pub(super) fn supporting(claim: &Statement, nearest: &[usize], cited: &[usize], evidence: &Evidence) -> Vec<Quote> {
     let Some(&first) = nearest.first() else { return Vec::new() };
     // A sentence that is only a figure, perhaps in another unit, is about what the question asks.
@@ -47,7 +47,7 @@ pub(super) fn supporting(claim: &Statement, nearest: &[usize], cited: &[usize], 
         claim.firm_quantities().all(|quantity| given.iter().any(|given| quantity.agrees_with(given)))
     };
     let is_cited =
-        |sentence: usize| matches!(evidence.source_of(sentence).origin, Origin::Passage(n) if cited.contains(&n));
+        |sentence: usize| matches!(evidence.reference_of(sentence).origin, Origin::Passage(n) if cited.contains(&n));
     let agrees = |sentence: usize| !polarity::is_reversed(claim, &evidence.sentences[sentence].statement);
     let least = AS_GOOD * cover(first);
     let twins = evidence
@@ -56,7 +56,9 @@ pub(super) fn supporting(claim: &Statement, nearest: &[usize], cited: &[usize], 
         .filter(|&other| is_cited(other) && cover(other) >= least && has_amounts(other) && agrees(other));
     let mut groups: Vec<Vec<usize>> = Vec::new();
     for sentence in nearest.iter().copied().chain(twins) {
-        match groups.iter_mut().find(|group| evidence.sentences[group[0]].source == evidence.sentences[sentence].source)
+        match groups
+            .iter_mut()
+            .find(|group| evidence.sentences[group[0]].reference == evidence.sentences[sentence].reference)
         {
             Some(group) if nearest.contains(&sentence) => group.push(sentence),
             Some(_) => {}
@@ -81,7 +83,7 @@ pub(super) fn premise(nearest: &[usize], evidence: &Evidence) -> String {
         }
     }
     chosen.sort_unstable();
-    let heading = evidence.source_of(first).label.rsplit(" > ").next().filter(|heading| !heading.is_empty());
+    let heading = evidence.reference_of(first).label.rsplit(" > ").next().filter(|heading| !heading.is_empty());
     let body = chosen
         .iter()
         .filter(|&&sentence| !evidence.sentences[sentence].bytes.is_empty())

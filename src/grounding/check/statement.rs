@@ -1,4 +1,4 @@
-//! A sentence of an answer or of a source, taken apart into clauses, stems and quantities.
+//! A sentence of an answer or of a reference, taken apart into clauses, stems and quantities.
 
 use std::ops::Range;
 
@@ -134,7 +134,7 @@ impl Statement {
         self.tokens.iter().filter(|token| token.weight() > 0.0)
     }
 
-    /// The quantities that a source has to give.
+    /// The quantities that a reference has to give.
     pub(super) fn firm_quantities(&self) -> impl Iterator<Item = &Quantity> {
         self.quantities.iter().filter(|quantity| !quantity.is_vague)
     }

@@ -1,4 +1,4 @@
-//! What a quantity is for: the words of its sentence that go with it, and how well a source's quantity fits those.
+//! What a quantity is for: the words of its sentence that go with it, and how well a reference's quantity fits those.
 
 use super::{
     evidence::Evidence,
@@ -17,7 +17,7 @@ const OTHER_SIDE: f32 = 0.5;
 const OTHER_CLAUSE: f32 = 0.2;
 /// In the heading, or in the sentence before.
 const IMPLIED: f32 = 0.6;
-/// The source has another word in its place: "primary carers" for "secondary carers".
+/// The reference has another word in its place: "primary carers" for "secondary carers".
 const CONTRASTED: f32 = -0.5;
 
 /// With fewer words than this, as in "It is 6 weeks", the question says what the quantity is for.
@@ -46,7 +46,8 @@ impl<'a> Subject<'a> {
         self.words.iter().map(|word| word.weight).sum()
     }
 
-    /// The weight of its words that go with `given`, a quantity of a source sentence: of all, and of the claim's own.
+    /// The weight of its words that go with `given`, a quantity of a reference sentence: of all, and of the claim's
+    /// own.
     pub(super) fn fit(&self, given: &Quantity, sentence: usize, evidence: &Evidence) -> (f32, f32) {
         let sum = |words: &[ContextWord]| -> f32 {
             words.iter().map(|word| word.weight * fit(word, given, sentence, self.claim, evidence)).sum()
@@ -81,23 +82,23 @@ fn context<'a>(quantity: &Quantity, statement: &'a Statement, is_own: bool) -> V
     statement.tokens.iter().enumerate().filter_map(word).collect()
 }
 
-/// How much a word of the claim has to do with a quantity of a source.
+/// How much a word of the claim has to do with a quantity of a reference.
 fn fit(word: &ContextWord, given: &Quantity, sentence: usize, claim: &Statement, evidence: &Evidence) -> f32 {
-    let source = &evidence.sentences[sentence];
-    let credit = word.token.credit(|key| source.keys.contains(&key));
+    let reference = &evidence.sentences[sentence];
+    let credit = word.token.credit(|key| reference.keys.contains(&key));
     let places =
-        source.statement.tokens.iter().enumerate().filter(|(_, token)| credit > 0.0 && token.key == word.token.key);
-    let stated = credit * places.map(|(at, _)| bond(&source.statement, given, at)).fold(0.0, f32::max);
+        reference.statement.tokens.iter().enumerate().filter(|(_, token)| credit > 0.0 && token.key == word.token.key);
+    let stated = credit * places.map(|(at, _)| bond(&reference.statement, given, at)).fold(0.0, f32::max);
     let implied = IMPLIED * word.token.credit(|key| evidence.implies(sentence, key));
-    if stated >= OWN_SIDE || !source.keys.contains(&word.neighbours[1].unwrap_or_default()) {
+    if stated >= OWN_SIDE || !reference.keys.contains(&word.neighbours[1].unwrap_or_default()) {
         return stated.max(implied);
     }
     // The word before the same noun tells two things of a kind apart.
-    let is_contrasted = source.statement.tokens.windows(2).enumerate().any(|(at, pair)| {
+    let is_contrasted = reference.statement.tokens.windows(2).enumerate().any(|(at, pair)| {
         Some(pair[1].key) == word.neighbours[1]
             && pair.iter().all(|token| token.weight() == 1.0)
             && claim.tokens.iter().all(|own| own.key != pair[0].key)
-            && bond(&source.statement, given, at) >= OWN_SIDE
+            && bond(&reference.statement, given, at) >= OWN_SIDE
     });
     if is_contrasted && evidence.has(word.token.key) { CONTRASTED } else { stated.max(implied) }
 }

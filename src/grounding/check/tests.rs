@@ -3,10 +3,8 @@
 use super::{Check, Evidence, Origin};
 use crate::{
     grounding::Ruling,
-    wire::{
-        Entailment,
-        Verdict::{self, *},
-    },
+    report::Entailment,
+    report::Verdict::{self, *},
 };
 
 fn evidence(question: &str, passages: &[&str]) -> Evidence {
@@ -26,7 +24,7 @@ fn assert_verdicts(evidence: &Evidence, cases: &[(&str, Verdict)]) {
 }
 
 #[test]
-fn a_figure_must_be_the_sources_in_any_notation() {
+fn a_figure_must_match_the_passage_in_any_notation() {
     let text =
         "A breach must be reported within 72 hours. The grant is capped at $400,000. The mast is 2.5 metres tall.";
     assert_verdicts(

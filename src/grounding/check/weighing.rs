@@ -1,32 +1,33 @@
 //! Weighs what the rules found against the entailment model's answer.
 //!
-//! The thresholds were fitted with `eval grounding`. docs/grounding.md names the rows.
+//! The thresholds were fitted with `eval grounding` on RAGTruth's question-answering rows with an even `source_id`.
 
 use super::{
     amounts::Finding,
     comparison::{Change, Comparison},
 };
-use crate::wire::{Entailment, Verdict};
+use crate::report::{Entailment, Verdict};
 
 /// The share of new words from which a claim is unsupported: by the rules alone, if the model finds it neutral, and even
 /// if the model finds it entailed.
 const NEW_BY_RULES: f32 = 0.35;
 const NEW_IF_NEUTRAL: f32 = 0.4;
 const NEW_IF_ENTAILED: f32 = 0.5;
-/// A clause of this many new words is an invention, unless the model sees something in it.
+/// A clause of this many new words is unsupported, unless the model finds the claim plausible.
 const ADDITION: f32 = 2.0;
-/// From this share of new words, a claim that the model sees nothing in is not cited, though it is not flagged either.
+/// From this share of new words, a claim with an entailment below `REMOTE` is neither cited nor flagged.
 const NEW_IF_REMOTE: f32 = 0.2;
 const REMOTE: f32 = 0.02;
 const ENTAILED: f32 = 0.5;
 const PLAUSIBLE: f32 = 0.05;
 const CONTRADICTED: f32 = 0.8;
 const CERTAIN: f32 = 0.95;
-/// The model calls two sentences on different subjects a contradiction too. Its word counts alone only if the source
-/// sentence lacks no more than this share of the claim.
+/// The model also calls sentences on different subjects a contradiction. So its answer decides alone only if the
+/// reference sentence lacks no more than this share of the claim.
 const SAME_SUBJECT: f32 = 0.35;
 /// A claim is scattered if its nearest sentence lacks over this share of it, counting two words more. Each further
-/// source that it needs adds a step, and the model's entailment takes one off.
+/// reference that it needs adds a step, and the model's entailment takes one off. Also fitted on 110 answers of
+/// MTRAG-UN.
 const SCATTERED: f32 = 0.45;
 const SCATTER_STEP: f32 = 0.1;
 
@@ -35,11 +36,12 @@ pub(super) fn is_mostly_new(found: &Comparison) -> bool {
     found.beyond_nearest > 0.5 * found.size
 }
 
-pub(super) fn by_judge(Entailment { entailed, contradicted, .. }: Entailment) -> Verdict {
+pub(super) fn by_chat_model(Entailment { entailed, contradicted, .. }: Entailment) -> Verdict {
     if contradicted > entailed { Verdict::Contradicted } else { supported_if(entailed >= ENTAILED) }
 }
 
-/// A small model that does not know both languages guesses, so it can vouch for a claim or cast doubt, and no more.
+/// A small model guesses when it does not know both languages, so it may support or doubt a claim, but not contradict
+/// it.
 pub(super) fn across_languages(has_figures: bool, entailment: Option<Entailment>) -> Verdict {
     match entailment {
         Some(Entailment { contradicted, .. }) if contradicted >= CONTRADICTED => Verdict::Unchecked,
@@ -51,7 +53,7 @@ pub(super) fn across_languages(has_figures: bool, entailment: Option<Entailment>
 
 pub(super) fn by_words(found: &Comparison, entailment: Option<Entailment>) -> Verdict {
     match entailment.map_or_else(|| by_rules(found), |entailment| with_model(found, entailment)) {
-        // A conclusion is in other words by its nature, and no one sentence is its source.
+        // A conclusion rewords several sentences, so new words do not show that it is unsupported.
         Verdict::Unsupported if found.is_conclusion && found.new_names == 0 && found.amounts.is_none() => {
             Verdict::Unchecked
         }
@@ -84,14 +86,14 @@ fn with_model(found: &Comparison, Entailment { entailed, contradicted, .. }: Ent
         Some(Change::Name) => entailed < ENTAILED,
         Some(Change::Reversal) => contradicted >= ENTAILED || entailed < REMOTE,
         Some(_) => objects,
-        // With no word of its own, the claim has nothing that could be mended.
+        // A claim must have a word that its nearest sentence lacks, or there would be nothing to repair.
         None => objects && contradicted >= CERTAIN && is_near && found.beyond_first > 0.0,
     };
     let is_invented = found.addition >= ADDITION && entailed < PLAUSIBLE;
     let is_misplaced = matches!(found.amounts, Some(Finding::Elsewhere(_))) && entailed < PLAUSIBLE;
     let is_remote = (entailed < REMOTE && found.new_share() >= NEW_IF_REMOTE && !is_restated)
         || (entailed < PLAUSIBLE && is_half_new(found));
-    // Long passages have most words somewhere.
+    // Long passages have most words somewhere, so finding the claim's words across several sentences is no support.
     let is_patchwork = entailed < REMOTE && 2.0 * found.beyond_first >= found.size && found.nearest.len() > 1;
     if is_contradicted {
         Verdict::Contradicted
@@ -115,13 +117,13 @@ fn is_scattered(found: &Comparison, entailment: Option<Entailment>) -> bool {
     let is_entailed = entailment.is_some_and(|entailment| entailment.entailed >= ENTAILED);
     // An answer may well join two facts, but then it adds no word to them.
     let is_joined = found.beyond_nearest < 1.0 && (is_entailed || found.amounts.is_some());
-    let steps = found.sources.saturating_sub(1) as f32 - f32::from(is_entailed);
+    let steps = found.references.saturating_sub(1) as f32 - f32::from(is_entailed);
     !is_joined && found.beyond_first / (found.size + 2.0) + SCATTER_STEP * steps > SCATTERED
 }
 
-/// A short claim can be half new with few new words. A figure that a source gives makes up for them.
+/// A short claim can be half new with few new words. A figure that a reference gives makes up for them.
 fn is_half_new(found: &Comparison) -> bool {
-    found.amounts.is_none() && 2.0 * found.beyond_sources >= found.size
+    found.amounts.is_none() && 2.0 * found.beyond_references >= found.size
 }
 
 fn supported_if(holds: bool) -> Verdict {

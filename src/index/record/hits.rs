@@ -1,16 +1,24 @@
 //! How often the passages that were put in prompts were used.
 
-use rusqlite::{Connection, params};
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Record, execute, rows};
-use crate::index::StoreError;
+use super::{
+    Database,
+    sql::{Result, Row, values},
+};
 
 /// Clients choose model names, so the rows need a cap. A new row then takes the place of the smallest.
 const MAX_ROWS: usize = 4096;
-/// What each new passage leaves of the weight of those before it. The last 50 or so decide.
+/// The decay of earlier passages' weight with each new one. The last 50 or so decide the recent rate.
 const FADE: f64 = 0.98;
+
+const HITS: &str = "SELECT * FROM hits ORDER BY profile, model, knowledge, trigger";
+
+#[derive(Debug)]
+pub(crate) struct HitRates(pub(super) Arc<Database>);
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Hits {
@@ -33,7 +41,7 @@ impl Hits {
                 let left = FADE.powf(self.passages.into());
                 row.recent_passages = row.recent_passages * left + self.recent_passages;
                 row.recent_used = row.recent_used * left + self.recent_used;
-                // Halving keeps the rate, where an overflow would not.
+                // Both counts are halved before they overflow, which keeps the rate.
                 let shift = u32::from(row.passages.checked_add(self.passages).is_none());
                 row.passages = (row.passages >> shift).saturating_add(self.passages);
                 row.used = (row.used >> shift).saturating_add(self.used);
@@ -61,40 +69,37 @@ impl Hits {
     }
 }
 
-impl Record {
-    pub(crate) fn hits(&self) -> Result<Vec<Hits>, StoreError> {
-        self.read(all)
+impl HitRates {
+    pub(crate) fn all(&self) -> Result<Vec<Hits>> {
+        self.0.rows(HITS, &[], hits)
     }
 
     /// Adds new counts, and gives the totals.
-    pub(crate) fn add_hits(&self, new: &[Hits]) -> Result<Vec<Hits>, StoreError> {
+    pub(crate) fn add(&self, new: &[Hits]) -> Result<Vec<Hits>> {
         if new.is_empty() {
-            return self.hits();
+            return self.all();
         }
-        self.write(|db| {
-            let before = all(db)?;
+        self.0.write(|db| {
+            let before = db.rows(HITS, &[], hits)?;
             let mut totals = before.clone();
             new.iter().for_each(|hits| hits.add_to(&mut totals));
-            for (replaced, _) in before.iter().zip(&totals).filter(|(old, now)| old.key() != now.key()) {
-                execute(
-                    db,
-                    "DELETE FROM hits WHERE (profile, model, knowledge, trigger) = (?, ?, ?, ?)",
-                    replaced.key(),
-                )?;
+            let replaced = before.iter().zip(&totals).filter(|(old, now)| old != now).map(|(old, _)| old);
+            for old in replaced {
+                let sql = "DELETE FROM hits WHERE (profile, model, knowledge, trigger) = (?, ?, ?, ?)";
+                db.execute(sql, &old.key().map(Into::into))?;
             }
-            for row in totals.iter().filter(|row| new.iter().any(|hits| hits.key() == row.key())) {
+            for (_, row) in totals.iter().enumerate().filter(|(at, now)| before.get(*at) != Some(now)) {
                 let Hits { profile, model, knowledge, trigger, passages, used, recent_passages, recent_used } = row;
-                let values = params![profile, model, knowledge, trigger, passages, used, recent_passages, recent_used];
-                execute(db, "INSERT OR REPLACE INTO hits VALUES (?, ?, ?, ?, ?, ?, ?, ?)", values)?;
+                let values =
+                    values![profile, model, knowledge, trigger, *passages, *used, *recent_passages, *recent_used];
+                db.execute("INSERT INTO hits VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", values)?;
             }
             Ok(totals)
         })
     }
 }
 
-fn all(db: &Connection) -> rusqlite::Result<Vec<Hits>> {
-    rows(db, "SELECT * FROM hits", [], |row| {
-        let (profile, model, knowledge, trigger, passages, used, recent_passages, recent_used) = row.try_into()?;
-        Ok(Hits { profile, model, knowledge, trigger, passages, used, recent_passages, recent_used })
-    })
+fn hits(row: &Row) -> Result<Hits> {
+    let (profile, model, knowledge, trigger, passages, used, recent_passages, recent_used) = row.tuple()?;
+    Ok(Hits { profile, model, knowledge, trigger, passages, used, recent_passages, recent_used })
 }

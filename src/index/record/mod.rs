@@ -1,70 +1,90 @@
-//! SQLite, the one place where anything is kept for good.
+//! The record, the only durable store: in SQLite, or in PostgreSQL.
+//!
+//! Each field of [`Record`] is one part of it, with its queries in the file of the same name. All parts write their SQL
+//! once, for both back ends.
 
+mod attachments;
+pub(crate) mod backend;
+mod copy;
+mod database;
+mod documents;
+mod files;
+mod gaps;
 mod hits;
-mod reads;
-mod replication;
+mod knowledge;
+mod log;
+pub(crate) mod origins;
+mod page;
+pub(crate) mod passages;
+mod settings;
+pub(crate) mod sql;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod titles;
-mod uploads;
 mod vectors;
-mod writes;
 
-use std::{
-    path::{Path, PathBuf},
-    sync::Mutex,
-    time::Duration,
-};
+use std::{path::Path, sync::Arc};
 
+pub(crate) use attachments::{Attachment, Failure, Missing, Queue, Tally};
+use backend::{Backend, Claim, Sqlite};
+use database::Database;
+pub(crate) use documents::{Labelled, LabelsHead, StoredDocument};
+pub(crate) use files::{Full, NewUpload, Quota, Upload};
+pub(crate) use gaps::Gap;
 pub(crate) use hits::Hits;
-pub(crate) use reads::{Change, Knowledge, StoredDocument, StoredPassage};
-pub(crate) use replication::{Cursor, Page};
-use rusqlite::{Connection, OptionalExtension, Transaction, TransactionBehavior};
+pub(crate) use knowledge::{Knowledge, Listing, Problem, Unread};
+pub(crate) use log::{Change, Mark};
+pub(crate) use origins::{Edit, Origin, Stamp};
+pub(crate) use page::Span;
+pub(crate) use passages::StoredPassage;
+pub(crate) use settings::{LINK_SECRET, REPLICA_SETTING};
+use sql::Result;
 pub(crate) use titles::Titles;
-pub(crate) use uploads::{Attachment, Failure, Missing, Upload};
-pub(crate) use writes::{Edit, Origin, Stamp};
-
-use super::StoreError;
-use crate::health::lock;
-
-/// Applying the first `n` of these gives format version `n`.
-const MIGRATIONS: [&str; 2] = [include_str!("schema-1.sql"), include_str!("schema-2.sql")];
-const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
-const IDLE_READERS: usize = 8;
 
 #[derive(Debug)]
 pub(crate) struct Record {
-    path: PathBuf,
+    pub settings: settings::Settings,
+    pub knowledge: knowledge::KnowledgeBases,
+    /// Documents are written through the files that they come from.
+    pub origins: origins::Origins,
+    pub documents: documents::Documents,
+    pub titles: titles::TitleIndex,
+    pub passages: passages::Passages,
+    pub vectors: vectors::Vectors,
+    pub files: files::Files,
+    pub attachments: attachments::Attachments,
+    pub log: log::Log,
+    pub hits: hits::HitRates,
+    pub gaps: gaps::Gaps,
+    pub database: Arc<Database>,
     /// Random, so that an index of one store is never taken for another's.
     id: String,
-    writer: Mutex<Connection>,
-    readers: Mutex<Vec<Connection>>,
-    titles: Mutex<Titles>,
 }
 
 impl Record {
-    pub(super) fn open(path: &Path) -> Result<Self, StoreError> {
-        let mut writer = connect(path)?;
-        let found: u32 = writer.pragma_query_value(None, "user_version", |row| row.get(0))?;
-        let known = MIGRATIONS.len() as u32;
-        if found > known {
-            return Err(StoreError::Newer { path: path.into(), found, known });
-        }
-        if found < known {
-            writer.pragma_update(None, "journal_mode", "WAL")?;
-            let migration = writer.transaction_with_behavior(TransactionBehavior::Immediate)?;
-            MIGRATIONS[found as usize..].iter().try_for_each(|sql| migration.execute_batch(sql))?;
-            migration.execute("INSERT OR IGNORE INTO settings VALUES ('id', lower(hex(randomblob(6))))", [])?;
-            migration.pragma_update(None, "user_version", known)?;
-            migration.commit()?;
-        }
-        let id = writer.query_row("SELECT value FROM settings WHERE key = 'id'", [], |row| row.get(0))?;
+    pub(crate) fn open(path: &Path) -> Result<Self> {
+        Self::on(Sqlite::open(path)?)
+    }
+
+    pub(crate) fn on(backend: impl Backend + 'static) -> Result<Self> {
+        let database = Arc::new(Database::new(Box::new(backend)));
+        let share = || Arc::clone(&database);
+        let settings = settings::Settings(share());
         Ok(Self {
-            path: path.into(),
-            id,
-            writer: Mutex::new(writer),
-            readers: Mutex::default(),
-            titles: Mutex::default(),
+            id: settings.get("id")?.unwrap_or_default(),
+            settings,
+            knowledge: knowledge::KnowledgeBases(share()),
+            origins: origins::Origins(share()),
+            documents: documents::Documents(share()),
+            titles: titles::TitleIndex::new(share()),
+            passages: passages::Passages(share()),
+            vectors: vectors::Vectors(share()),
+            files: files::Files(share()),
+            attachments: attachments::Attachments(share()),
+            log: log::Log(share()),
+            hits: hits::HitRates(share()),
+            gaps: gaps::Gaps(share()),
+            database,
         })
     }
 
@@ -72,54 +92,37 @@ impl Record {
         &self.id
     }
 
-    pub(crate) fn setting(&self, key: &str) -> Result<Option<String>, StoreError> {
-        self.read(|db| db.query_row("SELECT value FROM settings WHERE key = ?", [key], |row| row.get(0)).optional())
+    /// Whether instances on other machines have it open too.
+    pub(crate) fn is_shared(&self) -> bool {
+        self.database.backend.file().is_none()
     }
 
-    pub(crate) fn set(&self, key: &str, value: &str) -> Result<(), StoreError> {
-        self.write(|db| db.execute("INSERT OR REPLACE INTO settings VALUES (?, ?)", [key, value]).map(drop))
+    /// Whether it is a copy that `--writer` keeps.
+    pub(crate) fn is_replica(&self) -> Result<bool> {
+        Ok(self.settings.get(REPLICA_SETTING)?.is_some())
     }
 
-    /// Runs `work` on one snapshot of the record.
-    fn read<T>(&self, work: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T, StoreError> {
-        let idle = lock(&self.readers).pop();
-        let mut connection = idle.map_or_else(|| connect(&self.path), Ok)?;
-        let result = work(&*connection.transaction()?);
-        let mut readers = lock(&self.readers);
-        if readers.len() < IDLE_READERS {
-            readers.push(connection);
-        }
-        Ok(result?)
+    /// Whether anything that a person put here would be lost with this record.
+    pub(crate) fn has_content(&self) -> Result<bool> {
+        Ok(self.database.value::<u64>("SELECT 1 FROM documents UNION ALL SELECT 1 FROM files LIMIT 1", &[])?.is_some())
     }
 
-    /// Runs `work` as one transaction, which is on disk when this returns.
-    fn write<T>(&self, work: impl FnOnce(&Transaction) -> rusqlite::Result<T>) -> Result<T, StoreError> {
-        let mut writer = lock(&self.writer);
-        let transaction = writer.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        let result = work(&transaction)?;
-        transaction.commit()?;
-        Ok(result)
+    /// See [`Backend::generation`].
+    pub(crate) fn generation(&self) -> u64 {
+        self.database.backend.generation()
     }
-}
 
-fn connect(path: &Path) -> rusqlite::Result<Connection> {
-    let connection = Connection::open(path)?;
-    connection.busy_timeout(BUSY_TIMEOUT)?;
-    connection.set_prepared_statement_cache_capacity(32);
-    connection.execute_batch("PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL;")?;
-    Ok(connection)
-}
+    pub(crate) fn claim(&self, job: &str) -> Result<Option<Claim>> {
+        self.database.backend.claim(job)
+    }
 
-/// Collects every row of a query.
-fn rows<T>(
-    db: &Connection,
-    sql: &str,
-    params: impl rusqlite::Params,
-    read: impl FnMut(&rusqlite::Row) -> rusqlite::Result<T>,
-) -> rusqlite::Result<Vec<T>> {
-    db.prepare_cached(sql)?.query_map(params, read)?.collect()
-}
+    pub(crate) fn check(&self) -> Result<()> {
+        let outcome = self.database.backend.check();
+        self.database.report(&outcome, false);
+        outcome
+    }
 
-fn execute(db: &Connection, sql: &str, params: impl rusqlite::Params) -> rusqlite::Result<usize> {
-    db.prepare_cached(sql)?.execute(params)
+    pub(crate) fn require_sound(&self) -> Result<()> {
+        self.database.backend.require_sound()
+    }
 }

@@ -6,10 +6,24 @@ use std::time::Duration;
 use qdrant_client::config::QdrantConfig;
 use qdrant_client::{Qdrant as Client, QdrantError};
 
-use super::{QdrantSettings, VectorError};
+use super::VectorError;
 
 /// A write waits for Qdrant's disk and holds up no answer, so it gets this many times a read's deadline.
-const WRITE_PATIENCE: u32 = 10;
+const WRITE_TIMEOUT_FACTOR: u32 = 10;
+
+#[derive(Clone)]
+pub(crate) struct QdrantSettings {
+    /// The gRPC address.
+    pub(crate) url: url::Url,
+    pub(crate) api_key: Option<String>,
+    /// The start of the collection's name; the vector space is the rest.
+    pub(crate) collection: String,
+    /// The deadline of one read. A write gets ten times as long.
+    pub(crate) timeout: Duration,
+    /// For a new collection. `None` leaves each to the server.
+    pub(crate) shards: Option<u32>,
+    pub(crate) replicas: Option<u32>,
+}
 
 pub(super) struct Connection {
     client: Mutex<Arc<Client>>,
@@ -28,7 +42,7 @@ impl Connection {
             return Err(VectorError::Setting { name: "api_key", expected: "one line of printable ascii" });
         }
         // The client's own timeouts start over when it reconnects and retries, so ours must come first.
-        let backstop = settings.timeout.saturating_mul(2 * WRITE_PATIENCE);
+        let backstop = settings.timeout.saturating_mul(2 * WRITE_TIMEOUT_FACTOR);
         let mut config = QdrantConfig::from_url(&settings.url.origin().ascii_serialization())
             .api_key(settings.api_key.clone())
             .timeout(backstop)
@@ -50,7 +64,7 @@ impl Connection {
     where
         F: Future<Output = Result<T, QdrantError>>,
     {
-        self.within(self.timeout.saturating_mul(WRITE_PATIENCE), call).await
+        self.within(self.timeout.saturating_mul(WRITE_TIMEOUT_FACTOR), call).await
     }
 
     async fn within<T, F>(&self, deadline: Duration, call: impl FnOnce(Arc<Client>) -> F) -> Result<T, VectorError>

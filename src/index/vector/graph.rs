@@ -4,22 +4,25 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::fmt::Display;
 use std::path::Path;
 
+use rayon::prelude::*;
 use usearch::ffi::Matches;
 use usearch::{Index, IndexOptions, MetricKind, ScalarKind};
 
-use super::{Neighbour, VectorError, rank};
+use super::{Neighbour, Point, VectorError, rank};
+use crate::index::DocumentSet;
 
 /// Graphs by the name of their knowledge base.
 pub(super) type Graphs = BTreeMap<String, Graph>;
 
-/// usearch sets scratch space aside for a fixed number of searches, and fails any beyond it. Callers stay within this.
+/// usearch sets scratch space aside for a fixed number of searches or additions, and fails any beyond it. Callers stay within this.
 pub(super) const MAX_READERS: u32 = 32;
 
 /// A scope of up to this many passages is scanned, which is exact and no slower than walking the graph.
 pub(super) const SCAN_LIMIT: usize = 8192;
 const LINKS_PER_NODE: usize = 24;
-const CANDIDATES_PER_ADD: usize = 128;
-const CANDIDATES_PER_SEARCH: usize = 128;
+/// An addition's cost grows faster than its candidates, so recall is bought in the search. `benches/run search` checks it.
+const CANDIDATES_PER_ADD: usize = 48;
+const CANDIDATES_PER_SEARCH: usize = 224;
 const MIN_CAPACITY: usize = 64;
 
 pub(super) struct Graph {
@@ -71,17 +74,21 @@ impl Graph {
         self.index.get(passage, &mut vector).ok().map(|_| vector)
     }
 
-    pub(super) fn add(&mut self, passage: u64, document: u64, vector: &[f32]) -> Result<(), VectorError> {
-        if self.document_of.contains_key(&passage) {
-            return Ok(());
+    /// Adds the points that it does not have, on all cores.
+    pub(super) fn add(&mut self, points: &[Point]) -> Result<(), VectorError> {
+        let mut seen = HashSet::new();
+        let is_new = |point: &&Point| !self.document_of.contains_key(&point.passage) && seen.insert(point.passage);
+        let new: Vec<_> = points.iter().filter(is_new).collect();
+        let size = self.index.size() + new.len();
+        if size > self.index.capacity() {
+            self.reserve(size.max(self.index.capacity() * 2))?;
         }
-        if self.index.size() >= self.index.capacity() {
-            self.reserve(self.index.capacity() * 2)?;
+        let added: Vec<_> = new.par_iter().map(|point| self.index.add(point.passage, &point.vector)).collect();
+        for (point, _) in new.iter().zip(&added).filter(|(_, added)| added.is_ok()) {
+            self.document_of.insert(point.passage, point.document);
+            self.by_document.insert((point.document, point.passage));
         }
-        self.index.add(passage, vector).map_err(failed)?;
-        self.document_of.insert(passage, document);
-        self.by_document.insert((document, passage));
-        Ok(())
+        added.into_iter().try_for_each(|added| added.map_err(failed))
     }
 
     pub(super) fn remove(&mut self, passage: u64) -> Result<(), VectorError> {
@@ -95,10 +102,11 @@ impl Graph {
     pub(super) fn search(
         &self,
         vector: &[f32],
-        documents: Option<&HashSet<u64>>,
+        documents: Option<&DocumentSet>,
         limit: usize,
     ) -> Result<Vec<Neighbour>, VectorError> {
         let in_scope = match documents {
+            Some(documents) if documents.ids().len() > SCAN_LIMIT as u64 => self.document_of.len(),
             Some(documents) => self.passages_of(documents).take(SCAN_LIMIT + 1).count(),
             None => self.document_of.len(),
         };
@@ -118,12 +126,12 @@ impl Graph {
     fn walk(
         &self,
         vector: &[f32],
-        documents: Option<&HashSet<u64>>,
+        documents: Option<&DocumentSet>,
         limit: usize,
     ) -> Result<Vec<Neighbour>, VectorError> {
         let matches = match documents {
             Some(documents) => self.index.filtered_search(vector, limit, |passage| {
-                self.document_of.get(&passage).is_some_and(|document| documents.contains(document))
+                self.document_of.get(&passage).is_some_and(|&document| documents.contains(document))
             }),
             None => self.index.search(vector, limit),
         };
@@ -133,7 +141,7 @@ impl Graph {
     fn scan(
         &self,
         vector: &[f32],
-        documents: Option<&HashSet<u64>>,
+        documents: Option<&DocumentSet>,
         limit: usize,
     ) -> Result<Vec<Neighbour>, VectorError> {
         let Some(documents) = documents else {
@@ -143,21 +151,29 @@ impl Graph {
         let mut found = Vec::new();
         for passage in self.passages_of(documents) {
             self.index.get(passage, &mut stored).map_err(failed)?;
-            found.push(Neighbour { passage, cosine: stored.iter().zip(vector).map(|(a, b)| a * b).sum() });
+            found.push(Neighbour { passage, cosine: dot(&stored, vector) });
         }
         Ok(rank(found, limit))
     }
 
-    fn passages_of(&self, documents: &HashSet<u64>) -> impl Iterator<Item = u64> {
+    fn passages_of(&self, documents: &DocumentSet) -> impl Iterator<Item = u64> {
         documents
+            .ids()
             .iter()
-            .flat_map(|&document| self.by_document.range((document, 0)..=(document, u64::MAX)))
+            .flat_map(|document| self.by_document.range((document, 0)..=(document, u64::MAX)))
             .map(|&(_, passage)| passage)
     }
 
     fn reserve(&self, capacity: usize) -> Result<(), VectorError> {
         self.index.reserve_capacity_and_threads(capacity, MAX_READERS as usize).map_err(failed)
     }
+}
+
+/// In eight sums side by side, which the compiler can keep in one register.
+fn dot(a: &[f32], b: &[f32]) -> f32 {
+    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
+    let sums = a.iter().zip(b).fold([0.0; 8], |sums, (a, b)| std::array::from_fn(|at| sums[at] + a[at] * b[at]));
+    sums.into_iter().chain(a_rest.iter().zip(b_rest).map(|(a, b)| a * b)).sum()
 }
 
 fn neighbours(matches: Matches) -> Vec<Neighbour> {

@@ -18,9 +18,10 @@ use std::time::Duration;
 use futures::future::BoxFuture;
 
 pub(crate) use self::embedded::Embedded;
-pub(crate) use self::qdrant::{Qdrant, QdrantSettings};
 #[cfg(test)]
 pub(crate) use self::stand_in::StandIn;
+pub(crate) use self::{connection::QdrantSettings, qdrant::Qdrant};
+use super::DocumentSet;
 
 /// Finds the passages whose vectors are nearest to a query's.
 ///
@@ -29,6 +30,9 @@ pub(crate) use self::stand_in::StandIn;
 pub(crate) trait VectorIndex: Send + Sync {
     /// The position of the last applied changes: 0 when the index is new or its storage was lost.
     fn position(&self) -> BoxFuture<'_, Result<u64, VectorError>>;
+
+    /// The epoch of those changes, or 0 if it is not known.
+    fn epoch(&self) -> BoxFuture<'_, Result<u64, VectorError>>;
 
     /// Applies a stretch of the log. Applying it twice, or again after a failure, does no harm.
     fn apply(&self, changes: Changes) -> BoxFuture<'_, Result<(), VectorError>>;
@@ -75,6 +79,7 @@ pub(crate) struct Changes {
     /// Passages to drop once `add` is in. Unknown ones are ignored.
     pub(crate) remove: Vec<u64>,
     pub(crate) position: u64,
+    pub(crate) epoch: u64,
 }
 
 /// Where a search may look. An empty list allows nothing.
@@ -82,13 +87,13 @@ pub(crate) struct Changes {
 pub(crate) struct Scope {
     pub(crate) knowledge: Vec<String>,
     /// Narrows the knowledge bases to these documents.
-    pub(crate) documents: Option<Vec<u64>>,
+    pub(crate) documents: Option<DocumentSet>,
 }
 
 impl Scope {
     pub(crate) fn holds(&self, knowledge: &str, document: u64) -> bool {
         self.knowledge.iter().any(|name| name == knowledge)
-            && self.documents.as_ref().is_none_or(|documents| documents.contains(&document))
+            && self.documents.as_ref().is_none_or(|documents| documents.contains(document))
     }
 }
 

@@ -3,46 +3,42 @@
 //! The log position lives in a marker point of the same collection, so the two are lost or restored together.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use qdrant_client::Payload;
 use qdrant_client::qdrant::point_id::PointIdOptions;
 use qdrant_client::qdrant::{
-    Condition, CreateCollectionBuilder, CreateFieldIndexCollectionBuilder, DeletePointsBuilder, Distance, FieldType,
-    Filter, GetPointsBuilder, PointId, PointStruct, PointsOperationResponse, QueryPointsBuilder, SearchParamsBuilder,
-    SetPayloadPointsBuilder, UpdateStatus, UpsertPointsBuilder, Value, VectorParamsBuilder,
+    Condition, CreateCollection, CreateCollectionBuilder, CreateFieldIndexCollectionBuilder, DeletePointsBuilder,
+    Distance, FieldType, Filter, GetPointsBuilder, PointId, PointStruct, PointsOperationResponse, QueryPointsBuilder,
+    SearchParamsBuilder, SetPayloadPointsBuilder, UpdateStatus, UpsertPointsBuilder, Value, VectorParamsBuilder,
 };
+use roaring::RoaringTreemap;
 
-use super::connection::Connection;
+use super::connection::{Connection, QdrantSettings};
 use super::{Changes, MAX_NEIGHBOURS, Neighbour, Point, Scope, VectorError, VectorIndex, check_vector, rank};
+use crate::index::DocumentSet;
 
 const KNOWLEDGE: &str = "knowledge";
 const DOCUMENT: &str = "document";
 const GENERATION: &str = "generation";
 const POSITION: &str = "position";
+const EPOCH: &str = "epoch";
 /// Passage ids start at 1. The marker is in no knowledge base, so no search finds it.
 const MARKER_ID: u64 = 0;
 const POINTS_PER_WRITE: usize = 256;
 const REMOVALS_PER_WRITE: usize = 4096;
 const CANDIDATES_PER_SEARCH: u64 = 192;
-
-#[derive(Clone)]
-pub(crate) struct QdrantSettings {
-    /// The gRPC address.
-    pub(crate) url: url::Url,
-    pub(crate) api_key: Option<String>,
-    /// The start of the collection's name; the vector space is the rest.
-    pub(crate) collection: String,
-    /// The deadline of one read. A write gets ten times as long.
-    pub(crate) timeout: Duration,
-}
+/// A longer list of documents costs more to send than a deeper search does.
+const MAX_LISTED_DOCUMENTS: u64 = 4096;
+const MAX_DEPTH: usize = 2000;
 
 pub(crate) struct Qdrant {
     connection: Connection,
     collection: String,
     dimensions: usize,
+    shards: Option<u32>,
+    replicas: Option<u32>,
     seen: Mutex<Seen>,
 }
 
@@ -61,6 +57,8 @@ impl Qdrant {
             connection: Connection::new(settings)?,
             collection: format!("{prefix}_{space}"),
             dimensions,
+            shards: settings.shards,
+            replicas: settings.replicas,
             seen: Mutex::default(),
         })
     }
@@ -74,6 +72,10 @@ impl VectorIndex for Qdrant {
             Ok(position)
         }
         .boxed()
+    }
+
+    fn epoch(&self) -> BoxFuture<'_, Result<u64, VectorError>> {
+        async { Ok(self.read_marker().await?.map_or(0, |marker| marker.epoch)) }.boxed()
     }
 
     fn apply(&self, changes: Changes) -> BoxFuture<'_, Result<(), VectorError>> {
@@ -93,9 +95,10 @@ impl VectorIndex for Qdrant {
             }
             // A restored backup or another process can leave the collection short of what these changes build on.
             // The position then stays before the gap, so that the gap is replayed.
-            let position =
-                if marker.position < base { marker.position.min(changes.position) } else { changes.position };
-            self.write_marker(Marker { position, ..marker }).await?;
+            let stays = marker.position < base && marker.position < changes.position;
+            let (position, epoch) =
+                if stays { (marker.position, marker.epoch) } else { (changes.position, changes.epoch) };
+            self.write_marker(Marker { position, epoch, ..marker }).await?;
             self.seen().base = changes.position;
             Ok(())
         }
@@ -110,7 +113,7 @@ impl VectorIndex for Qdrant {
     ) -> BoxFuture<'_, Result<Vec<Neighbour>, VectorError>> {
         async move {
             check_vector(&vector, self.dimensions)?;
-            if limit == 0 || scope.knowledge.is_empty() || scope.documents.as_ref().is_some_and(Vec::is_empty) {
+            if limit == 0 || scope.knowledge.is_empty() || scope.documents.as_ref().is_some_and(DocumentSet::is_empty) {
                 return Ok(Vec::new());
             }
             let furthest = self.seen().furthest.clone();
@@ -164,6 +167,7 @@ struct Marker {
     /// Drawn when the collection is set up, to tell it from an earlier one of the same name.
     generation: String,
     position: u64,
+    epoch: u64,
 }
 
 #[derive(Default)]
@@ -178,7 +182,8 @@ impl Qdrant {
     /// Every step can be repeated, and the marker comes last, so an interrupted set-up is finished by the next.
     async fn set_up(&self) -> Result<Marker, VectorError> {
         let vectors = VectorParamsBuilder::new(self.dimensions as u64, Distance::Cosine);
-        let request = CreateCollectionBuilder::new(&self.collection).vectors_config(vectors);
+        let request = CreateCollectionBuilder::new(&self.collection).vectors_config(vectors).build();
+        let request = CreateCollection { shard_number: self.shards, replication_factor: self.replicas, ..request };
         let exists = || self.connection.read(|client| async move { client.collection_exists(&self.collection).await });
         if !exists().await?
             && let Err(error) = self.connection.write(|client| async move { client.create_collection(request).await }).await
@@ -193,7 +198,7 @@ impl Qdrant {
             let request = CreateFieldIndexCollectionBuilder::new(&self.collection, field, kind).wait(true);
             completed(self.connection.write(|client| async move { client.create_field_index(request).await }).await?)?;
         }
-        let marker = Marker { generation: uuid::Uuid::new_v4().to_string(), position: 0 };
+        let marker = Marker { generation: uuid::Uuid::new_v4().to_string(), ..Marker::default() };
         let payload = [(GENERATION, Value::from(marker.generation.as_str())), (POSITION, Value::from(0))];
         self.upsert(vec![PointStruct::new(MARKER_ID, vec![1.0; self.dimensions], payload)]).await?;
         Ok(marker)
@@ -207,7 +212,8 @@ impl Qdrant {
         };
         let marker = points.first().and_then(|point| {
             let generation = point.payload.get(GENERATION)?.as_str()?.clone();
-            Some(Marker { generation, position: point.payload.get(POSITION)?.as_integer()?.cast_unsigned() })
+            let number = |name| Some(point.payload.get(name)?.as_integer()?.cast_unsigned());
+            Some(Marker { generation, position: number(POSITION)?, epoch: number(EPOCH).unwrap_or(0) })
         });
         let mut seen = self.seen();
         if let Some(marker) = marker.as_ref().filter(|marker| marker.position >= seen.furthest.position) {
@@ -218,7 +224,10 @@ impl Qdrant {
 
     /// Touches only the marker's own generation: a collection made anew in mid-write lacks the earlier batches.
     async fn write_marker(&self, marker: Marker) -> Result<(), VectorError> {
-        let payload = Payload::from([(POSITION, Value::from(marker.position.cast_signed()))]);
+        let payload = Payload::from(
+            [(POSITION, marker.position), (EPOCH, marker.epoch)]
+                .map(|(name, number)| (name, Value::from(number.cast_signed()))),
+        );
         let request = SetPayloadPointsBuilder::new(&self.collection, payload)
             .points_selector(Filter::must([Condition::matches(GENERATION, marker.generation.clone())]))
             .wait(true);
@@ -239,21 +248,57 @@ impl Qdrant {
         completed(self.connection.write(|client| async move { client.delete_points(request).await }).await?)
     }
 
+    /// Qdrant gets the allowed documents or the others, whichever are few. If both are many, a deeper search that is
+    /// sifted here most often finds enough.
     async fn query(&self, vector: Vec<f32>, scope: Scope, limit: usize) -> Result<Vec<Neighbour>, VectorError> {
-        let mut conditions = vec![Condition::matches(KNOWLEDGE, scope.knowledge)];
-        if let Some(documents) = scope.documents {
-            conditions.push(Condition::matches(DOCUMENT, Vec::from_iter(documents.into_iter().map(u64::cast_signed))));
+        let listing =
+            |ids: &RoaringTreemap| Condition::matches(DOCUMENT, Vec::from_iter(ids.iter().map(u64::cast_signed)));
+        let mut filter = Filter::must([Condition::matches(KNOWLEDGE, scope.knowledge)]);
+        let allowed = scope.documents.as_ref();
+        if let Some((ids, others)) = allowed.and_then(|set| Some((set.ids(), set.others()?)))
+            && ids.len() > MAX_LISTED_DOCUMENTS
+        {
+            let (mut wider, mut depth) = (filter.clone(), 2 * limit);
+            if others.len() > MAX_LISTED_DOCUMENTS {
+                depth += depth * others.len() as usize / ids.len() as usize;
+            } else if !others.is_empty() {
+                wider.must_not.push(listing(others));
+            }
+            if depth <= MAX_DEPTH {
+                let (found, is_all) = self.nearest(vector.clone(), wider, allowed, depth).await?;
+                if is_all || found.len() >= limit {
+                    return Ok(rank(found, limit));
+                }
+            }
         }
+        filter.must.extend(allowed.map(|set| listing(set.ids())));
+        Ok(rank(self.nearest(vector, filter, None, limit).await?.0, limit))
+    }
+
+    /// Those of the nearest `depth` points that are `allowed`, and whether the filter admits no further ones.
+    async fn nearest(
+        &self,
+        vector: Vec<f32>,
+        filter: Filter,
+        allowed: Option<&DocumentSet>,
+        depth: usize,
+    ) -> Result<(Vec<Neighbour>, bool), VectorError> {
         let request = QueryPointsBuilder::new(&self.collection)
             .query(vector)
-            .filter(Filter::must(conditions))
+            .filter(filter)
+            .with_payload(allowed.is_some())
             .params(SearchParamsBuilder::default().hnsw_ef(CANDIDATES_PER_SEARCH))
-            .limit(limit as u64);
-        let points = self.connection.read(|client| async move { client.query(request).await }).await?.result;
+            .limit(depth as u64);
+        let mut points = self.connection.read(|client| async move { client.query(request).await }).await?.result;
+        let is_all = points.len() < depth;
+        points.retain(|point| {
+            let document = point.payload.get(DOCUMENT).and_then(Value::as_integer);
+            allowed.is_none_or(|allowed| document.is_some_and(|id| allowed.contains(id.cast_unsigned())))
+        });
         let found = points
             .into_iter()
             .filter_map(|point| Some(Neighbour { passage: passage_of(point.id)?, cosine: point.score }));
-        Ok(rank(found.collect(), limit))
+        Ok((found.collect(), is_all))
     }
 
     fn seen(&self) -> MutexGuard<'_, Seen> {

@@ -3,7 +3,7 @@
 //! Processes that share a directory each write a whole file, and whichever lands last is true for the position it
 //! names. A new vector space takes the same file over, so old spaces leave nothing behind.
 //!
-//! The layout is a header line, the position, the graphs, and the SHA-256 of all that. A graph is its name, its
+//! The layout is a header line, the position, its epoch (not in format 1), the graphs, and the SHA-256 of all that. A graph is its name, its
 //! `(passage, document)` pairs and usearch's own bytes, each after its length. Numbers are little-endian `u64`s.
 
 use std::io::{self, BufWriter, Read, Write};
@@ -15,12 +15,13 @@ use sha2::{Digest, Sha256};
 
 use super::VectorError;
 use super::graph::{Graph, Graphs};
+use crate::index::Mark;
 
 const FILE: &str = "vectors.snapshot";
-const DRAFT_PREFIX: &str = "vectors.draft-";
-const FORMAT: u32 = 1;
+const TEMPORARY_PREFIX: &str = "vectors.draft-";
+const FORMAT: u32 = 2;
 const COPY_BYTES: usize = 1 << 20;
-/// A draft untouched for this long was left by a process that died while saving.
+/// A temporary file untouched for this long was left by a process that died while saving.
 const ABANDONED_AFTER: Duration = Duration::from_secs(600);
 
 pub(super) struct Snapshot {
@@ -35,7 +36,7 @@ impl Snapshot {
     }
 
     /// The saved position and graphs, unless the file is missing, damaged or of another space.
-    pub(super) fn load(&self) -> Option<(u64, Graphs)> {
+    pub(super) fn load(&self) -> Option<(Mark, Graphs)> {
         let path = self.dir.join(FILE);
         let loaded = self.decode(&std::fs::read(&path).ok()?);
         if loaded.is_none() {
@@ -44,18 +45,21 @@ impl Snapshot {
         loaded
     }
 
-    pub(super) fn save(&self, position: u64, graphs: &Graphs) -> Result<(), VectorError> {
-        self.remove_abandoned_drafts();
-        self.write(position, graphs).map_err(|cause| VectorError::Snapshot { dir: self.dir.clone(), cause })
+    pub(super) fn save(&self, reached: Mark, graphs: &Graphs) -> Result<(), VectorError> {
+        self.remove_abandoned_temporaries();
+        self.write(reached, graphs).map_err(|cause| VectorError::Snapshot { dir: self.dir.clone(), cause })
     }
 
-    fn decode(&self, file: &[u8]) -> Option<(u64, Graphs)> {
+    fn decode(&self, file: &[u8]) -> Option<(Mark, Graphs)> {
         let (body, checksum) = file.split_last_chunk::<32>()?;
-        let mut rest = body.strip_prefix(self.header.as_bytes())?;
+        let current = body.strip_prefix(self.header.as_bytes());
+        let mut rest =
+            current.or_else(|| body.strip_prefix(self.header.replacen(&FORMAT.to_string(), "1", 1).as_bytes()))?;
         if Sha256::digest(body)[..] != checksum[..] {
             return None;
         }
         let position = rest.try_get_u64_le().ok()?;
+        let epoch = if current.is_some() { rest.try_get_u64_le().ok()? } else { 0 };
         let mut graphs = Graphs::new();
         while !rest.is_empty() {
             let name = str::from_utf8(take_block(&mut rest)?).ok()?;
@@ -63,20 +67,21 @@ impl Snapshot {
             let members = pairs.map(|mut pair| (pair.get_u64_le(), pair.get_u64_le())).collect();
             graphs.insert(name.to_owned(), Graph::restore(self.dimensions, members, take_block(&mut rest)?).ok()?);
         }
-        Some((position, graphs))
+        Some((Mark { position, epoch }, graphs))
     }
 
     /// There is no fsync: after a power cut the checksum exposes a torn file, and the record refills the index.
-    fn write(&self, position: u64, graphs: &Graphs) -> io::Result<()> {
-        let new_draft = || tempfile::Builder::new().prefix(DRAFT_PREFIX).tempfile_in(&self.dir);
-        let mut draft = BufWriter::new(new_draft()?);
+    fn write(&self, reached: Mark, graphs: &Graphs) -> io::Result<()> {
+        let new_temporary = || tempfile::Builder::new().prefix(TEMPORARY_PREFIX).tempfile_in(&self.dir);
+        let mut temporary = BufWriter::new(new_temporary()?);
         let mut checksum = Sha256::new();
         let mut put = |bytes: &[u8]| {
             checksum.update(bytes);
-            draft.write_all(bytes)
+            temporary.write_all(bytes)
         };
         put(self.header.as_bytes())?;
-        put(&position.to_le_bytes())?;
+        put(&reached.position.to_le_bytes())?;
+        put(&reached.epoch.to_le_bytes())?;
         for (name, graph) in graphs {
             let members: Vec<u8> = graph.members().flat_map(<[u64; 2]>::from).flat_map(u64::to_le_bytes).collect();
             for block in [name.as_bytes(), &members] {
@@ -84,7 +89,7 @@ impl Snapshot {
                 put(block)?;
             }
             // usearch writes only to a path or to one buffer, and that buffer would double the index's memory.
-            let saved = new_draft()?;
+            let saved = new_temporary()?;
             graph.save(saved.path()).map_err(io::Error::other)?;
             put(&saved.as_file().metadata()?.len().to_le_bytes())?;
             let mut piece = vec![0; COPY_BYTES];
@@ -92,15 +97,15 @@ impl Snapshot {
                 put(&piece[..length])?;
             }
         }
-        draft.write_all(&checksum.finalize())?;
-        draft.into_inner()?.persist(self.dir.join(FILE))?;
+        temporary.write_all(&checksum.finalize())?;
+        temporary.into_inner()?.persist(self.dir.join(FILE))?;
         Ok(())
     }
 
-    fn remove_abandoned_drafts(&self) {
+    fn remove_abandoned_temporaries(&self) {
         for entry in std::fs::read_dir(&self.dir).into_iter().flatten().flatten() {
             let age = entry.metadata().and_then(|file| file.modified()).ok().and_then(|time| time.elapsed().ok());
-            if entry.file_name().to_string_lossy().starts_with(DRAFT_PREFIX) && age > Some(ABANDONED_AFTER) {
+            if entry.file_name().to_string_lossy().starts_with(TEMPORARY_PREFIX) && age > Some(ABANDONED_AFTER) {
                 // Another process may get there first, and a leftover only costs space.
                 let _ = std::fs::remove_file(entry.path());
             }

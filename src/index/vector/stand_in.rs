@@ -43,6 +43,10 @@ impl StandIn {
         format!("http://{}", self.listener.local_addr().unwrap()).parse().unwrap()
     }
 
+    pub(crate) fn layouts(&self) -> Vec<(Option<u32>, Option<u32>)> {
+        self.world.lock().unwrap().collections.values().map(|collection| collection.layout).collect()
+    }
+
     /// Cuts every connection, and hangs up on new ones.
     pub(crate) fn stop(&mut self) {
         self.run(|listener| async move {
@@ -158,6 +162,8 @@ struct World {
 
 #[derive(Default)]
 struct Collection {
+    /// Its shards and replicas, as they were asked for.
+    layout: (Option<u32>, Option<u32>),
     indexed: Vec<String>,
     points: BTreeMap<u64, Stored>,
 }
@@ -188,7 +194,8 @@ impl World {
         if self.collections.contains_key(&request.collection_name) {
             return Err(Status::already_exists(request.collection_name));
         }
-        self.collections.insert(request.collection_name, Collection::default());
+        let layout = (request.shard_number, request.replication_factor);
+        self.collections.insert(request.collection_name, Collection { layout, ..Collection::default() });
         Ok(api::CollectionOperationResponse { result: true, time: 0.0 })
     }
 
@@ -264,6 +271,7 @@ impl World {
         };
         let scored = |id: u64| api::ScoredPoint {
             id: Some(id.into()),
+            payload: collection.points[&id].payload.clone(),
             score: collection.points[&id].vector.iter().zip(&query.data).map(|(a, b)| a * b).sum(),
             ..Default::default()
         };
@@ -290,7 +298,8 @@ impl Collection {
 
     fn filter(&self, filter: api::Filter) -> Result<Vec<u64>, Status> {
         let mut ids: Vec<u64> = self.points.keys().copied().collect();
-        for condition in filter.must {
+        let must = filter.must.into_iter().map(|condition| (condition, true));
+        for (condition, is_wanted) in must.chain(filter.must_not.into_iter().map(|condition| (condition, false))) {
             let Some(ConditionOneOf::Field(field)) = condition.condition_one_of else {
                 return Err(Status::unimplemented("only conditions on a field"));
             };
@@ -303,7 +312,9 @@ impl Collection {
                 Some(MatchValue::Integers(any)) => any.integers.into_iter().map(Value::from).collect(),
                 _ => return Err(Status::unimplemented("only keyword and integer matches")),
             };
-            ids.retain(|id| self.points[id].payload.get(&field.key).is_some_and(|value| allowed.contains(value)));
+            ids.retain(|id| {
+                self.points[id].payload.get(&field.key).is_some_and(|value| allowed.contains(value)) == is_wanted
+            });
         }
         Ok(ids)
     }

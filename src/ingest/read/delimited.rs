@@ -1,18 +1,23 @@
 //! CSV and TSV. The content, not the extension, says which delimiter is used.
 
 use super::ReadError;
-use super::draft::Draft;
-use super::split::shorten;
-use super::table::{self, Row};
+use super::builder::DocumentBuilder;
+use super::table::{self, Cell, Grid};
+use crate::text::clip;
 
-pub(super) fn read(text: &str, draft: &mut Draft) -> Result<(), ReadError> {
+pub(super) fn read(text: &str, builder: &mut DocumentBuilder) -> Result<(), ReadError> {
     let (delimiter, text) = declared_delimiter(text).unwrap_or_else(|| (guess_delimiter(text), text));
-    let mut rows = Vec::new();
+    let mut grid = Grid::default();
     let mut last_start = 0;
     for record in reader(text, delimiter).records() {
         let record = record.map_err(|error| ReadError::broken("CSV", error))?;
         last_start = record.position().map_or(0, |position| position.byte() as usize);
-        rows.push(record.iter().collect::<Row>());
+        // The parser passes over empty lines, which may part two tables.
+        if text.get(last_start..).is_some_and(|rest| rest.starts_with('\n')) {
+            grid.next_row();
+        }
+        grid.next_row();
+        record.iter().for_each(|field| grid.push(Cell::new(field), 1, 1));
     }
     // The parser lets an open quote swallow the rest of the file.
     if let Some((before, last)) = text.split_at_checked(last_start)
@@ -20,10 +25,10 @@ pub(super) fn read(text: &str, draft: &mut Draft) -> Result<(), ReadError> {
         && last.matches('"').count() % 2 == 1
     {
         let line = before.matches('\n').count() + 1;
-        draft.warnings.push(format!("line {line}: a quote is never closed, so the rest was read as one cell"));
+        builder.warnings.push(format!("line {line}: a quote is never closed, so the rest was read as one cell"));
     }
-    draft.title_from_name();
-    table::read_sheet(&rows, 1, draft);
+    builder.title_from_name();
+    table::read_sheet(&grid, 1, builder);
     Ok(())
 }
 
@@ -35,7 +40,7 @@ fn declared_delimiter(text: &str) -> Option<(u8, &str)> {
 
 /// The delimiter that cuts the most rows into the same number of cells.
 fn guess_delimiter(text: &str) -> u8 {
-    let sample = shorten(text, 1 << 16);
+    let sample = clip(text, 1 << 16);
     let score = |delimiter: &u8| {
         let widths = reader(sample, *delimiter).into_records().flatten().take(200).map(|record| record.len());
         table::most_common(widths.filter(|&width| width > 1)).map(|(width, rows)| (rows, width))

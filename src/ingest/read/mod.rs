@@ -1,76 +1,272 @@
-//! Turns files into documents: each format's reader fills a [`Draft`] with blocks, and one splitter makes passages.
+//! Turns files into documents: each format's reader fills a [`DocumentBuilder`] with blocks, and one splitter makes
+//! passages.
 
+mod block;
+mod builder;
+mod cache;
 mod child;
 mod decode;
 mod delimited;
-mod draft;
+mod email;
+mod epub;
+mod format;
 mod html;
+mod inline;
 mod json;
 mod jsonl;
+mod layout;
 mod markdown;
+mod math;
+mod numbering;
+mod ocr;
+mod odf;
 mod office;
+mod outcome;
+mod package;
 mod pdf;
+mod picture_tally;
+mod pictures;
+mod process;
+mod rtf;
+mod service;
 mod split;
 mod table;
 #[cfg(test)]
 mod tests;
 mod text;
+mod vision;
+mod xml;
 
 use std::fs::File;
-use std::io::{self, Read};
-use std::panic::catch_unwind;
+use std::io::{self, Read, Write};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use self::builder::DocumentBuilder;
+use self::cache::Cache;
 pub(crate) use self::child::child_main;
-use self::decode::decode;
-use self::draft::Draft;
+use self::format::Format;
+use self::ocr::Ocr;
+use self::outcome::Parsed;
+pub(crate) use self::outcome::ReadError;
+use self::service::Service;
+use self::vision::Vision;
+use crate::budget::{Budget, Share};
+use crate::config::Config;
 use crate::index::Document;
+use crate::upstream::Target;
 
 /// Raised whenever the same file would give other passages, so that stored files are read again.
-pub(crate) const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 
 /// The largest file that is read, BEIR corpora aside.
 pub(crate) const MAX_FILE_BYTES: u64 = 100 * MIB;
 
 const MAX_CORPUS_BYTES: u64 = 64 * 1024 * MIB;
-const MAX_IN_PROCESS_BYTES: usize = 1 << 20;
-/// Repairing badly nested HTML takes time and memory that grow with the square of the number of tags.
-const MAX_IN_PROCESS_TAGS: usize = 1000;
-const MAX_WARNINGS: usize = 20;
 const MIB: u64 = 1 << 20;
+/// How many times larger than its file a text may be. Labels and headings are repeated, so a small file can give a vast
+/// text.
+const MAX_GROWTH: u64 = 100;
+/// The text that any file may give, and the most that is made outside a child process.
+const IN_PROCESS_TEXT_BYTES: u64 = 8 * MIB;
+const MAX_TEXT_BYTES: u64 = 256 * MIB;
+/// The memory that passages take until they are stored, for each byte of their JSON.
+const MEMORY_PER_BYTE: usize = 2;
 
-/// Why a file gave no document. The messages leave naming the file to the caller.
-#[derive(Debug, thiserror::Error, Serialize, Deserialize)]
-pub(crate) enum ReadError {
-    #[error("cannot read the file: {0}")]
-    #[serde(skip)]
-    Io(#[from] io::Error),
-    #[error("unsupported file type; use Markdown, text, HTML, PDF, DOCX, PPTX, XLSX, CSV, TSV, JSON or JSONL")]
-    Unsupported,
-    #[error("the file is empty or holds no text")]
-    Empty,
-    #[error("the file is larger than {} MiB; split it", limit / MIB)]
-    TooLarge { limit: u64 },
-    #[error("the file unpacks to more than {} MiB; split it", limit / MIB)]
-    UnpacksTooLarge { limit: u64 },
-    #[error("the file holds binary data, not text; check its extension")]
-    Binary,
-    #[error("the file is encrypted; save a copy without the password")]
-    Encrypted,
-    #[error("the PDF has images but no text, so it is probably scanned; run it through OCR first")]
-    Scanned,
-    #[error("broken {format} file: {cause}")]
-    Broken { format: String, cause: String },
-    #[error("reading took longer than {seconds} s; split the file or save it again")]
-    TimedOut { seconds: u64 },
-    #[error("the reader crashed or ran out of memory ({0}); split the file or save it again")]
-    Crashed(String),
+pub(crate) struct Reader {
+    options: Arc<Options>,
+    budget: Arc<Budget>,
+    vision: Option<Vision>,
+    service: Option<Service>,
+    /// Names the version and every setting that changes the passages.
+    id: String,
+    /// Stands for `id` where a helper failed. No other process has it, so the next one tries again.
+    provisional_id: String,
+}
+
+/// What the parsers need to know. It goes to the child process, and so holds no key.
+#[derive(Debug, Default, Serialize, Deserialize)]
+struct Options {
+    passage_tokens: Option<usize>,
+    ocr: Ocr,
+    cache: Cache,
+    keeps_figures: bool,
+}
+
+/// How a file was read.
+#[derive(Debug)]
+pub(crate) struct Outcome {
+    pub warnings: Vec<String>,
+    /// To be stored, for [`Reader::is_current`].
+    pub reader: String,
+    /// Whether documents of the file may be missing only because their lines are broken.
+    pub has_gaps: bool,
+    /// Of a large file: to be held until its documents are stored.
+    pub memory: Option<Share>,
+}
+
+impl Reader {
+    /// `passage_tokens` is what the embedder reads. Blocks, and must be called within the runtime.
+    pub(crate) fn new(
+        config: &Config,
+        passage_tokens: Option<usize>,
+        vision: Option<Target>,
+        http: &reqwest::Client,
+        budget: &Arc<Budget>,
+    ) -> Self {
+        let (ocr, cache) = (Ocr::find(&config.reading), Cache::open(&config.data_dir));
+        let service = config.reading.service.as_ref();
+        let helpers = [vision.as_ref().map(|target| target.model.as_str()), service.map(|service| service.kind.name())];
+        let id = format!("{VERSION} {}", serde_json::json!([passage_tokens, ocr.id(), helpers]));
+        Self {
+            options: Arc::new(Options { passage_tokens, ocr, cache: cache.clone(), keeps_figures: vision.is_some() }),
+            budget: Arc::clone(budget),
+            vision: vision.map(|target| Vision::new(target, cache.clone())),
+            service: service.map(|settings| Service::new(settings.clone(), http.clone(), cache)),
+            id,
+            provisional_id: uuid::Uuid::new_v4().to_string(),
+        }
+    }
+
+    pub(crate) fn provisional_id(&self) -> &str {
+        &self.provisional_id
+    }
+
+    /// Whether reading a file again would give what `reader` made of it.
+    pub(crate) fn is_current(&self, reader: &str) -> bool {
+        reader == self.id || reader == self.provisional_id
+    }
+
+    /// Whether `reader` is this version, whatever its settings were.
+    pub(crate) fn is_same_version(&self, reader: &str) -> bool {
+        self.is_current(reader) || reader.split(' ').next() == self.id.split(' ').next()
+    }
+
+    /// The languages that OCR reads, or why there is none.
+    pub(crate) fn ocr_languages(&self) -> Result<&str, &str> {
+        self.options.ocr.languages()
+    }
+
+    /// Why a file in a folder is not read, unless `include` names it.
+    pub(crate) fn passes_over(&self, name: &str) -> Option<String> {
+        match Format::of(name) {
+            Some(Format::Code) => {
+                Some("source and settings files may hold secrets; `include` names those to read".into())
+            }
+            Some(Format::Foreign) if self.service.is_none() => {
+                Some("only a document service reads this type; set `reading.service`, or convert the file".into())
+            }
+            Some(Format::Picture) if self.vision.is_none() && self.service.is_none() => {
+                self.ocr_languages().err().map(|cause| format!("a picture; {cause}"))
+            }
+            Some(_) => None,
+            None => Some("unsupported file type; `include` names those to read as text".into()),
+        }
+    }
+
+    /// Reads the file at `path`, and passes each of its documents to `each`. Blocks.
+    ///
+    /// `name` is the file's relative name with `/`. It gives the format, the fallback title and the base of relative
+    /// links. It also names the document, except in a BEIR corpus, where each record is a document named by its `_id`.
+    /// A name of no known format is read as text.
+    pub(crate) fn read(&self, path: &Path, name: &str, each: &mut dyn FnMut(Document)) -> Result<Outcome, ReadError> {
+        // Checked before opening, because opening a named pipe blocks.
+        let metadata = path.metadata()?;
+        if !metadata.is_file() {
+            return Err(io::Error::other("not a regular file").into());
+        }
+        let limit = size_limit(name);
+        if metadata.len() > limit {
+            return Err(ReadError::TooLarge { limit });
+        }
+        if Format::of(name) == Some(Format::Jsonl)
+            && let Some(warnings) = jsonl::read_corpus(path, &self.options, each)?
+        {
+            let warnings = warnings.into_vec();
+            return Ok(Outcome { has_gaps: !warnings.is_empty(), warnings, reader: self.id.clone(), memory: None });
+        }
+        let (Parsed { mut document, figures, mut warnings }, memory) = match (self.parse(path, name), &self.service) {
+            (Err(error), Some(service)) if service::may_mend(&error, name) => {
+                self.parse_through(service, path, name)?
+            }
+            (parsed, _) => parsed?,
+        };
+        let failure = self.vision.as_ref().and_then(|vision| vision.describe(figures, &mut document).err());
+        let reader = if failure.is_some() { &self.provisional_id } else { &self.id }.clone();
+        if document.passages.is_empty() {
+            return Err(failure.map_or(ReadError::NoTextInPicture, ReadError::OnlyPictures));
+        }
+        warnings.extend(failure);
+        each(document);
+        Ok(Outcome { warnings, reader, has_gaps: false, memory })
+    }
+
+    /// As [`Self::read`], for a caller that holds all the documents of a corpus at once.
+    pub(crate) fn read_whole(
+        &self,
+        path: &Path,
+        name: &str,
+        each: &mut dyn FnMut(Document),
+    ) -> Result<Outcome, ReadError> {
+        if Format::of(name) != Some(Format::Jsonl) || !jsonl::is_corpus(path)? {
+            return self.read(path, name, each);
+        }
+        let (limit, mut bytes) = (self.max_text_bytes(path)?, 0);
+        let memory = self.budget.wait_for(MEMORY_PER_BYTE * limit as usize);
+        let outcome = self.read(path, name, &mut |document| {
+            // Estimates a document's memory: its passages, and its own origin, attributes and names.
+            bytes += 500 + 100 * document.attributes.len() as u64 + split::size_of(&document.passages);
+            if bytes <= limit {
+                each(document);
+            }
+        })?;
+        if bytes > limit {
+            Err(ReadError::UnpacksTooLarge { limit })
+        } else {
+            Ok(Outcome { memory: Some(memory), ..outcome })
+        }
+    }
+
+    fn max_text_bytes(&self, path: &Path) -> io::Result<u64> {
+        let most = MAX_TEXT_BYTES.min((self.budget.total / MEMORY_PER_BYTE) as u64);
+        Ok(most.min(IN_PROCESS_TEXT_BYTES + MAX_GROWTH * path.metadata()?.len()))
+    }
+
+    fn parse(&self, path: &Path, name: &str) -> Result<(Parsed, Option<Share>), ReadError> {
+        let size = path.metadata()?.len();
+        // A unit test's executable has no `read-file` command.
+        if size <= format::MAX_IN_PROCESS_BYTES || cfg!(test) {
+            let bytes = load(path)?;
+            if !Format::of(name).unwrap_or(Format::Code).needs_isolation(&bytes) || cfg!(test) {
+                match parse(&bytes, name, &self.options, IN_PROCESS_TEXT_BYTES) {
+                    Err(ReadError::UnpacksTooLarge { .. }) if !cfg!(test) => {}
+                    parsed => return parsed.map(|parsed| (parsed, None)),
+                }
+            }
+        }
+        let output = child::run(path, name, &self.options, self.max_text_bytes(path)?)?;
+        let memory = self.budget.wait_for(MEMORY_PER_BYTE * output.metadata()?.len() as usize);
+        Ok((child::result(output)?, Some(memory).filter(Share::is_large)))
+    }
+
+    fn parse_through(&self, service: &Service, path: &Path, name: &str) -> Result<(Parsed, Option<Share>), ReadError> {
+        // The file is held as it is, in Base64, and in the request.
+        let memory = self.budget.wait_for(4 * path.metadata()?.len() as usize);
+        let (copy, extension) =
+            service.convert(load(path)?, name).map(|(text, extension)| (on_disk(text.as_bytes()), extension))?;
+        drop(memory);
+        let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
+        let (mut parsed, memory) = self.parse(copy?.path(), &format!("{stem}.{extension}"))?;
+        parsed.document.name = name.into();
+        Ok((parsed, memory))
+    }
 }
 
 /// Whether `name` ends in the extension of a known format, in any letter case.
-pub(crate) fn is_supported(name: &str) -> bool {
+pub(crate) fn is_known(name: &str) -> bool {
     Format::of(name).is_some()
 }
 
@@ -79,115 +275,9 @@ pub(crate) fn size_limit(name: &str) -> u64 {
     if Format::of(name) == Some(Format::Jsonl) { MAX_CORPUS_BYTES } else { MAX_FILE_BYTES }
 }
 
-/// Reads the file at `path`, passes each of its documents to `each`, and returns warnings. Blocks.
-///
-/// `name` is the file's relative name with `/`. It gives the format, the fallback title and the base of relative
-/// links. It also names the document, except in a BEIR corpus, where each record is a document named by its `_id`.
-pub(crate) fn read(path: &Path, name: &str, each: &mut dyn FnMut(Document)) -> Result<Vec<String>, ReadError> {
-    let format = Format::of(name).ok_or(ReadError::Unsupported)?;
-    // Checked before opening, because opening a named pipe blocks.
-    let metadata = path.metadata()?;
-    if !metadata.is_file() {
-        return Err(io::Error::other("not a regular file").into());
-    }
-    let limit = size_limit(name);
-    if metadata.len() > limit {
-        return Err(ReadError::TooLarge { limit });
-    }
-    if format == Format::Jsonl
-        && let Some(warnings) = jsonl::read_corpus(path, each)?
-    {
-        return Ok(warnings.into_vec());
-    }
-
-    let bytes = load(path)?;
-    // A unit test's executable has no `read-file` command.
-    let parsed = if format.needs_isolation(&bytes) && !cfg!(test) {
-        drop(bytes);
-        child::parse(path, name)?
-    } else {
-        parse(&bytes, name)?
-    };
-    each(parsed.document);
-    Ok(parsed.warnings)
-}
-
-impl ReadError {
-    fn broken(format: &str, cause: impl ToString) -> Self {
-        Self::Broken { format: format.to_owned(), cause: split::shorten(&cause.to_string(), 300).to_owned() }
-    }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-enum Format {
-    Markdown,
-    Text,
-    Html,
-    Delimited,
-    Json,
-    Jsonl,
-    Pdf,
-    Docx,
-    Pptx,
-    Xlsx,
-}
-
-impl Format {
-    fn of(name: &str) -> Option<Self> {
-        Some(match name.rsplit_once('.')?.1.to_ascii_lowercase().as_str() {
-            "md" | "markdown" | "mdx" => Self::Markdown,
-            "txt" | "text" | "rst" => Self::Text,
-            "html" | "htm" | "xhtml" => Self::Html,
-            "csv" | "tsv" => Self::Delimited,
-            "json" => Self::Json,
-            "jsonl" | "ndjson" => Self::Jsonl,
-            "pdf" => Self::Pdf,
-            "docx" => Self::Docx,
-            "pptx" => Self::Pptx,
-            "xlsx" | "xlsm" => Self::Xlsx,
-            _ => return None,
-        })
-    }
-
-    /// Whether parsing could cost enough time or memory to harm the server. The rest is not worth a process each.
-    fn needs_isolation(self, bytes: &[u8]) -> bool {
-        bytes.len() > MAX_IN_PROCESS_BYTES
-            || match self {
-                Self::Markdown | Self::Html => memchr::memchr_iter(b'<', bytes).count() > MAX_IN_PROCESS_TAGS,
-                Self::Text | Self::Delimited | Self::Json | Self::Jsonl => false,
-                Self::Pdf | Self::Docx | Self::Pptx | Self::Xlsx => true,
-            }
-    }
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-struct Parsed {
-    document: Document,
-    warnings: Vec<String>,
-}
-
-/// Keeps the first few warnings and counts the rest.
-#[derive(Debug, Default)]
-struct Warnings {
-    kept: Vec<String>,
-    dropped: usize,
-}
-
-impl Warnings {
-    fn push(&mut self, warning: String) {
-        if self.kept.len() < MAX_WARNINGS {
-            self.kept.push(warning);
-        } else {
-            self.dropped += 1;
-        }
-    }
-
-    fn into_vec(mut self) -> Vec<String> {
-        if self.dropped > 0 {
-            self.kept.push(format!("and {} more", self.dropped));
-        }
-        self.kept
-    }
+fn on_disk(bytes: &[u8]) -> io::Result<tempfile::NamedTempFile> {
+    let mut file = tempfile::NamedTempFile::new()?;
+    file.write_all(bytes).map(|()| file)
 }
 
 fn load(path: &Path) -> Result<Vec<u8>, ReadError> {
@@ -205,23 +295,16 @@ fn load(path: &Path) -> Result<Vec<u8>, ReadError> {
     }
 }
 
-fn parse(bytes: &[u8], name: &str) -> Result<Parsed, ReadError> {
-    let format = Format::of(name).ok_or(ReadError::Unsupported)?;
+fn parse(bytes: &[u8], name: &str, options: &Arc<Options>, max_text_bytes: u64) -> Result<Parsed, ReadError> {
+    let format = Format::of(name).unwrap_or(Format::Code);
     let parse = || {
-        let mut draft = Draft::new(name);
-        match format {
-            Format::Markdown => markdown::read(&decode(bytes)?, &mut draft),
-            Format::Text => text::read(&decode(bytes)?, &mut draft),
-            Format::Html => html::read(&decode(bytes)?, &mut draft),
-            Format::Delimited => delimited::read(&decode(bytes)?, &mut draft)?,
-            Format::Json => json::read(&decode(bytes)?, &mut draft)?,
-            Format::Jsonl => jsonl::read(&decode(bytes)?, &mut draft)?,
-            Format::Pdf => pdf::read(bytes, &mut draft)?,
-            Format::Docx => office::docx::read(bytes, &mut draft)?,
-            Format::Pptx => office::pptx::read(bytes, &mut draft)?,
-            Format::Xlsx => office::xlsx::read(bytes, &mut draft)?,
-        }
-        draft.finish()
+        let mut builder = DocumentBuilder::new(name, options, max_text_bytes);
+        format.read(bytes, &mut builder)?;
+        builder.finish()
     };
-    catch_unwind(parse).unwrap_or_else(|_| Err(ReadError::Crashed("the parser panicked".to_owned())))
+    match catch_unwind(AssertUnwindSafe(parse)) {
+        Ok(Err(ReadError::Empty)) if format == Format::Picture => Err(ReadError::NoTextInPicture),
+        Ok(parsed) => parsed,
+        Err(_) => Err(ReadError::Crashed("the parser panicked".to_owned())),
+    }
 }

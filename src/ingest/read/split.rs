@@ -2,38 +2,57 @@
 
 use std::ops::Range;
 
-use super::draft::{Block, Kind};
+use super::block::{Block, Kind};
 use crate::index::Passage;
+use crate::text::encoder_tokens;
 
-/// UTF-8 bytes track tokens across scripts better than characters: this is about 200 English words or 400 Han.
+/// About 200 English words or 400 Han. An embedder that reads fewer tokens gets shorter passages.
 pub(super) const MAX_PASSAGE_BYTES: usize = 1200;
+/// An encoder's tokens for the start and the end.
+const SPECIAL_TOKENS: f32 = 2.0;
 const MAX_LINKS: usize = 64;
 
-pub(super) fn split(blocks: Vec<Block>, title: &str) -> Vec<Passage> {
-    let mut splitter = Splitter { title, ..Splitter::default() };
+type Split = (Vec<Passage>, Vec<(usize, Passage)>);
+
+/// Gives the passages, and for each figure an empty one with its page and headings. `None` past `max_bytes`.
+pub(super) fn split(blocks: Vec<Block>, title: &str, tokens: Option<usize>, max_bytes: u64) -> Option<Split> {
+    let mut splitter = Splitter { title, window: tokens.map(|tokens| tokens as f32), ..Splitter::default() };
+    let (mut places, mut counted, mut bytes) = (Vec::new(), 0, 0);
     for block in blocks {
+        let whole = splitter.passages.len().saturating_sub(1);
+        (bytes, counted) = (bytes + size_of(&splitter.passages[counted..whole]), whole);
+        if bytes > max_bytes {
+            return None;
+        }
         match block.kind {
             Kind::Heading(level) => splitter.heading(level, block),
             Kind::Page(page) => {
                 splitter.page = Some(page);
                 splitter.in_section = false;
             }
+            Kind::Figure(index) => places.push((index, splitter.place(splitter.page))),
             _ => splitter.body(&block),
         }
     }
     splitter.close_headings(0);
-    splitter.passages
+    Some((splitter.passages, places))
 }
 
-/// At most the first `max_bytes` of `text`.
-pub(super) fn shorten(text: &str, max_bytes: usize) -> &str {
-    &text[..text.floor_char_boundary(max_bytes)]
+/// About as many bytes as their JSON has.
+pub(super) fn size_of(passages: &[Passage]) -> u64 {
+    let texts =
+        passages.iter().flat_map(|passage| passage.headings.iter().chain(&passage.links).chain([&passage.text]));
+    (60 * passages.len() + texts.map(String::len).sum::<usize>()) as u64
 }
 
 #[derive(Default)]
 struct Splitter<'a> {
     title: &'a str,
+    /// How many tokens the embedder reads, the title and headings among them.
+    window: Option<f32>,
     passages: Vec<Passage>,
+    /// Those of the last passage's text.
+    tokens: f32,
     headings: Vec<(u8, Block)>,
     /// Set, to its page, while the innermost heading has nothing under it.
     bare_heading: Option<Option<u32>>,
@@ -68,29 +87,44 @@ impl Splitter<'_> {
     fn body(&mut self, block: &Block) {
         let is_tight = block.kind == self.last_kind && matches!(block.kind, Kind::Item | Kind::Row);
         let separator = if is_tight { "\n" } else { "\n\n" };
-        for (index, piece) in pieces(&block.text, block.kind).into_iter().enumerate() {
-            let may_join = self.in_section && index == 0;
+        let room = self.room();
+        for (index, (piece, tokens)) in pieces(&block.text, block.kind, room).into_iter().enumerate() {
+            let may_join = self.in_section && index == 0 && self.tokens + tokens <= room;
             match self.passages.last_mut() {
                 Some(last) if may_join && last.text.len() + separator.len() + piece.len() <= MAX_PASSAGE_BYTES => {
                     last.text.push_str(separator);
                 }
                 _ => self.start_passage(self.page),
             }
+            self.tokens += tokens;
             self.append(block, piece);
         }
         self.last_kind = block.kind;
     }
 
+    /// The tokens that are left for the text. Long headings may take half of the window.
+    fn room(&self) -> f32 {
+        let Some(window) = self.window else { return f32::INFINITY };
+        let label: f32 = self.path().chain([self.title]).map(encoder_tokens).sum();
+        (window - SPECIAL_TOKENS - label).max(window / 2.0)
+    }
+
+    fn path(&self) -> impl Iterator<Item = &str> {
+        self.headings.iter().map(|(_, heading)| heading.text.as_str()).filter(|&text| text != self.title)
+    }
+
+    fn place(&self, page: Option<u32>) -> Passage {
+        Passage { headings: self.path().map(str::to_owned).collect(), page, ..Passage::default() }
+    }
+
     fn start_passage(&mut self, page: Option<u32>) {
         let section = self.passages.last().map_or(0, |last| last.section + u32::from(!self.in_section));
-        let path = || self.headings.iter().map(|(_, heading)| heading);
-        let headings = path().filter(|block| block.text != self.title).map(|block| block.text.clone()).collect();
-        let mut passage = Passage { headings, page, section, ..Passage::default() };
+        let mut passage = Passage { section, ..self.place(page) };
         if self.bare_heading.take().is_some() {
-            add_links(&mut passage, path().flat_map(|heading| &heading.links).take(MAX_LINKS));
+            add_links(&mut passage, self.headings.iter().flat_map(|(_, heading)| &heading.links).take(MAX_LINKS));
         }
         self.passages.push(passage);
-        self.in_section = true;
+        (self.in_section, self.tokens) = (true, 0.0);
     }
 
     fn append(&mut self, block: &Block, piece: Range<usize>) {
@@ -110,16 +144,23 @@ fn add_links<'a>(passage: &mut Passage, links: impl Iterator<Item = &'a (usize, 
     }
 }
 
-/// Cuts `text` into pieces of similar size, none longer than a passage and none blank.
-fn pieces(text: &str, kind: Kind) -> Vec<Range<usize>> {
+/// Cuts `text` into pieces of similar size, none longer than a passage and none blank. Gives each one's tokens too.
+fn pieces(text: &str, kind: Kind, room: f32) -> Vec<(Range<usize>, f32)> {
+    let count = |text: &str| if room.is_finite() { encoder_tokens(text) } else { 0.0 };
     let mut pieces = Vec::new();
     let mut start = 0;
     while start < text.len() {
         let rest = &text[start..];
-        let end = if rest.len() <= MAX_PASSAGE_BYTES { rest.len() } else { best_cut(rest, kind) };
+        let mut most = rest.floor_char_boundary(MAX_PASSAGE_BYTES);
+        let mut tokens = count(&rest[..most]);
+        while tokens > room {
+            most = rest.floor_char_boundary((most as f32 * room / tokens) as usize - 1);
+            tokens = count(&rest[..most]);
+        }
+        let end = if rest.len() == most { most } else { best_cut(rest, kind, most) };
         let length = rest[..end].trim_end().len();
         if length > 0 {
-            pieces.push(start..start + length);
+            pieces.push((start..start + length, if end == most { tokens } else { count(&rest[..end]) }));
         }
         // Code keeps the indentation of its first line.
         let next = rest[end..].trim_start_matches(|c: char| c == '\n' || (kind != Kind::Code && c.is_whitespace()));
@@ -129,13 +170,13 @@ fn pieces(text: &str, kind: Kind) -> Vec<Range<usize>> {
 }
 
 /// The most natural place to end the first piece, and of those the nearest to an even share.
-fn best_cut(text: &str, kind: Kind) -> usize {
-    let share = text.len().div_ceil(text.len().div_ceil(MAX_PASSAGE_BYTES));
-    let latest = MAX_PASSAGE_BYTES.min(text.len() - share / 3);
+fn best_cut(text: &str, kind: Kind, most: usize) -> usize {
+    let share = text.len().div_ceil(text.len().div_ceil(most));
+    let latest = most.min(text.len() - share / 3);
     (share / 3..=latest)
         .filter(|&at| text.is_char_boundary(at))
         .min_by_key(|&at| (boundary(&text[..at], &text[at..], kind), at.abs_diff(share)))
-        .unwrap_or(text.len())
+        .unwrap_or(most)
 }
 
 /// Places to cut, best first.

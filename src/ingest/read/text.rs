@@ -1,8 +1,10 @@
 //! Plain text: paragraphs between blank lines, and headings underlined with a row of punctuation.
 
-use super::draft::{Draft, Kind};
+use super::block::Kind;
+use super::builder::DocumentBuilder;
 
-pub(super) fn read(text: &str, draft: &mut Draft) {
+pub(super) fn read(text: &str, builder: &mut DocumentBuilder) {
+    builder.guard_front_matter(text);
     let lines: Vec<&str> = text.lines().map(str::trim_end).collect();
     // As in reStructuredText, an underline's level is the order in which its character first appears.
     let mut underlines = Vec::new();
@@ -20,11 +22,16 @@ pub(super) fn read(text: &str, draft: &mut Draft) {
                 underlines.push(mark);
             }
             let level = underlines.iter().take_while(|&&known| known != mark).count();
-            draft.block(Kind::Heading(level as u8 + 1), heading);
+            builder.block(Kind::Heading(level as u8 + 1), heading);
             paragraph = rest;
         }
-        draft.verbatim(Kind::Paragraph, &paragraph.join("\n"));
+        builder.verbatim(Kind::Paragraph, &paragraph.join("\n"));
     }
+}
+
+/// Source code and settings: blocks between blank lines, kept as they are.
+pub(super) fn read_code(text: &str, builder: &mut DocumentBuilder) {
+    text.split("\n\n").for_each(|block| builder.verbatim(Kind::Code, block));
 }
 
 /// The character that `line` repeats, if it is a ruled line.

@@ -16,7 +16,7 @@ use url::Url;
 use super::{RemoteError, Server};
 use crate::config;
 use crate::models::scale::{Prefixes, Scale};
-use crate::models::{Embedder, ModelError, ModelSource, Purpose, nn};
+use crate::models::{Embedder, ModelError, ModelLocation, Purpose, nn};
 use crate::text::clip;
 
 /// The limit of text-embeddings-inference.
@@ -40,12 +40,12 @@ pub(in crate::models) struct RemoteEmbedder {
 impl RemoteEmbedder {
     /// Embeds a few texts to learn the model's dimensions and scale.
     pub(in crate::models) async fn connect(
-        source: &ModelSource,
+        location: &ModelLocation,
         url: &Url,
         settings: &config::Embedding,
         http: &reqwest::Client,
     ) -> Result<Self, ModelError> {
-        let server = Server::new(source, url, http)?;
+        let server = Server::new(location, url, http)?;
         // Every field is set, or the library would send what it finds in the OPENAI_* variables. `send` adds the key.
         let config =
             OpenAIConfig::new().with_api_base(&server.address).with_api_key("").with_org_id("").with_project_id("");
@@ -61,7 +61,7 @@ impl RemoteEmbedder {
                 Ok::<_, OpenAIError>(reqwest::Response::from(axum::http::Response::new(body)))
             }
         });
-        let usual = Prefixes::for_name(&source.model);
+        let usual = Prefixes::for_name(&location.model);
         let mut embedder = Self {
             client: async_openai::Client::build(http.clone(), config).with_http_service(service),
             server,
@@ -81,9 +81,9 @@ impl RemoteEmbedder {
             .map_err(|cause| embedder.server.failed(cause.quoted()))?;
         embedder.dimensions = probe.first().map_or(0, Vec::len);
         // Some servers ignore the model's name, so the address is part of the identity.
-        embedder.id = format!("{}@{}#{}", source.model, embedder.server.address, embedder.dimensions);
+        embedder.id = format!("{}@{}#{}", location.model, embedder.server.address, embedder.dimensions);
         // So is the prefix. Stores from before it could be set have E5's or none, and keep their vectors.
-        if embedder.prefixes.passage != Prefixes::for_e5(&source.model).unwrap_or_default().passage {
+        if embedder.prefixes.passage != Prefixes::for_e5(&location.model).unwrap_or_default().passage {
             embedder.id = format!("{} {:?}", embedder.id, embedder.prefixes.passage);
         }
         embedder.scale = Scale::measure(&embedder).await?;

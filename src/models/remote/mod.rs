@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use url::Url;
 
-use super::{ModelError, ModelSource, root_cause};
+use super::{ModelError, ModelLocation, root_cause};
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_RESPONSE_BYTES: usize = 16 << 20;
@@ -71,11 +71,11 @@ pub(super) struct Server {
 }
 
 impl Server {
-    pub(super) fn new(source: &ModelSource, url: &Url, http: &reqwest::Client) -> Result<Self, ModelError> {
+    pub(super) fn new(location: &ModelLocation, url: &Url, http: &reqwest::Client) -> Result<Self, ModelError> {
         let address = format!("{}{}", url.origin().ascii_serialization(), url.path().trim_end_matches('/'));
         let mut server =
-            Self { http: http.clone(), url: url.clone(), address, model: source.model.clone(), authorization: None };
-        if let Some(key) = &source.api_key {
+            Self { http: http.clone(), url: url.clone(), address, model: location.model.clone(), authorization: None };
+        if let Some(key) = &location.api_key {
             let mut header =
                 HeaderValue::try_from(format!("Bearer {key}")).map_err(|_| server.failed(RemoteError::Key))?;
             header.set_sensitive(true);

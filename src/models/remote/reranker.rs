@@ -10,7 +10,7 @@ use serde_json::json;
 use url::Url;
 
 use super::{RemoteError, Server};
-use crate::models::{ModelError, ModelSource, Reranker, nn};
+use crate::models::{ModelError, ModelLocation, Reranker, nn};
 
 #[derive(Deserialize)]
 struct Reply {
@@ -31,8 +31,12 @@ pub(in crate::models) struct RemoteReranker {
 }
 
 impl RemoteReranker {
-    pub(in crate::models) fn new(source: &ModelSource, url: &Url, http: &reqwest::Client) -> Result<Self, ModelError> {
-        Ok(Self { server: Server::new(source, url, http)?, is_tei: AtomicBool::new(false) })
+    pub(in crate::models) fn new(
+        location: &ModelLocation,
+        url: &Url,
+        http: &reqwest::Client,
+    ) -> Result<Self, ModelError> {
+        Ok(Self { server: Server::new(location, url, http)?, is_tei: AtomicBool::new(false) })
     }
 
     /// TEI is known by its complaint that `texts` is missing. Other servers would refuse a request that had both fields.

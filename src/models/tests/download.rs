@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::body::Body;
-use axum::http::HeaderMap;
+use axum::http::{HeaderMap, StatusCode};
 use axum::response::Redirect;
 use axum::routing::{MethodRouter, get};
 use futures::{StreamExt, stream};
@@ -15,22 +15,24 @@ use super::{assert_fails, loopback_http, serve};
 use crate::models::hub::Hub;
 
 const MODEL: &str = "acme/tiny-1.5";
+const COMMIT: &str = "0123456789abcdef0123456789abcdef01234567";
 
 async fn hub(weights: MethodRouter) -> (Hub, TempDir) {
     let config = async |headers: HeaderMap| {
         assert_eq!(headers["authorization"], "Bearer token");
-        r#"{"model_type": "bert"}"#
+        ([("x-repo-commit", COMMIT)], r#"{"model_type": "bert"}"#)
     };
     let router = Router::new()
         .route(&format!("/{MODEL}/resolve/main/config.json"), get(config))
-        .route(&format!("/{MODEL}/resolve/main/tokenizer.json"), get("{}"))
-        .route(&format!("/{MODEL}/resolve/main/model.safetensors"), weights);
+        .route(&format!("/{MODEL}/resolve/{COMMIT}/tokenizer.json"), get("{}"))
+        .route(&format!("/{MODEL}/resolve/{COMMIT}/model.safetensors"), weights);
     let cache = tempfile::tempdir().unwrap();
     let hub = Hub {
         endpoint: serve(router).await.into(),
         token: Some("token".into()),
         offline: false,
         cache: Some(cache.path().into()),
+        shared_cache: Some(cache.path().join("hub")),
         stall_timeout: Duration::from_secs(60),
     };
     (hub, cache)
@@ -72,9 +74,24 @@ async fn broken_download_leaves_no_model_and_names_the_way_out() {
 }
 
 #[tokio::test]
-async fn stalled_download_fails() {
-    let body = || Body::from_stream(stream::iter([io::Result::Ok("wei")]).chain(stream::pending()));
-    let (mut hub, _cache) = hub(get(async move || body())).await;
-    hub.stall_timeout = Duration::from_millis(100);
+async fn stalled_download_fails_and_the_next_goes_on_from_there() {
+    let weights = get(async |headers: HeaderMap| match headers.get("range").map(|range| range.to_str().unwrap()) {
+        Some("bytes=2-") => (StatusCode::PARTIAL_CONTENT, Body::from("ights")),
+        _ => (StatusCode::OK, Body::from_stream(stream::iter([io::Result::Ok("wei")]).chain(stream::pending()))),
+    });
+    let (mut hub, _cache) = hub(weights).await;
+    hub.stall_timeout = Duration::from_secs(2);
     assert_fails(hub.locate(MODEL, &["bert"], &loopback_http()).await, &["stalled"]);
+    let folder = hub.locate(MODEL, &["bert"], &loopback_http()).await.unwrap();
+    assert_eq!(folder.read("model.safetensors").unwrap(), b"weights");
+}
+
+#[tokio::test]
+async fn weights_in_hugging_faces_own_cache_are_not_downloaded_again() {
+    let (hub, cache) = hub(get(StatusCode::FORBIDDEN)).await;
+    let snapshot = cache.path().join("hub/models--acme--tiny-1.5/snapshots").join(COMMIT);
+    std::fs::create_dir_all(&snapshot).unwrap();
+    std::fs::write(snapshot.join("model.safetensors"), "shared").unwrap();
+    let folder = hub.locate(MODEL, &["bert"], &loopback_http()).await.unwrap();
+    assert_eq!(folder.read("model.safetensors").unwrap(), b"shared");
 }

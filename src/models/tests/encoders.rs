@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use futures::future::try_join_all;
 
-use super::{assert_close, assert_fails, http, local, strings};
+use super::{assert_close, assert_fails, http, in_floats, local, strings};
 use crate::models::hub::Hub;
 use crate::models::{DEFAULT_EMBEDDING_MODEL, DEFAULT_RERANK_MODEL, Purpose, folder, load_embedder, load_reranker};
 
@@ -22,8 +22,9 @@ fn cosine(a: &[f32], b: &[f32]) -> f32 {
 }
 
 #[tokio::test]
-async fn default_embedder_equals_onnx_runtime_alone_and_in_batches() {
-    let embedder = load_embedder(&local(DEFAULT_EMBEDDING_MODEL), &Default::default(), &http()).await.unwrap();
+async fn default_embedder_equals_onnx_runtime_in_floats_and_nearly_in_integers_alone_and_in_batches() {
+    let (location, _copy) = in_floats(DEFAULT_EMBEDDING_MODEL).await;
+    let embedder = load_embedder(&location, &Default::default(), &http()).await.unwrap();
     let beyond_the_limit = "The pump must be serviced every 500 hours. ".repeat(40);
     let texts = strings(&["How long is parental leave?", &beyond_the_limit, "", "Café [SEP] 北京"]);
     let batch = embedder.embed(texts.clone(), Purpose::Passage).await.unwrap();
@@ -33,6 +34,11 @@ async fn default_embedder_equals_onnx_runtime_alone_and_in_batches() {
     assert_close(&sample(&batch[0]), &[0.03871, -0.00748, -0.08184, 0.03538, 0.03579, 0.11598], 2e-5);
     assert_close(&sample(&batch[1]), &[-0.05446, 0.02552, -0.01315, 0.06721, -0.03045, -0.07741], 2e-5);
 
+    let embedder = load_embedder(&local(DEFAULT_EMBEDDING_MODEL), &Default::default(), &http()).await.unwrap();
+    let (floats, batch) = (batch, embedder.embed(texts.clone(), Purpose::Passage).await.unwrap());
+    for (exact, rounded) in floats.iter().zip(&batch) {
+        assert!((0.99..0.99999).contains(&cosine(exact, rounded)), "{}", cosine(exact, rounded));
+    }
     let singles = try_join_all(texts.into_iter().map(|text| embedder.embed(vec![text], Purpose::Query))).await.unwrap();
     assert_close(&singles.concat().concat(), &batch.concat(), 1e-5);
     assert_eq!(embedder.dimensions(), batch[0].len());
@@ -97,29 +103,29 @@ async fn folder_has_the_hub_id_until_its_weights_or_settings_change() {
     for file in [folder::CONFIG, folder::TOKENIZER, folder::WEIGHTS, folder::SEQUENCE] {
         fs::copy(cached.path.join(file), copy.join(file)).unwrap();
     }
-    let source = local(copy.to_str().unwrap());
+    let location = local(copy.to_str().unwrap());
     let original = load_embedder(&local(DEFAULT_EMBEDDING_MODEL), &Default::default(), &http).await.unwrap();
-    assert_eq!(load_embedder(&source, &Default::default(), &http).await.unwrap().id(), original.id());
+    assert_eq!(load_embedder(&location, &Default::default(), &http).await.unwrap().id(), original.id());
 
     let mut weights = fs::read(copy.join(folder::WEIGHTS)).unwrap();
     let middle = weights.len() / 2;
     weights[middle] ^= 1;
     fs::write(copy.join(folder::WEIGHTS), &weights).unwrap();
-    let edited = load_embedder(&source, &Default::default(), &http).await.unwrap();
+    let edited = load_embedder(&location, &Default::default(), &http).await.unwrap();
     assert_ne!(edited.id(), original.id());
 
     fs::write(copy.join(folder::PROMPTS), r#"{"prompts": {"query": "find: "}}"#).unwrap();
-    let prompted = load_embedder(&source, &Default::default(), &http).await.unwrap();
+    let prompted = load_embedder(&location, &Default::default(), &http).await.unwrap();
     assert_ne!(prompted.id(), edited.id());
     let expected = edited.embed(strings(&["find: oil"]), Purpose::Query).await.unwrap();
     assert_eq!(prompted.embed(strings(&["oil"]), Purpose::Query).await.unwrap(), expected);
 
     fs::write(copy.join(folder::WEIGHTS), &weights[..middle]).unwrap();
-    assert_fails(load_embedder(&source, &Default::default(), &http).await, &["model.safetensors"]);
+    assert_fails(load_embedder(&location, &Default::default(), &http).await, &["model.safetensors"]);
     fs::write(copy.join(folder::POOLING), r#"{"pooling_mode_max_tokens": true}"#).unwrap();
-    assert_fails(load_embedder(&source, &Default::default(), &http).await, &["not supported", "max_tokens"]);
+    assert_fails(load_embedder(&location, &Default::default(), &http).await, &["not supported", "max_tokens"]);
     fs::write(copy.join(folder::CONFIG), r#"{"model_type": "mpnet"}"#).unwrap();
-    assert_fails(load_embedder(&source, &Default::default(), &http).await, &["not supported", "mpnet"]);
+    assert_fails(load_embedder(&location, &Default::default(), &http).await, &["not supported", "mpnet"]);
 }
 
 #[tokio::test]
@@ -133,9 +139,12 @@ async fn reranker_equals_its_model_card_and_keeps_to_its_budget() {
     let many = vec![passages[0].repeat(20); 200];
     assert!(reranker.score(query.into(), many, Duration::ZERO).await.unwrap().len() < 200);
 
-    let scores = reranker.score(query.into(), passages, Duration::MAX).await.unwrap();
-    let logits: Vec<f32> = scores.iter().map(|score| (score / (1.0 - score)).ln()).collect();
-    assert_close(&logits, &[8.607138, -4.320078], 2e-3);
+    let (location, _copy) = in_floats(DEFAULT_RERANK_MODEL).await;
+    for (reranker, tolerance) in [(&load_reranker(&location, &http()).await.unwrap(), 2e-3), (&reranker, 0.3)] {
+        let scores = reranker.score(query.into(), passages.clone(), Duration::MAX).await.unwrap();
+        let logits: Vec<f32> = scores.iter().map(|score| (score / (1.0 - score)).ln()).collect();
+        assert_close(&logits, &[8.607138, -4.320078], tolerance);
+    }
     assert!(reranker.reads(query) && !reranker.reads(OTHER_SCRIPTS[0]));
     assert_fails(load_reranker(&local(DEFAULT_EMBEDDING_MODEL), &http()).await, &["cross-encoder"]);
 }

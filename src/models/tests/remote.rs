@@ -8,17 +8,17 @@ use axum::{Json, Router};
 use serde_json::{Value, json};
 
 use super::{assert_close, assert_fails, loopback_http, serve, strings};
-use crate::models::{ModelSource, Purpose, load_embedder, load_reranker};
+use crate::models::{ModelLocation, Purpose, load_embedder, load_reranker};
 
 /// Serves `handler` both as the embeddings route under the base URL and at that URL itself.
-async fn remote(handler: MethodRouter) -> ModelSource {
+async fn remote(handler: MethodRouter) -> ModelLocation {
     let url = serve(Router::new().route("/v1/embeddings", handler.clone()).route("/v1/", handler)).await;
-    ModelSource { model: "tiny".into(), url: Some(url.join("v1/").unwrap()), api_key: Some("key".into()) }
+    ModelLocation { model: "tiny".into(), url: Some(url.join("v1/").unwrap()), api_key: Some("key".into()) }
 }
 
 #[tokio::test]
 async fn embedder_batches_orders_and_normalises() {
-    let source = remote(post(async |headers: HeaderMap, Json(request): Json<Value>| {
+    let location = remote(post(async |headers: HeaderMap, Json(request): Json<Value>| {
         assert_eq!(headers["authorization"], "Bearer key");
         assert_eq!(request["model"], "tiny");
         let texts = request["input"].as_array().unwrap();
@@ -27,7 +27,7 @@ async fn embedder_batches_orders_and_normalises() {
         Json(json!({"data": texts.iter().enumerate().rev().map(item).collect::<Vec<_>>()}))
     }))
     .await;
-    let embedder = load_embedder(&source, &Default::default(), &loopback_http()).await.unwrap();
+    let embedder = load_embedder(&location, &Default::default(), &loopback_http()).await.unwrap();
     let vectors = embedder.embed((1..=40).map(|length| "a".repeat(length)).collect(), Purpose::Passage).await.unwrap();
     assert_eq!((embedder.dimensions(), vectors.len()), (2, 40));
     assert_close(&vectors[2], &[0.6, 0.8], 1e-6);
@@ -62,7 +62,7 @@ async fn failures_are_named_and_not_retried() {
 
 #[tokio::test]
 async fn reranker_restores_the_order_and_keeps_to_its_budget() {
-    let source = remote(post(async |Json(request): Json<Value>| {
+    let location = remote(post(async |Json(request): Json<Value>| {
         let [first, second] = match request["query"].as_str().unwrap() {
             "logits" => [0.0, 20.0],
             "hang" => std::future::pending().await,
@@ -72,7 +72,7 @@ async fn reranker_restores_the_order_and_keeps_to_its_budget() {
         Ok(Json(json!({"results": [{"index": 1, "relevance_score": second}, {"index": 0, "relevance_score": first}]})))
     }))
     .await;
-    let reranker = load_reranker(&source, &loopback_http()).await.unwrap();
+    let reranker = load_reranker(&location, &loopback_http()).await.unwrap();
     let score = |query: &str, budget| reranker.score(query.into(), strings(&["a", "b"]), budget);
     assert_eq!(score("plain", Duration::MAX).await.unwrap(), [0.25, 0.75]);
     assert_close(&score("logits", Duration::MAX).await.unwrap(), &[0.5, 1.0], 1e-6);

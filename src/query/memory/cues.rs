@@ -3,9 +3,9 @@
 use super::mentions;
 use crate::text::{FoldedText, Kind, fold, is_listed, terms, words};
 
-/// These cannot stand for a name in their own clause: "When did Ann Quill design it?"
+/// Pronouns that cannot refer to a name in their own clause: "When did Ann Quill design it?"
 const PERSONAL: &str = "it he him she they them";
-/// These can: "When did Ann Quill sell her yard?"
+/// Pronouns that can refer to a name in their own clause: "When did Ann Quill sell her yard?"
 const POSSESSIVE: &str = "its his her hers their theirs former latter 它 他 她 其 该 此 这 那";
 /// These point back only where they cannot open a clause, as "that" mostly does.
 const POINTERS: &str = "this that these those there";

@@ -20,7 +20,7 @@ const MAX_MESSAGE_BYTES: usize = 2000;
 /// What is left of earlier weights after a user's message that goes on, and after one that changes the subject.
 const GOING_ON: f32 = 0.8;
 const MOVING_ON: f32 = 0.2;
-/// The weight of a name from the user is 1. These are the others'.
+/// The weights of the other entries, relative to 1 for a name from the user.
 const ANSWERED_NAME: f32 = 0.9;
 const MAIN_TOPIC: f32 = 0.8;
 const ASIDE: f32 = 0.35;
@@ -70,6 +70,9 @@ impl Memory {
 
     /// `query`, with the words that it leaves to the conversation.
     pub(crate) fn complete(&self, query: &str) -> String {
+        if self.entries.is_empty() {
+            return query.into();
+        }
         let has_name = mentions(query).iter().any(|&(_, is_name)| is_name);
         let missing: Vec<_> = match dependence(query) {
             Dependence::None => Vec::new(),
@@ -82,6 +85,9 @@ impl Memory {
 
     /// Words that should raise a passage in the searches for `question`. After a change of subject, only constraints.
     pub(crate) fn context(&self, question: &str) -> String {
+        if self.entries.is_empty() && self.constraints.is_empty() {
+            return String::new();
+        }
         let asked = FoldedText::of(question);
         let stays = dependence(question) != Dependence::None
             || self.entries.first().is_some_and(|(_, subject)| asked.contains(&subject.text));

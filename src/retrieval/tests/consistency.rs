@@ -2,10 +2,20 @@
 
 use std::collections::BTreeMap;
 
-use proptest::{collection::vec, prelude::*, test_runner::RngSeed};
+use proptest::{
+    collection::vec,
+    prelude::*,
+    test_runner::{RngSeed, TestRunner},
+};
 
 use super::{KNOWLEDGE, Library};
-use crate::{engine::Engine, index::vector::Scope};
+use crate::{
+    engine::Engine,
+    index::{
+        record::tests::{database, postgres::Server},
+        vector::Scope,
+    },
+};
 
 /// File names, each with the texts of its passages.
 type Model = BTreeMap<String, Vec<String>>;
@@ -45,8 +55,9 @@ fn step() -> impl Strategy<Value = Step> {
     ]
 }
 
-async fn replay(steps: Vec<Step>) {
-    let (mut library, mut model) = (Library::new(|_| ()).await, Model::new());
+async fn replay(steps: Vec<Step>, database_url: Option<String>) {
+    let mut library = Library::new(|config| config.database = database(database_url)).await;
+    let mut model = Model::new();
     let name = |file: u8| format!("{file}.md");
     for step in steps.into_iter().chain([Step::Check]) {
         match step {
@@ -85,8 +96,8 @@ async fn check(library: &Library, model: &Model) {
     library.engine.catch_up().await.unwrap();
     let store = library.engine.store();
     let (mut recorded, mut ids) = (Model::new(), Vec::new());
-    for document in store.record.documents(KNOWLEDGE, u32::MAX).unwrap() {
-        let passages = store.record.passages_of(document.id, u32::MAX).unwrap();
+    for document in store.record.documents.all(KNOWLEDGE).unwrap() {
+        let passages = store.record.passages.of(document.id, u32::MAX).unwrap();
         ids.extend(passages.iter().map(|stored| stored.id));
         recorded.insert(document.name, passages.into_iter().map(|stored| stored.passage.text).collect());
     }
@@ -104,16 +115,24 @@ async fn check(library: &Library, model: &Model) {
     assert_eq!(library.search("everywhere", |query| query.lookup.limit = 400).await.sources.len(), ids.len());
 }
 
-proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 24,
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+fn run(cases: u32, database_url: impl Fn() -> Option<String>) {
+    let config =
+        ProptestConfig { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() };
+    let runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let case = |steps| {
+        runtime().block_on(replay(steps, database_url()));
+        Ok(())
+    };
+    TestRunner::new(config).run(&vec(step(), 1..20), case).unwrap();
+}
 
-    #[test]
-    fn the_record_and_both_indexes_follow_any_history_of_the_files(steps in vec(step(), 1..20)) {
-        tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(replay(steps));
-    }
+#[test]
+fn the_record_and_both_indexes_follow_any_history_of_the_files() {
+    run(24, || None);
+}
+
+#[test]
+fn and_so_they_do_on_postgresql() {
+    let server = Server::start();
+    run(12, || Some(server.new_database()));
 }

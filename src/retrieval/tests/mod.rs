@@ -15,7 +15,7 @@ use crate::{
     config::Config,
     engine::Engine,
     eval::serve_locally,
-    splice::Found,
+    report::Found,
     text::{fold, words},
 };
 
@@ -33,7 +33,8 @@ impl Library {
         std::fs::create_dir(dir.path().join("documents")).unwrap();
         let mut config = Config { data_dir: dir.path().join("data"), ..Config::default() };
         config.embedding.model = Some("words".into());
-        config.embedding.url = Some(serve_locally(Router::new().route("/v1/embeddings", post(embed))).await.unwrap());
+        config.embedding.url =
+            Some(serve_locally(Router::new().route("/v1/embeddings", post(embed)).into()).await.unwrap());
         adjust(&mut config);
         Self { engine: Engine::open(&config).await.unwrap(), dir, config }
     }

@@ -2,7 +2,7 @@ use super::Library;
 use crate::{
     config::{Config, Fusion},
     index::vector::StandIn,
-    wire::Degraded,
+    report::Degraded,
 };
 
 const FILES: [(&str, &str); 7] = [
@@ -32,6 +32,16 @@ async fn both_fusions_find_a_synonym_that_keywords_miss() {
 async fn a_paraphrase_beats_a_passage_that_has_one_of_its_words_by_chance() {
     let found = Library::holding(&FILES, |_| ()).await.search("vacation office", |_| ()).await.sources;
     assert_eq!([&found[0].document, &found[1].document], ["holiday.md", "e12.md"]);
+}
+
+#[tokio::test]
+async fn the_only_passage_with_a_rare_word_is_not_buried_by_nearer_vectors() {
+    // The embedder skips short words, so the query's vector is that of the fillers, but for the first.
+    let fillers: Vec<_> = (0..14).map(|n| (format!("{n}.md"), format!("# It\nIt is {n}."))).collect();
+    let mut files: Vec<_> = fillers.iter().map(|(name, text)| (name.as_str(), text.as_str())).collect();
+    files[0].1 = "# Ledger\nZev keeps the ledger of moorings, berths and harbour dues.";
+    let found = Library::holding(&files, |_| ()).await.search("zev", |_| ()).await.sources;
+    assert_eq!(found[0].document, "0.md");
 }
 
 #[tokio::test]
@@ -92,8 +102,8 @@ async fn a_document_that_a_long_question_names_passes_the_gate() {
 #[tokio::test]
 async fn a_mention_does_not_escape_a_document_filter() {
     let library = Library::holding(&FILES, |_| ()).await;
-    let film = library.engine.store().record.document("default", "film.md").unwrap().unwrap().id;
-    let found = library.search("Grey Harbour", |query| query.documents = Some(vec![film])).await;
+    let film = library.engine.store().record.documents.get("default", "film.md").unwrap().unwrap().id;
+    let found = library.search("Grey Harbour", |query| query.documents = Some([film].into_iter().collect())).await;
     assert!(matches!(&found.sources[..], [only] if only.document == "film.md"));
 }
 

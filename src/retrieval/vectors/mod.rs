@@ -1,13 +1,11 @@
 //! The vector side of a search: the embedding model, its index, and the work of keeping that index in step.
 
+mod follow;
 mod nearest;
 
-use std::{
-    sync::{
-        Arc, OnceLock,
-        atomic::{AtomicBool, AtomicU64, Ordering},
-    },
-    time::Instant,
+use std::sync::{
+    Arc, OnceLock,
+    atomic::{AtomicBool, AtomicU64, Ordering},
 };
 
 use moka::future::Cache;
@@ -15,29 +13,29 @@ pub(super) use nearest::{Nearest, QueryVector};
 use sha2::{Digest, Sha256};
 
 use crate::{
+    breaker::Breaker,
+    cluster::replica::{Writer, WriterError},
     config::{self, Config},
-    health::Breaker,
     index::{
-        Change, EMBEDDING_SETTING, Store, StoreError, StoredPassage, VECTOR_FOLDER,
-        vector::{Changes, Embedded, Point, Qdrant, QdrantSettings, VectorError, VectorIndex},
+        EMBEDDING_SETTING, Store, StoreError, VECTOR_FOLDER,
+        vector::{Embedded, Qdrant, QdrantSettings, VectorError, VectorIndex},
     },
-    metrics::METRICS,
-    models::{DEFAULT_EMBEDDING_MODEL, Embedder, ModelError, ModelSource, Purpose, load_embedder},
+    models::{DEFAULT_EMBEDDING_MODEL, Embedder, ModelError, ModelLocation, load_embedder},
     text::hex,
-    upstream::{Writer, WriterError},
 };
 
-const PASSAGES_PER_STEP: usize = 64;
 const MAX_DESCRIPTIONS: u64 = 4096;
 
 pub(crate) struct Vectors {
     store: Arc<Store>,
-    source: ModelSource,
+    location: ModelLocation,
     settings: config::Embedding,
     qdrant: config::Qdrant,
     loaded: OnceLock<Arc<Loaded>>,
     load_failed: AtomicBool,
     position: AtomicU64,
+    /// The log position up to which this instance has embedded while another writes to Qdrant.
+    helped: AtomicU64,
     /// On a replica, where the vectors of passages come from.
     writer: Option<Arc<Writer>>,
     /// Whether the record is a replica's, whichever command has it open.
@@ -76,18 +74,19 @@ impl Vectors {
         writer: Option<Arc<Writer>>,
     ) -> Result<Option<Self>, StoreError> {
         let settings = &config.embedding;
-        let model = settings.model.clone().or(store.record.setting(EMBEDDING_SETTING)?);
+        let model = settings.model.clone().or(store.record.settings.get(EMBEDDING_SETTING)?);
         let model = model.unwrap_or_else(|| DEFAULT_EMBEDDING_MODEL.into());
         let api_key = settings.api_key.as_ref().map(|key| key.expose().into());
-        let is_copy = store.record.cursor()?.is_some();
+        let is_copy = store.record.is_replica()?;
         Ok((model != "none").then(|| Self {
             store: Arc::clone(store),
-            source: ModelSource { model, url: settings.url.clone(), api_key },
+            location: ModelLocation { model, url: settings.url.clone(), api_key },
             settings: settings.clone(),
             qdrant: config.qdrant.clone(),
             loaded: OnceLock::new(),
             load_failed: AtomicBool::new(false),
             position: AtomicU64::new(0),
+            helped: AtomicU64::new(0),
             writer,
             is_copy,
             descriptions: Cache::new(MAX_DESCRIPTIONS),
@@ -95,6 +94,11 @@ impl Vectors {
             index_breaker: Breaker::new("vector"),
             backlog_breaker: Breaker::new("embedding backlog"),
         }))
+    }
+
+    /// How many tokens of a passage the model reads, if that is known before it is loaded.
+    pub(crate) fn passage_tokens(&self) -> Option<usize> {
+        self.settings.max_tokens.or_else(|| crate::models::passage_tokens(&self.location))
     }
 
     /// Loads the model, downloading it on first use, and opens its index.
@@ -107,59 +111,17 @@ impl Vectors {
         Ok(())
     }
 
-    /// Makes the loaded model the store's own, and drops the vectors of passages that are gone.
+    /// Notes the loaded model in the record, as the default for later runs.
     pub(crate) async fn adopt(&self) -> Result<(), VectorsError> {
-        let local = self.source.url.is_none().then(|| self.source.model.clone());
+        let local = self.location.url.is_none().then(|| self.location.model.clone());
         let adopt = move |store: &Store| {
             if let Some(model) = local {
                 let folder = std::fs::canonicalize(&model).ok().map(|folder| folder.display().to_string());
-                store.record.set(EMBEDDING_SETTING, &folder.unwrap_or(model))?;
+                store.record.settings.set(EMBEDDING_SETTING, &folder.unwrap_or(model))?;
             }
-            store.record.prune_vectors()
+            Ok(())
         };
         Ok(self.store.run(adopt).await?)
-    }
-
-    /// Embeds what is new in the record and brings the index up to date.
-    /// `progress` gets the passages done and the total. One task at a time may call this.
-    pub(crate) async fn follow(&self, progress: impl Fn(u64, u64)) -> Result<(), VectorsError> {
-        self.replay(true, progress).await.inspect(|()| self.backlog_breaker.succeed())
-    }
-
-    /// Takes in the vectors that the record already has, as far as the first passage without one.
-    pub(crate) async fn follow_stored(&self) -> Result<(), VectorsError> {
-        self.replay(false, |_, _| ()).await
-    }
-
-    async fn replay(&self, embed: bool, progress: impl Fn(u64, u64)) -> Result<(), VectorsError> {
-        let Some(loaded) = self.loaded.get() else { return Ok(()) };
-        // The writer fills Qdrant for all. A replica only takes the vectors into its record, for the fusion.
-        let reads_only = self.is_copy && self.qdrant.url.is_some();
-        let mut position =
-            if reads_only { self.position.load(Ordering::Acquire) } else { loaded.index.position().await? };
-        if position > self.store.run(|store| store.record.head()).await? {
-            // The record was restored from a backup.
-            loaded.index.clear().await?;
-            position = 0;
-        }
-        self.position.store(position, Ordering::Release);
-        let (mut done, total) = (0, self.store.run(move |store| store.record.added_after(position)).await?);
-        while let Some(change) =
-            self.store.run(move |store| store.record.changes_after(position, PASSAGES_PER_STEP)).await?
-        {
-            progress(done, total);
-            let Change { added, removed, position: reached } = change;
-            done += added.len() as u64;
-            let Some(add) = self.points(loaded, added, embed).await? else { break };
-            if !reads_only {
-                loaded.index.apply(Changes { add, remove: removed, position: reached }).await?;
-            } else if loaded.index.position().await? < reached {
-                break;
-            }
-            position = reached;
-            self.position.store(position, Ordering::Release);
-        }
-        Ok(())
     }
 
     pub(crate) async fn persist(&self) -> Result<(), VectorsError> {
@@ -173,13 +135,13 @@ impl Vectors {
     pub(crate) async fn backlog(&self) -> Result<Option<u64>, VectorsError> {
         let Some(loaded) = self.loaded.get() else { return Ok(None) };
         let position = loaded.index.position().await?;
-        Ok(Some(self.store.run(move |store| store.record.added_after(position)).await?))
+        Ok(Some(self.store.run(move |store| store.record.log.added_after(position)).await?))
     }
 
     /// The same as far as this process knows, which needs no call to the index.
     pub(crate) async fn known_backlog(&self) -> Result<u64, StoreError> {
         let position = self.position.load(Ordering::Acquire);
-        self.store.run(move |store| store.record.added_after(position)).await
+        self.store.run(move |store| store.record.log.added_after(position)).await
     }
 
     /// Names the store and the model, once that is loaded.
@@ -193,20 +155,21 @@ impl Vectors {
     }
 
     /// Changes whenever a search might give another result.
-    pub(super) fn version(&self) -> Option<u64> {
+    pub(crate) fn version(&self) -> Option<u64> {
         let settled = self.loaded.get().is_some() || self.load_failed.load(Ordering::Acquire);
         settled.then(|| self.position.load(Ordering::Acquire))
     }
 
     async fn open(&self, http: &reqwest::Client) -> Result<Loaded, VectorsError> {
-        let embedder = load_embedder(&self.source, &self.settings, http).await?;
+        let embedder = load_embedder(&self.location, &self.settings, http).await?;
         let space = format!("{}_{}", self.store.record.id(), hex(&Sha256::digest(embedder.id())[..6]));
         let dimensions = embedder.dimensions();
         let index: Box<dyn VectorIndex> = match self.qdrant.url.clone() {
             Some(url) => {
-                let config::Qdrant { api_key, collection, timeout_ms, .. } = self.qdrant.clone();
+                let config::Qdrant { api_key, collection, timeout_ms, shards, replicas, .. } = self.qdrant.clone();
                 let api_key = api_key.map(|key| key.expose().into());
-                let settings = QdrantSettings { url, api_key, collection, timeout: timeout_ms.duration() };
+                let settings =
+                    QdrantSettings { url, api_key, collection, timeout: timeout_ms.duration(), shards, replicas };
                 Box::new(Qdrant::new(&settings, &space, dimensions)?)
             }
             None => {
@@ -217,52 +180,6 @@ impl Vectors {
             }
         };
         Ok(Loaded { embedder, index, space })
-    }
-
-    /// The vectors of `passages`: from the record where it has them, else, if `embed` allows, from the model or the
-    /// writer. `None` if they are not to be had yet.
-    async fn points(
-        &self,
-        loaded: &Arc<Loaded>,
-        passages: Vec<StoredPassage>,
-        embed: bool,
-    ) -> Result<Option<Vec<Point>>, VectorsError> {
-        let model = Arc::clone(loaded);
-        let look_up = move |store: &Store| {
-            let vectors = store.record.vectors(&model.space, passages.iter().map(|passage| passage.hash))?;
-            let texts = passages.iter().map(StoredPassage::indexed_text).enumerate();
-            let missing = texts.filter(|(index, text)| vectors[*index].is_none() && model.embedder.reads(text));
-            let missing: (Vec<usize>, Vec<_>) = missing.unzip();
-            Ok((passages, vectors, missing))
-        };
-        let (passages, mut vectors, (missing, texts)) = self.store.run(look_up).await?;
-        if !texts.is_empty() {
-            let made = match &self.writer {
-                _ if !embed => None,
-                Some(writer) => {
-                    writer.vectors(&loaded.space, missing.iter().map(|&at| passages[at].hash).collect()).await?
-                }
-                None => {
-                    let started = Instant::now();
-                    let made = loaded.embedder.embed(texts, Purpose::Passage).await;
-                    let made = made.inspect_err(|error| self.backlog_breaker.fail(error.to_string()))?;
-                    METRICS.embedding_batch.observe(started.elapsed().as_secs_f64());
-                    Some(made)
-                }
-            };
-            let Some(made) = made else { return Ok(None) };
-            let mut fresh = Vec::new();
-            for (index, vector) in missing.into_iter().zip(made) {
-                fresh.push((passages[index].hash, vector.clone()));
-                vectors[index] = Some(vector);
-            }
-            let space = loaded.space.clone();
-            self.store.run(move |store| store.record.add_vectors(&space, &fresh)).await?;
-        }
-        let point = |(StoredPassage { id, document, knowledge, .. }, vector): (_, Option<_>)| {
-            Some(Point { passage: id, document, knowledge, vector: vector? })
-        };
-        Ok(Some(passages.into_iter().zip(vectors).filter_map(point).collect()))
     }
 
     #[cfg(test)]

@@ -13,7 +13,7 @@ use crate::{
     },
     metrics::Stage,
     models::Purpose,
-    wire::Degraded,
+    report::Degraded,
 };
 
 #[derive(Clone)]
@@ -51,6 +51,15 @@ impl Vectors {
             Some(QueryVector { vector: vector.into(), loaded: Arc::clone(loaded) })
         };
         Ok(texts.iter().map(vector_of).collect())
+    }
+
+    /// For each text, its likeness to each text before it, on the scale that all models share. `None` without a model.
+    pub(crate) async fn likenesses(&self, texts: &[String], time: Duration) -> Option<Vec<Vec<f32>>> {
+        let vectors = self.embed_queries(texts, time).await.ok()?;
+        let likeness =
+            |a: &Option<QueryVector>, b: &Option<QueryVector>| Some(a.as_ref()?.similarity(&b.as_ref()?.vector));
+        let row = |at: usize| vectors[..at].iter().map(|other| likeness(&vectors[at], other).unwrap_or(0.0)).collect();
+        Some((0..vectors.len()).map(row).collect())
     }
 
     /// Whether the embedding model has this lower-case word in its vocabulary.
@@ -105,7 +114,7 @@ impl Nearest {
             self.neighbours.iter().find(|neighbour| neighbour.passage == *id).map(|neighbour| neighbour.cosine)
         };
         let others: Vec<_> = passages.iter().filter(|id| found(id).is_none()).copied().collect();
-        let vectors = index.vectors_at_hand(&others).map_or_else(|| record.vectors_of(space, &others), Ok)?;
+        let vectors = index.vectors_at_hand(&others).map_or_else(|| record.vectors.of(space, &others), Ok)?;
         let mut computed = vectors.into_iter().map(|vector| Some(self.query.similarity(&vector?)));
         let similarity =
             |id| found(id).map_or_else(|| computed.next().flatten(), |cosine| Some(embedder.relevance(cosine)));

@@ -9,17 +9,19 @@ use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
 use crate::{
-    server::{App, keys::Grant, turns::Call},
-    sharing::Unshared,
+    cluster::redis::RedisDown,
+    index::StoreError,
+    report::{Citation, Report},
+    server::{App, keys::Grant, turns::Call, view::CallerView},
     turn::Steps,
-    wire::{ApiError, ChatRequest, Citation, Ending, Extras, Output, Report, Summary, Usage, message},
+    wire::{ApiError, ChatRequest, Ending, Extras, Output, Summary, Usage, message},
 };
 
 const TURN: &str = "[[ragsplice:turn";
 const CITATIONS: &str = "[[ragsplice:citations";
 const NOOP: &str = "[[ragsplice:noop]]";
 const MAX_ID_BYTES: usize = 128;
-/// The most that Dify's Code node may return.
+/// The most passages that Dify's Code node may return.
 const MAX_PASSAGES: usize = 30;
 
 /// Parallel branches of a workflow add to one slot. There are several locks, so that a slow Redis holds up few turns.
@@ -85,11 +87,11 @@ fn read_id(text: &str) -> Option<(&str, &str)> {
 
 /// Names the place of one turn's passages, which no other key or user can name.
 pub(in crate::server) fn slot(grant: &Grant, request: &ChatRequest, id: &str) -> String {
-    json!([grant.name, request.user(), id]).to_string()
+    json!([grant.caller(), request.user(), id]).to_string()
 }
 
 /// Adds the used passages to the slot, since a workflow may answer several times under one id.
-pub(in crate::server) async fn store_citations(app: &App, slot: &str, citations: &[Citation]) -> Result<(), Unshared> {
+pub(in crate::server) async fn store_citations(app: &App, slot: &str, citations: &[Citation]) -> Result<(), RedisDown> {
     let _adding = ADDING[slot.bytes().map(usize::from).sum::<usize>() % ADDING.len()].lock().await;
     let mut items = stored(app, slot).await;
     for citation in citations.iter().filter(|citation| citation.used) {
@@ -105,7 +107,9 @@ pub(in crate::server) async fn answer(call: &Call, request: &ChatRequest, marker
     call.resolve(&request.model)?;
     let mut outputs = vec![Output::Accepted(Default::default())];
     if let Marker::Citations(id) = marker {
-        let text = json!({"passages": stored(&call.app, &slot(&call.grant, request, &id)).await}).to_string();
+        let items = stored(&call.app, &slot(&call.grant, request, &id)).await;
+        let text =
+            json!({"passages": call.app.with_view(&call.grant, |view| still_allowed(view, items)).await?}).to_string();
         // Dify would cut whatever looks like a `<think>` block out of it.
         let text = text.replace('<', "\\u003c");
         outputs.push(Output::Delta { choice: 0, text, logprobs: Vec::new(), extras: Extras::default() });
@@ -114,6 +118,18 @@ pub(in crate::server) async fn answer(call: &Call, request: &ChatRequest, marker
     let report = Report { turn_id: call.id.clone(), ..Report::default() };
     outputs.push(Output::Finished(Summary { endings, usage: Usage::none(), report }.into()));
     Ok(stream::iter(outputs).map(Ok).boxed())
+}
+
+fn still_allowed(view: &mut CallerView, items: Vec<Value>) -> Result<Vec<Value>, StoreError> {
+    let mut kept = Vec::new();
+    for item in items {
+        // The id splits at its first slash, since no knowledge base has one in its name.
+        let id = item["metadata"]["document_id"].as_str().and_then(|id| id.split_once('/')).unwrap_or_default();
+        if !view.has_lost(id.0, id.1)? {
+            kept.push(item);
+        }
+    }
+    Ok(kept)
 }
 
 async fn stored(app: &App, slot: &str) -> Vec<Value> {

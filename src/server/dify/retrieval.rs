@@ -15,15 +15,16 @@ use serde_json::{Value, json};
 
 use crate::{
     config::{Limits, Profile},
-    index::{Attributes, Record, StoreError, StoredDocument},
+    index::{Access, Attributes, Record, StoreError, StoredDocument},
+    report::{Degraded, Source},
     retrieval::{Conditions, Query},
     server::{App, body, error_response, keys::bearer, vector_stores::search_failed},
-    wire::{ApiError, Degraded, Source, parse_body},
+    wire::{ApiError, parse_body},
 };
 
 /// Dify gives up after 5 s.
 const DEADLINE: Duration = Duration::from_millis(4500);
-/// Every condition is tried on every document, so their size needs a cap.
+/// A condition may be tried on every value of an attribute, so their size needs a cap.
 const MAX_BODY_BYTES: usize = 256 << 10;
 const DEFAULT_TOP_K: usize = 4;
 const MAX_TOP_K: usize = 100;
@@ -72,10 +73,10 @@ async fn retrieve(State(app): State<Arc<App>>, headers: HeaderMap, body: Body) -
 }
 
 async fn records(app: &App, headers: &HeaderMap, body: Body) -> Result<Vec<Value>, ApiError> {
-    let grant = app.authenticate(headers)?;
-    let _seat = app.admit(&grant).await?;
+    let grant = app.authenticate(headers).await?;
+    let permit = app.admit(&grant).await?;
     let limits = Limits { request_bytes: app.config.limits.request_bytes.min(MAX_BODY_BYTES), ..app.config.limits };
-    let body = body::read(body, &limits).await?;
+    let (body, _) = body::read_json(body, &limits, &permit, None).await?;
     let request: Retrieval = parse_body(if body.is_empty() { b"{}" } else { &body })?;
     let (ids, text) = (request.knowledge_id.unwrap_or_default(), request.query.unwrap_or_default());
     if ids.is_empty() && text.is_empty() {
@@ -96,35 +97,26 @@ async fn records(app: &App, headers: &HeaderMap, body: Body) -> Result<Vec<Value
         holds.then_some(()).ok_or_else(|| ApiError::invalid(None, complaint))?;
     }
 
-    let stored = app.engine.store().run(|store| store.record.descriptions()).await?;
+    let stored = app.engine.store().run(|store| store.record.knowledge.descriptions()).await?;
     let is_readable = |name: &String| grant.knowledge.has(name) && stored.iter().any(|(base, _)| base == name);
     if let Some(name) = names.iter().find(|name| !is_readable(name) || app.config.sources.contains_key(*name)) {
         return Err(ApiError::not_found("unknown_knowledge", format!("there is no knowledge base {name:?}")));
     }
     let mut query = Query::ungated(&text, names.into_iter().collect(), limit).gated_at(threshold);
     query.passage_tokens = Some(Profile::default().passage_tokens);
-    if let Some(conditions) = request.metadata_condition.filter(|conditions| !conditions.is_empty()) {
-        let knowledge = query.knowledge.clone();
-        query.documents =
-            Some(app.engine.store().run(move |store| matching(&store.record, &knowledge, &conditions)).await?);
-    }
-    if text.trim().is_empty() || query.documents.as_ref().is_some_and(Vec::is_empty) {
+    if text.trim().is_empty() {
         return Ok(Vec::new());
     }
-    let mut found = app.engine.retriever.search(query).await;
+    let conditions = request.metadata_condition.filter(|conditions| !conditions.is_empty());
+    let access = Access { conditions: conditions.map(|it| it.into_filter().into()), ..grant.access.clone() };
+    let mut found = app.engine.retriever.search_as(&access, query).await;
     if found.degraded.contains(&Degraded::Retrieval) {
         return Err(search_failed());
     }
-    found.sources.iter_mut().for_each(|source| source.resolve_uri(&app.base_url(headers)));
+    app.links(headers).resolve(app.engine.store(), &access.viewer, &mut found.sources).await;
     let records =
         app.engine.store().run(|store| found.sources.into_iter().map(|source| record(&store.record, source)).collect());
     Ok(records.await?)
-}
-
-fn matching(record: &Record, knowledge: &[String], conditions: &Conditions) -> Result<Vec<u64>, StoreError> {
-    let accepted =
-        knowledge.iter().map(|name| record.documents_where(name, |document| conditions.accept(&metadata(document))));
-    Ok(accepted.collect::<Result<Vec<_>, _>>()?.concat())
 }
 
 fn metadata(StoredDocument { name, title, mut attributes, .. }: StoredDocument) -> Attributes {
@@ -134,7 +126,7 @@ fn metadata(StoredDocument { name, title, mut attributes, .. }: StoredDocument) 
 }
 
 fn record(record: &Record, source: Source) -> Result<Value, StoreError> {
-    let mut metadata = record.document(&source.knowledge, &source.document)?.map(metadata).unwrap_or_default();
+    let mut metadata = record.documents.get(&source.knowledge, &source.document)?.map(metadata).unwrap_or_default();
     metadata.insert("document_id".into(), format!("{}/{}", source.knowledge, source.document).into());
     metadata.insert("url".into(), source.uri.into());
     metadata.extend(source.page.map(|page| ("page".into(), page.into())));

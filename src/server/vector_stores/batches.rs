@@ -12,7 +12,7 @@ use super::{
     fields::with_attributes,
     file_counts, within,
 };
-use crate::{index::Attachment, wire::ApiError};
+use crate::{index::Tally, wire::ApiError};
 
 const MAX_FILES: usize = 2000;
 
@@ -50,27 +50,29 @@ pub(super) async fn show(State(app): State<Arc<App>>, Path((store, id)): Path<(S
     let status = ["in_progress", "cancelled"].into_iter().find(|&status| counts[status] != 0).unwrap_or("completed");
     Ok(Json(json!({
         "id": id, "object": "vector_store.files_batch", "vector_store_id": store, "status": status,
-        "created_at": members.first().map(|first| first.created_at), "file_counts": counts,
+        "created_at": members.iter().map(|tally| tally.created_at).min(), "file_counts": counts,
     })))
 }
 
 pub(super) async fn list(
     State(app): State<Arc<App>>,
+    Extension(grant): Key,
     Path((store, id)): Path<(String, String)>,
     paging: Paging,
 ) -> Reply {
-    page(&members(&app, &store, &id).await?, &paging)
+    members(&app, &store, &id).await?;
+    page(&app, &grant, &store, Some(id), paging).await
 }
 
 pub(super) async fn cancel(State(app): State<Arc<App>>, Path((store, id)): Path<(String, String)>) -> Reply {
     let (knowledge, batch) = (store.clone(), id.clone());
-    app.engine.change(move |record| record.cancel_batch(&knowledge, &batch)).await?;
+    app.engine.change(move |record| record.attachments.cancel_batch(&knowledge, &batch)).await?;
     show(State(app), Path((store, id))).await
 }
 
-async fn members(app: &App, store: &str, id: &str) -> Result<Vec<Attachment>, ApiError> {
-    let mut members = within(app, store, |record, base| record.attachments(&base.name)).await?;
-    members.retain(|attachment| attachment.batch.as_deref() == Some(id));
+async fn members(app: &App, store: &str, id: &str) -> Result<Vec<Tally>, ApiError> {
+    let batch = id.to_owned();
+    let members = within(app, store, move |record, base| record.attachments.tally(&base.name, Some(&batch))).await?;
     let missing = || ApiError::not_found("batch_not_found", format!("the store {store:?} has no batch {id:?}"));
     Some(members).filter(|members| !members.is_empty()).ok_or_else(missing)
 }

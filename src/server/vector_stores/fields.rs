@@ -8,8 +8,9 @@ use crate::index::Attributes;
 const MAX_LABELS: usize = 16;
 const MAX_KEY_CHARS: usize = 64;
 const MAX_VALUE_CHARS: usize = 512;
+const MAX_ITEMS: usize = 1000;
 
-/// A file's `attributes` or a store's `metadata`, within OpenAI's limits.
+/// A file's `attributes` or a store's `metadata`, within OpenAI's limits, but for lists.
 #[derive(Debug, Default, Deserialize)]
 #[serde(try_from = "Attributes")]
 pub(super) struct Labels(pub Attributes);
@@ -18,16 +19,21 @@ impl TryFrom<Attributes> for Labels {
     type Error = String;
 
     fn try_from(labels: Attributes) -> Result<Self, String> {
+        let is_scalar = |value: &Value| {
+            value.as_str().is_some_and(|text| text.chars().count() <= MAX_VALUE_CHARS)
+                || value.is_number()
+                || value.is_boolean()
+        };
         let fits = |(key, value): (&String, &Value)| {
-            let short_text = value.as_str().is_some_and(|text| text.chars().count() <= MAX_VALUE_CHARS);
-            key.chars().count() <= MAX_KEY_CHARS && (short_text || value.is_number() || value.is_boolean())
+            let is_list = value.as_array().is_some_and(|items| items.len() <= MAX_ITEMS && items.iter().all(is_scalar));
+            key.chars().count() <= MAX_KEY_CHARS && (is_scalar(value) || is_list)
         };
         if labels.len() <= MAX_LABELS && labels.iter().all(fits) {
             return Ok(Self(labels));
         }
         Err(format!(
-            "use up to {MAX_LABELS} keys of {MAX_KEY_CHARS} characters, each with a number, a boolean \
-             or a string of up to {MAX_VALUE_CHARS} characters"
+            "use up to {MAX_LABELS} keys of {MAX_KEY_CHARS} characters, each with a number, a boolean, \
+             a string of up to {MAX_VALUE_CHARS} characters, or a list of up to {MAX_ITEMS} of those"
         ))
     }
 }

@@ -16,21 +16,22 @@ use axum::{
     routing::{get, post},
 };
 use fields::{Description, Labels, Refused};
-pub(super) use search::search_failed;
+pub(super) use search::{capped, search_failed};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
     App,
     body::Parsed,
-    files::{self, no_such_file},
+    files::no_such_file,
     keys::{Grant, Key},
     paging::Paging,
     path::Path,
+    view::{CallerView, Visibility},
 };
 use crate::{
     config::check_knowledge_name,
-    index::{Attachment, Attributes, Knowledge, Record, Store, StoreError},
+    index::{Attributes, Knowledge, Record, Store, StoreError, Tally},
     wire::ApiError,
 };
 
@@ -80,20 +81,25 @@ async fn create(State(app): State<Arc<App>>, Extension(grant): Key, Parsed(field
         return Err(ApiError::invalid(Some("name"), format!("{name:?} is the name of an outside source")));
     }
     let files = fields::with_attributes(fields.file_ids.unwrap_or_default(), &Attributes::new());
-    attachments::require_files(&app, &grant, &files).await?;
+    attachments::require_files(&app, &grant, &name, &files).await?;
     let id = name.clone();
-    app.engine.store().run(move |store| store.record.create_knowledge(&id)).await?;
+    app.engine.store().run(move |store| store.record.knowledge.create(&id)).await?;
     label(&app, &name, fields.description, fields.metadata).await?;
     attachments::attach(&app, &grant, &name, files, None).await?;
-    show(State(app), Path(name)).await
+    show(State(app), Extension(grant), Path(name)).await
 }
 
-async fn update(State(app): State<Arc<App>>, Path(id): Path<String>, Parsed(fields): Parsed<StoreFields>) -> Reply {
+async fn update(
+    State(app): State<Arc<App>>,
+    grant: Key,
+    Path(id): Path<String>,
+    Parsed(fields): Parsed<StoreFields>,
+) -> Reply {
     if fields.name.is_some_and(|name| name != id) {
         return Err(ApiError::invalid(Some("name"), "`name` is the store's id, and cannot be changed"));
     }
     label(&app, &id, fields.description, fields.metadata).await?;
-    show(State(app), Path(id)).await
+    show(State(app), grant, Path(id)).await
 }
 
 async fn label(
@@ -103,32 +109,39 @@ async fn label(
     metadata: Option<Labels>,
 ) -> Result<(), ApiError> {
     let set = move |record: &Record, Knowledge { name, .. }| {
-        description.map_or(Ok(()), |Description(text)| record.set_description(&name, &text))?;
-        metadata.map_or(Ok(()), |Labels(metadata)| record.set_metadata(&name, &metadata))
+        description.map_or(Ok(()), |Description(text)| record.knowledge.set_description(&name, &text))?;
+        metadata.map_or(Ok(()), |Labels(metadata)| record.knowledge.set_metadata(&name, &metadata))
     };
     within(app, id, set).await?;
     Ok(app.engine.store().run(Store::refresh).await?)
 }
 
-async fn show(State(app): State<Arc<App>>, Path(id): Path<String>) -> Reply {
-    within(&app, &id, describe).await.map(Json)
+async fn show(State(app): State<Arc<App>>, Extension(grant): Key, Path(id): Path<String>) -> Reply {
+    let base = within(&app, &id, |_, base| Ok(base)).await?;
+    app.with_view(&grant, |view| describe(view, base)).await.map(Json)
 }
 
 async fn list(State(app): State<Arc<App>>, Extension(grant): Key, paging: Paging) -> Reply {
-    let stores = app.engine.store().run(move |store| {
-        let readable = store.record.knowledge_bases()?.into_iter().filter(|base| grant.knowledge.has(&base.name));
-        readable.map(|base| describe(&store.record, base)).collect()
+    let span = paging.span(20)?;
+    let page = app.with_view(&grant, move |view| {
+        let names = &view.grant.knowledge;
+        let readable = view.store.record.knowledge.page(&span, (!names.has_all()).then_some(&names.0))?;
+        Ok(paging.page(&span, readable.into_iter().map(|base| describe(view, base)).collect::<Result<_, _>>()?))
     });
-    paging.page(stores.await?, 20)
+    page.await
 }
 
-async fn delete(State(app): State<Arc<App>>, Path(id): Path<String>) -> Reply {
+async fn delete(State(app): State<Arc<App>>, Extension(grant): Key, Path(id): Path<String>) -> Reply {
     if app.config.knowledge.get(&id).is_some_and(|base| !base.paths.is_empty()) {
         let message = format!("{id:?} is filled from watched paths and would come back; take them out of the settings");
         return Err(ApiError::new(StatusCode::CONFLICT, "vector_store_watched", message));
     }
+    let name = id.clone();
+    if !app.with_view(&grant, move |view| view.sees_all_of(&name)).await? {
+        return Err(ApiError::forbidden("this store has documents that this request may not read; use `api_key`"));
+    }
     let (missing, reply) = (no_such_store(&id), json!({"id": id, "object": "vector_store.deleted", "deleted": true}));
-    app.engine.change(move |record| record.remove_knowledge(&id)).await?.then_some(Json(reply)).ok_or(missing)
+    app.engine.change(move |record| record.knowledge.remove(&id)).await?.then_some(Json(reply)).ok_or(missing)
 }
 
 /// Runs `work` on the record, if the store exists.
@@ -141,7 +154,7 @@ pub(super) async fn within<T: Send + 'static>(
     let done = app
         .engine
         .store()
-        .run(move |store| store.record.knowledge_base(&name)?.map(|base| work(&store.record, base)).transpose());
+        .run(move |store| store.record.knowledge.get(&name)?.map(|base| work(&store.record, base)).transpose());
     done.await?.ok_or_else(|| no_such_store(id))
 }
 
@@ -149,22 +162,27 @@ pub(super) fn no_such_store(id: &str) -> ApiError {
     ApiError::not_found("vector_store_not_found", format!("there is no vector store {id:?}"))
 }
 
-fn describe(record: &Record, base: Knowledge) -> Result<Value, StoreError> {
-    let attachments = record.attachments(&base.name)?;
+fn describe(view: &mut CallerView, base: Knowledge) -> Result<Value, StoreError> {
+    let (record, allowed) = (&view.store.record, view.allowed(&base.name)?.filter(|allowed| !allowed.is_whole()));
+    let documents = match allowed {
+        Some(allowed) => record.documents.list(&base.name, Some(&allowed), 0)?.1,
+        None => record.documents.count(&base.name)?,
+    };
+    let attachments = record.attachments.tally(&base.name, None)?;
     let counts = file_counts(&attachments);
     Ok(json!({
         "id": base.name, "object": "vector_store", "name": base.name, "created_at": base.created_at,
         "status": if counts["in_progress"] == 0 { "completed" } else { "in_progress" },
         "file_counts": counts, "usage_bytes": attachments.iter().map(|attachment| attachment.bytes).sum::<u64>(),
         "last_active_at": null, "metadata": base.metadata, "description": base.description,
-        "ragsplice": {"documents": base.documents},
+        "ragsplice": {"documents": documents},
     }))
 }
 
-fn file_counts(attachments: &[Attachment]) -> Value {
-    let mut counts = json!({"total": attachments.len()});
+fn file_counts(tallies: &[Tally]) -> Value {
+    let mut counts = json!({"total": tallies.iter().map(|tally| tally.files).sum::<u64>()});
     for status in ["in_progress", "completed", "failed", "cancelled"] {
-        counts[status] = attachments.iter().filter(|attachment| attachment.status == status).count().into();
+        counts[status] = tallies.iter().find(|tally| tally.status == status).map_or(0, |tally| tally.files).into();
     }
     counts
 }

@@ -3,18 +3,20 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use axum::{
-    Json,
+    Extension, Json,
     extract::State,
     http::{HeaderMap, StatusCode},
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{App, Parsed, Path, Reply, within};
+use super::{App, Key, Parsed, Path, Reply, within};
 use crate::{
+    filter::Filter,
     index::{Record, StoreError},
-    retrieval::{Filter, Query},
-    wire::{ApiError, Degraded, Source},
+    report::{Degraded, Source},
+    retrieval::Query,
+    wire::ApiError,
 };
 
 const MAX_RESULTS: usize = 50;
@@ -23,7 +25,7 @@ const MAX_QUERIES: usize = 8;
 #[derive(Deserialize)]
 pub(super) struct Search {
     query: Queries,
-    filters: Option<Filter>,
+    filters: Option<Arc<Filter>>,
     max_num_results: Option<usize>,
     ranking_options: Option<Ranking>,
 }
@@ -42,6 +44,7 @@ struct Ranking {
 
 pub(super) async fn search(
     State(app): State<Arc<App>>,
+    Extension(grant): Key,
     Path(store): Path<String>,
     headers: HeaderMap,
     Parsed(Search { query, filters, max_num_results, ranking_options }): Parsed<Search>,
@@ -57,16 +60,13 @@ pub(super) async fn search(
     require((1..=MAX_RESULTS).contains(&limit), "max_num_results", format!("must be from 1 to {MAX_RESULTS}"))?;
     require((0.0..=1.0).contains(&threshold), "ranking_options.score_threshold", "must be from 0 to 1".into())?;
 
-    let documents = within(&app, &store, move |record, base| {
-        filters
-            .map(|filter| record.documents_where(&base.name, |document| filter.accepts(&document.attributes)))
-            .transpose()
-    });
-    let documents = documents.await?;
+    within(&app, &store, |_, _| Ok(())).await?;
+    let mut access = grant.access.clone();
+    access.filters.extend(filters.map(|filter| capped(filter, "filters")).transpose()?);
     let (mut sources, mut degraded) = (Vec::<Source>::new(), BTreeSet::new());
-    for text in texts.iter().filter(|_| documents.as_ref().is_none_or(|ids| !ids.is_empty())) {
+    for text in &texts {
         let query = Query::ungated(text, vec![store.clone()], limit).gated_at(threshold);
-        let found = app.engine.retriever.search(Query { documents: documents.clone(), ..query }).await;
+        let found = app.engine.retriever.search_as(&access, query).await;
         sources.extend(found.sources);
         degraded.extend(found.degraded);
     }
@@ -77,14 +77,19 @@ pub(super) async fn search(
     let mut seen = BTreeSet::new();
     sources.retain(|source| seen.len() < limit && seen.insert(source.passage));
 
-    let base_url = app.base_url(&headers);
-    sources.iter_mut().for_each(|source| source.resolve_uri(&base_url));
+    app.links(&headers).resolve(app.engine.store(), &access.viewer, &mut sources).await;
     let results = move |record: &Record, _| sources.into_iter().map(|source| result(record, source)).collect();
     let results: Vec<Option<Value>> = within(&app, &store, results).await?;
     Ok(Json(json!({
         "object": "vector_store.search_results.page", "search_query": texts, "has_more": false, "next_page": null,
         "data": results.into_iter().flatten().collect::<Vec<_>>(), "ragsplice": {"degraded": degraded},
     })))
+}
+
+/// The filter in a request's field `param`, unless it is too large.
+pub(in crate::server) fn capped(filter: Arc<Filter>, param: &str) -> Result<Arc<Filter>, ApiError> {
+    let complaint = format!("may have up to {} conditions; put many values in one `in`", Filter::MAX_CONDITIONS);
+    require(filter.conditions() <= Filter::MAX_CONDITIONS, param, complaint).map(|()| filter)
 }
 
 pub(in crate::server) fn search_failed() -> ApiError {
@@ -96,7 +101,7 @@ pub(in crate::server) fn search_failed() -> ApiError {
 fn result(record: &Record, source: Source) -> Result<Option<Value>, StoreError> {
     let (Source { knowledge, document, title, headings, uri, page, text, score, .. }, (file_id, filename)) =
         (&source, source.file());
-    let Some(stored) = record.document(knowledge, document)? else { return Ok(None) };
+    let Some(stored) = record.documents.get(knowledge, document)? else { return Ok(None) };
     Ok(Some(json!({
         "file_id": file_id, "filename": filename, "score": score, "attributes": stored.attributes,
         "content": [{"type": "text", "text": text}],

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::{Outcome, World};
 use crate::{
     config::Trigger,
-    wire::{self, Degraded, Entailment, Verdict::*},
+    report::{self, Degraded, Entailment, Verdict::*},
 };
 
 const BUILT: &str = "Tarn Yard built the ferry in 1998. It carries 240 passengers.";
@@ -18,8 +18,8 @@ fn asked(mode: &str, legs: &[&str], later: &[&'static str]) -> World {
 }
 
 impl Outcome {
-    fn verdicts(&self) -> Vec<(String, wire::Verdict, Option<usize>)> {
-        let text = |it: &wire::CheckedSentence| self.text.chars().take(it.end).skip(it.start).collect();
+    fn verdicts(&self) -> Vec<(String, report::Verdict, Option<usize>)> {
+        let text = |it: &report::CheckedSentence| self.text.chars().take(it.end).skip(it.start).collect();
         self.report.sentences.iter().map(|it| (text(it), it.verdict, it.citation)).collect()
     }
 
@@ -49,7 +49,7 @@ fn a_contradicted_sentence_is_written_again_from_the_quote() {
         let repaired: Vec<_> = outcome.report.sentences.iter().map(|sentence| sentence.repaired).collect();
         assert_eq!(
             (repaired, outcome.report.outcome, outcome.report.withheld),
-            (vec![false, true], wire::Outcome::Grounded, 1)
+            (vec![false, true], report::Outcome::Grounded, 1)
         );
     }
 }
@@ -59,20 +59,20 @@ fn a_rewrite_that_is_wrong_too_goes_out_uncited_or_not_at_all() {
     let legs = ["It carries 420 passengers [1].", "It carries 300 passengers [1]. Tarn Yard built it [1]."];
     let outcome = asked("repair", &legs, &[]).run();
     assert_eq!(outcome.verdicts()[0], ("It carries 300 passengers.".into(), Contradicted, None));
-    assert_eq!((outcome.prompts.len(), outcome.report.outcome), (2, wire::Outcome::Partial));
+    assert_eq!((outcome.prompts.len(), outcome.report.outcome), (2, report::Outcome::Partial));
     assert_eq!(asked("strict", &legs, &[]).run().text, "Tarn Yard built it [1].");
 }
 
 #[test]
 fn cite_changes_only_the_markers_and_off_nothing() {
-    let draft = "It carries 420 passengers [1]. Tarn Yard built it. [1] It was painted by Orrin Vell[1].";
-    let outcome = asked("cite", &[draft], &[]).run();
+    let script = "It carries 420 passengers [1]. Tarn Yard built it. [1] It was painted by Orrin Vell[1].";
+    let outcome = asked("cite", &[script], &[]).run();
     assert_eq!(outcome.text, "It carries 420 passengers. Tarn Yard built it. [1] It was painted by Orrin Vell.");
     assert_eq!(outcome.verdicts().iter().map(|it| it.1).collect::<Vec<_>>(), [Contradicted, Supported, Unsupported]);
     assert_eq!(outcome.searches.len(), 1);
 
-    let outcome = asked("off", &[draft], &[]).run();
-    assert_eq!((outcome.text.as_str(), outcome.used(), outcome.verdicts()), (draft, vec![1], vec![]));
+    let outcome = asked("off", &[script], &[]).run();
+    assert_eq!((outcome.text.as_str(), outcome.used(), outcome.verdicts()), (script, vec![1], vec![]));
 }
 
 #[test]
@@ -98,8 +98,8 @@ fn a_sentence_that_a_new_passage_contradicts_is_written_again() {
 
 #[test]
 fn an_unsupported_aside_goes_out_uncited_and_costs_no_leg() {
-    let draft = "Tarn Yard built it [1]. According to [1], seals often swim alongside during calm crossings.";
-    let outcome = asked("repair", &[draft], &[CAFE]).run();
+    let script = "Tarn Yard built it [1]. According to [1], seals often swim alongside during calm crossings.";
+    let outcome = asked("repair", &[script], &[CAFE]).run();
     assert_eq!(outcome.text, "Tarn Yard built it [1]. Seals often swim alongside during calm crossings.");
     assert_eq!((outcome.prompts.len(), outcome.report.citations.len()), (1, 1));
 }
@@ -112,7 +112,7 @@ fn an_admission_waits_for_its_search() {
 
     let outcome = asked("repair", &legs, &[]).run();
     assert_eq!(outcome.text, "The documents do not mention when the cafe opens.");
-    assert_eq!((outcome.used(), outcome.report.outcome), (vec![], wire::Outcome::NotFound));
+    assert_eq!((outcome.used(), outcome.report.outcome), (vec![], report::Outcome::NotFound));
 }
 
 #[test]
@@ -126,7 +126,7 @@ fn strict_drops_what_is_unsupported_and_declines_if_that_is_all() {
     let outcome = world.run();
     assert_eq!(
         (outcome.text.as_str(), outcome.report.outcome),
-        ("The documents do not cover this.", wire::Outcome::NotFound)
+        ("The documents do not cover this.", report::Outcome::NotFound)
     );
     let in_chinese = world.clone().field("messages", json!([{"role": "user", "content": "渡轮是谁油漆的？"}]));
     assert_eq!(in_chinese.run().text, "文档没有涉及这个问题。");
@@ -178,9 +178,9 @@ fn fiction_small_talk_and_code_are_left_alone() {
 
 #[test]
 fn a_turn_that_is_not_about_the_documents_searches_for_one_sentence_only() {
-    let draft = "Water boils at 100 degrees. Altitude lowers that point. Salt raises it slightly.";
-    let outcome = World { passages: vec![], ..asked("repair", &[draft], &[]) }.run();
-    assert_eq!((outcome.text.as_str(), outcome.searches.len()), (draft, 2));
+    let script = "Water boils at 100 degrees. Altitude lowers that point. Salt raises it slightly.";
+    let outcome = World { passages: vec![], ..asked("repair", &[script], &[]) }.run();
+    assert_eq!((outcome.text.as_str(), outcome.searches.len()), (script, 2));
 }
 
 #[test]
@@ -207,30 +207,30 @@ fn the_verifier_decides_what_the_rules_leave_open() {
 
 #[test]
 fn after_one_failure_of_the_verifier_the_rules_decide() {
-    let draft = "The ferry was built by Tarn Yard [1]. In 1998 it was built [1].";
-    let outcome = World { verifier: Some(Err(Degraded::Verifier)), ..asked("repair", &[draft], &[]) }.run();
-    assert_eq!((outcome.text.as_str(), outcome.verified), (draft, 1));
+    let script = "The ferry was built by Tarn Yard [1]. In 1998 it was built [1].";
+    let outcome = World { verifier: Some(Err(Degraded::Verifier)), ..asked("repair", &[script], &[]) }.run();
+    assert_eq!((outcome.text.as_str(), outcome.verified), (script, 1));
     assert_eq!(outcome.report.degraded, [Degraded::Verifier].into());
 }
 
 #[test]
 fn a_long_answer_in_one_delta_is_checked_to_its_end() {
-    let draft = "Tarn Yard built it [1]. ".repeat(400) + "It carries 420 passengers [1].";
+    let script = "Tarn Yard built it [1]. ".repeat(400) + "It carries 420 passengers [1].";
     let world =
-        World { delta_sizes: vec![usize::MAX], ..asked("repair", &[&draft, "It carries 240 passengers [1]."], &[]) };
-    assert_eq!(world.run_as_cut().text, draft.replace("420", "240"));
+        World { delta_sizes: vec![usize::MAX], ..asked("repair", &[&script, "It carries 240 passengers [1]."], &[]) };
+    assert_eq!(world.run_as_cut().text, script.replace("420", "240"));
 }
 
 #[test]
 fn a_marker_goes_in_every_place_and_takes_no_word_with_it() {
-    for (draft, sent) in [
+    for (script, sent) in [
         ("It carries 420 passengers[1] in summer.", "It carries 420 passengers in summer."),
         ("It carries 420 passengers (at most)[1].", "It carries 420 passengers (at most)."),
         ("Staff must sign in [1], then wait at the gate.", "Staff must sign in, then wait at the gate."),
         ("That`s all.\nIt carries 420 passengers [1].", "That`s all.\nIt carries 420 passengers."),
         ("Tarn Yard built it [1]. Shall I book you on it [1]?", "Tarn Yard built it [1]. Shall I book you on it?"),
     ] {
-        assert_eq!(asked("cite", &[draft], &[]).run().text, sent);
+        assert_eq!(asked("cite", &[script], &[]).run().text, sent);
     }
 }
 

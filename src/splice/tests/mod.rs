@@ -12,11 +12,12 @@ use std::{collections::VecDeque, time::Instant};
 
 use serde_json::{Value, json};
 
-use super::{Event, Found, Overlap, Plan, Splicer};
+use super::{Event, Overlap, Plan, Splicer};
 use crate::{
     config::{Limits, Profile},
     query::Lookup,
-    wire::{ChatRequest, Chunk, Degraded, Ending, Entailment, Output, Progress, Report, Source, sse},
+    report::{Degraded, Entailment, Found, Progress, Report, Source},
+    wire::{ChatRequest, Chunk, Ending, Output, sse},
 };
 
 /// In a script, stands before a token of which the model is unsure.
@@ -63,7 +64,7 @@ impl World {
             request: json!({"model": "m", "messages": messages, "ragsplice": {"upfront": "never", "grounding": "off"}}),
             profile: Profile::default(),
             limits: Limits::default(),
-            overlap: Overlap::Any,
+            overlap: Overlap::AfterInstruction,
             legs: legs.iter().map(|&leg| leg.into()).collect(),
             passages: vec!["Tarn Yard built it in 1998.", "The yard is in Oban.", "Oban is a port."],
             logprobs: false,
@@ -85,7 +86,7 @@ impl World {
     }
 
     fn prefilling(self) -> Self {
-        Self { overlap: Overlap::Unexpected, ..self }
+        Self { overlap: Overlap::AfterPrefill, ..self }
     }
 
     fn core(&self) -> Splicer {
@@ -123,7 +124,7 @@ impl World {
                     outcome.prompts.push(core.messages().0);
                 }
                 (Some(Event::Finish), _) => break,
-                (Some(Event::Prefetch(_) | Event::Score { .. }), _) => {}
+                (Some(Event::Prefetch(_) | Event::Checked(_) | Event::Score { .. }), _) => {}
                 (None, _) if is_verifying && !core.wants_input() => {
                     (is_verifying, outcome.verified) = (false, outcome.verified + 1);
                     core.handle_entailment(now, self.verifier.unwrap());

@@ -62,7 +62,7 @@ fn world(
     legs: impl Strategy<Value = Vec<String>>,
     triggers: &'static [&'static [&'static str]],
 ) -> impl Strategy<Value = World> {
-    let overlap = select(&[Overlap::Any, Overlap::Echo, Overlap::Unexpected][..]);
+    let overlap = select(&[Overlap::AfterInstruction, Overlap::AfterEchoedPrefill, Overlap::AfterPrefill][..]);
     let cuts = (vec(1..9usize, 1..5), vec(1..80usize, 1..5));
     (legs, select(triggers), overlap, cuts).prop_map(|(legs, triggers, overlap, (delta_sizes, read_sizes))| {
         World { legs, overlap, delta_sizes, read_sizes, logprobs: true, ..World::new(&[]) }

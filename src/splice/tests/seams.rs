@@ -53,7 +53,10 @@ fn a_long_restatement_is_trimmed_whole() {
 
 #[test]
 fn an_echoed_prefill_is_trimmed_and_a_true_repeat_is_not() {
-    assert_eq!(World { overlap: Overlap::Echo, ..joined("Built by ", "Built by Tarn.") }.run().text, "Built by Tarn.");
+    assert_eq!(
+        World { overlap: Overlap::AfterEchoedPrefill, ..joined("Built by ", "Built by Tarn.") }.run().text,
+        "Built by Tarn."
+    );
     assert_eq!(joined("It was very ", " very old.").prefilling().run().text, "It was very very old.");
 }
 

@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::World;
-use crate::{config::Trigger, wire::Degraded};
+use crate::{config::Trigger, report::Degraded};
 
 fn watched(trigger: &str, legs: &[&str]) -> World {
     let world = World { logprobs: trigger == "confidence", ..World::new(legs) };
@@ -29,9 +29,9 @@ fn with_prefill_only_the_text_from_the_first_doubtful_word_is_held() {
 
 #[test]
 fn a_doubt_inside_a_word_holds_the_whole_word() {
-    for draft in ["Ask the ¿yard's office.", "Ask the ship-¿yard office.", "Ask the d'¿Arcy office."] {
-        let outcome = watched("confidence", &[draft, " owner."]).prefilling().run();
-        assert_eq!((outcome.text.as_str(), outcome.last_message(1)), ("Ask the owner.", "Ask the"), "{draft}");
+    for script in ["Ask the ¿yard's office.", "Ask the ship-¿yard office.", "Ask the d'¿Arcy office."] {
+        let outcome = watched("confidence", &[script, " owner."]).prefilling().run();
+        assert_eq!((outcome.text.as_str(), outcome.last_message(1)), ("Ask the owner.", "Ask the"), "{script}");
     }
     let outcome = watched("confidence", &["Well, it ¿seems old.", "'s new."]).prefilling().run();
     assert_eq!(outcome.text, "Well, it's new.");
@@ -55,8 +55,8 @@ fn a_false_alarm_costs_searches_and_no_leg() {
 fn the_next_hop_is_looked_for_in_the_passage_the_answer_and_the_question() {
     let passage = "Grey Harbour stars Ann Quill and Bo Tarn. It was directed by Vell Orrin.";
     let question = json!([{"role": "user", "content": "Was the director of Grey Harbour born in Port Zed?"}]);
-    let queries = |draft: &str| {
-        let world = watched("confidence", &[draft]).field("messages", question.clone());
+    let queries = |script: &str| {
+        let world = watched("confidence", &[script]).field("messages", question.clone());
         World { passages: vec![passage], ..world }.option("upfront", json!("always")).run().queries()[1..].join("; ")
     };
     assert_eq!(
@@ -84,7 +84,7 @@ fn a_tag_waits_for_earlier_sentences_and_spares_the_last_one_its_search() {
 
 #[test]
 fn invented_names_and_numbers_are_caught_without_logprobs() {
-    for (draft, fires) in [
+    for (script, fires) in [
         ("It was built in 1875.", true),
         ("It was built by Harland Wolff.", true),
         ("渡轮建于1875年。", true),
@@ -93,7 +93,7 @@ fn invented_names_and_numbers_are_caught_without_logprobs() {
         ("1. Ask the yard\n2. Wait\n```\nlet Hull = 42;\n```", false),
         ("渡轮是一些工人建造的。", false),
     ] {
-        assert_eq!(watched("ungrounded", &[draft, "Tarn."]).run().text, if fires { "Tarn." } else { draft });
+        assert_eq!(watched("ungrounded", &[script, "Tarn."]).run().text, if fires { "Tarn." } else { script });
     }
 }
 

@@ -1,13 +1,13 @@
 //! OpenAI's Responses API, translated to and from the chat turn that the proxy runs. It keeps no state.
 
+mod encoder;
 mod input;
 mod items;
 mod request;
 mod sealed;
-mod writer;
 
+pub(crate) use encoder::ResponsesEncoder;
 pub(crate) use request::{FileSearch, ResponsesRequest};
-pub(crate) use writer::ResponsesWriter;
 
 use super::ApiError;
 

@@ -90,7 +90,7 @@ impl ResponsesRequest {
 
         let mut chat = ChatRequest::read(chat)?;
         chat.names_limit = true;
-        // Each search becomes an item.
+        // Progress is turned on, since each search becomes an output item.
         chat.options.progress = true;
         if let Some(search) = &file_search {
             chat.options.knowledge = Some(search.vector_store_ids.clone());

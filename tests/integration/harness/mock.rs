@@ -37,6 +37,8 @@ pub struct Request {
     /// By lower-case name.
     pub headers: HashMap<String, String>,
     pub body: Value,
+    /// The body, if it is not JSON.
+    pub bytes: Vec<u8>,
 }
 
 /// A point at which a reply stalls.
@@ -201,5 +203,6 @@ fn read_request(socket: &TcpStream) -> io::Result<Request> {
     let headers: HashMap<_, String> = fields.map(|(name, value)| (name.to_lowercase(), value.into())).collect();
     let mut body = vec![0; headers.get("content-length").map_or(0, |length| length.parse().unwrap())];
     reader.read_exact(&mut body)?;
-    Ok(Request { path, headers, body: serde_json::from_slice(&body).unwrap_or_default() })
+    let (body, bytes) = serde_json::from_slice(&body).map_or((Value::Null, body), |json| (json, Vec::new()));
+    Ok(Request { path, headers, body, bytes })
 }

@@ -4,6 +4,8 @@
 
 mod answer;
 mod mock;
+#[path = "../../../src/index/record/tests/postgres.rs"]
+pub mod postgres;
 mod proxy;
 pub mod redis;
 mod reply;
@@ -26,7 +28,7 @@ pub use stream::Stream;
 use tokio::runtime::{Builder, Runtime};
 
 /// How long anything may take on a busy machine. It is shorter than every time-out that a test does not mean to hit.
-pub const PATIENCE: Duration = Duration::from_secs(45);
+pub const TIME_LIMIT: Duration = Duration::from_secs(45);
 
 /// The documents of [`Site::with_documents`]. No two share a content word.
 pub const DOCUMENTS: [(&str, &str); 4] = [
@@ -46,15 +48,15 @@ pub const SPLICED: &str = "Leave lasts 17 weeks [1]. The code is 5821 [2].";
 static RUNTIME: LazyLock<Runtime> =
     LazyLock::new(|| Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap());
 
-/// Runs `future` within [`PATIENCE`].
+/// Runs `future` within [`TIME_LIMIT`].
 #[track_caller]
 pub fn block_on<T>(future: impl Future<Output = T>) -> T {
-    RUNTIME.block_on(async { tokio::time::timeout(PATIENCE, future).await }).expect("no answer in time")
+    RUNTIME.block_on(async { tokio::time::timeout(TIME_LIMIT, future).await }).expect("no answer in time")
 }
 
 #[track_caller]
 pub fn eventually(what: &str, holds: impl FnMut() -> bool) {
-    within(PATIENCE, what, holds);
+    within(TIME_LIMIT, what, holds);
 }
 
 #[track_caller]

@@ -16,6 +16,7 @@ pub struct Proxy {
     pub origin: String,
     /// What the requests from now on present.
     pub key: Option<&'static str>,
+    pub headers: Vec<(&'static str, String)>,
     http: Client,
 }
 
@@ -61,16 +62,28 @@ pub fn conversation(said: &[&str]) -> Value {
 impl Proxy {
     #[track_caller]
     pub fn of(mut process: Process) -> Self {
-        Self { origin: process.origin(), process, key: None, http: http_client() }
+        Self { origin: process.origin(), process, key: None, headers: Vec::new(), http: http_client() }
     }
 
     pub fn url(&self) -> String {
         format!("{}/v1", self.origin)
     }
 
+    /// Sends SIGHUP, and waits until the proxy has taken the settings or refused them. Gives which.
+    #[track_caller]
+    pub fn reload(&self) -> bool {
+        let counts =
+            || ["the settings are reloaded", "keeping the old"].map(|it| self.process.stderr().matches(it).count());
+        let before = counts();
+        self.process.signal("HUP");
+        super::eventually("the settings are read again", || counts() != before);
+        counts()[0] > before[0]
+    }
+
     /// Finish it with [`Response::to`].
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
         let request = self.http.request(method, format!("{}{path}", self.origin));
+        let request = self.headers.iter().fold(request, |request, (name, value)| request.header(*name, value));
         self.key.iter().fold(request, RequestBuilder::bearer_auth)
     }
 
@@ -82,6 +95,50 @@ impl Proxy {
     #[track_caller]
     pub fn post(&self, path: &str, body: Value) -> Response {
         Response::to(self.request(Method::POST, path).json(&body))
+    }
+
+    #[track_caller]
+    pub fn upload(&self, name: &str, content: impl AsRef<[u8]>) -> Response {
+        let part = "--edge\r\ncontent-disposition: form-data; name=";
+        let head = format!("{part}\"purpose\"\r\n\r\nassistants\r\n{part}\"file\"; filename=\"{name}\"\r\n\r\n");
+        let request =
+            self.request(Method::POST, "/v1/files").header("content-type", "multipart/form-data; boundary=edge");
+        Response::to(request.body([head.as_bytes(), content.as_ref(), b"\r\n--edge--\r\n"].concat()))
+    }
+
+    /// Uploads a file and attaches it to `default`. Gives the path of the attachment.
+    #[track_caller]
+    pub fn attach(&self, name: &str, content: impl AsRef<[u8]>) -> String {
+        let id = self.upload(name, content).ok()["id"].as_str().unwrap().to_owned();
+        self.post("/v1/vector_stores/default/files", json!({"file_id": id})).ok();
+        format!("/v1/vector_stores/default/files/{id}")
+    }
+
+    /// The attachment at `path`, once it has been read or has failed.
+    #[track_caller]
+    pub fn settled(&self, path: &str) -> Value {
+        super::eventually("the file is read", || self.get(path).ok()["status"] != "in_progress");
+        self.get(path).ok()
+    }
+
+    /// The documents of `default` that a search finds.
+    #[track_caller]
+    pub fn find(&self, query: &str) -> Vec<String> {
+        let found = self.post("/v1/vector_stores/default/search", json!({"query": query})).ok();
+        found["data"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|hit| hit["ragsplice"]["document"].as_str().unwrap().into())
+            .collect()
+    }
+
+    /// The state of a dependency, such as `up`.
+    #[track_caller]
+    pub fn health(&self, name: &str) -> String {
+        let status = self.get("/ragsplice/status").ok();
+        let own = status["dependencies"].as_array().unwrap().iter().find(|dependency| dependency["name"] == name);
+        own.unwrap()["state"].as_str().unwrap().into()
     }
 
     /// The value of a series such as `triggers_total{trigger="tag"}`, or 0 if there is none yet.

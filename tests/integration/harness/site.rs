@@ -10,15 +10,16 @@ use std::{
 use serde_json::Value;
 use tempfile::{NamedTempFile, TempDir};
 
-use super::{DOCUMENTS, PATIENCE, Proxy, column, within};
+use super::{DOCUMENTS, Proxy, TIME_LIMIT, column, within};
 
 /// Time-outs are out of reach unless a test brings one closer, so that a busy machine changes no result.
-const DEFAULT_SETTINGS: [(&str, &str); 7] = [
+const DEFAULT_SETTINGS: [(&str, &str); 8] = [
     ("data_dir", "'data'"),
     ("embedding.model", "'none'"),
     ("knowledge.default.paths", "['docs']"),
     ("limits.hold_ms", "600000"),
     ("limits.keep_alive_ms", "600000"),
+    ("limits.probe_ms", "600000"),
     ("search.timeout_ms", "600000"),
     ("verifier.model", "'none'"),
 ];
@@ -28,7 +29,7 @@ pub struct Site {
     /// Variables for the processes started from now on.
     pub env: Vec<(&'static str, String)>,
     /// How long a command may take, or a server may take to listen.
-    pub patience: Duration,
+    pub time_limit: Duration,
 }
 
 /// A running `ragsplice`, killed when this is dropped.
@@ -36,14 +37,14 @@ pub struct Process {
     pub child: Child,
     stdout: NamedTempFile,
     stderr: NamedTempFile,
-    patience: Duration,
+    time_limit: Duration,
 }
 
 impl Site {
     /// The default settings and an empty `docs` folder.
     pub fn empty() -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let site = Self { folder, env: vec![("RAGSPLICE_CONFIG", "ragsplice.toml".into())], patience: PATIENCE };
+        let site = Self { folder, env: vec![("RAGSPLICE_CONFIG", "ragsplice.toml".into())], time_limit: TIME_LIMIT };
         fs::create_dir(site.path("docs")).unwrap();
         site.configure("");
         site
@@ -68,10 +69,10 @@ impl Site {
 
     /// Replaces a file in one step, so that a watcher never reads half of it.
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
-        let (draft, path) = (self.path(".draft"), self.path(name));
+        let (temporary, path) = (self.path(".temporary"), self.path(name));
         fs::create_dir_all(path.parent().unwrap()).unwrap();
-        fs::write(&draft, content).unwrap();
-        fs::rename(draft, path).unwrap();
+        fs::write(&temporary, content).unwrap();
+        fs::rename(temporary, path).unwrap();
     }
 
     pub fn spawn(&self, args: &[&str]) -> Process {
@@ -84,7 +85,7 @@ impl Site {
         let (stdout, stderr) = (NamedTempFile::new().unwrap(), NamedTempFile::new().unwrap());
         command.args(args).current_dir(&self.folder).env("NO_PROXY", "127.0.0.1").envs(self.env.clone());
         command.stdin(Stdio::null()).stdout(stdout.reopen().unwrap()).stderr(stderr.reopen().unwrap());
-        Process { child: command.spawn().unwrap(), stdout, stderr, patience: self.patience }
+        Process { child: command.spawn().unwrap(), stdout, stderr, time_limit: self.time_limit }
     }
 
     /// The standard output of a command that must succeed.
@@ -117,7 +118,7 @@ impl Site {
     #[track_caller]
     pub fn serve(&self, args: &[&str]) -> Proxy {
         let proxy = Proxy::of(self.spawn(&[&["serve", "--listen", "127.0.0.1:0"], args].concat()));
-        within(self.patience, "the proxy is ready", || proxy.get("/readyz").status == 200);
+        within(self.time_limit, "the proxy is ready", || proxy.get("/readyz").status == 200);
         proxy
     }
 }
@@ -131,15 +132,18 @@ impl Process {
         String::from_utf8_lossy(&fs::read(&self.stderr).unwrap()).into()
     }
 
-    /// Sends SIGTERM.
     pub fn terminate(&self) {
-        let kill = format!("kill -TERM {}", self.child.id());
+        self.signal("TERM");
+    }
+
+    pub fn signal(&self, name: &str) {
+        let kill = format!("kill -{name} {}", self.child.id());
         assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
     }
 
     #[track_caller]
     pub fn wait(&mut self) -> ExitStatus {
-        within(self.patience, "the command ends", || self.child.try_wait().unwrap().is_some());
+        within(self.time_limit, "the command ends", || self.child.try_wait().unwrap().is_some());
         self.child.wait().unwrap()
     }
 
@@ -153,7 +157,7 @@ impl Process {
     /// The origin that a server says it listens on.
     #[track_caller]
     pub(super) fn origin(&mut self) -> String {
-        within(self.patience, "the server listens", || {
+        within(self.time_limit, "the server listens", || {
             assert_eq!(self.child.try_wait().unwrap(), None, "the server ended");
             self.stdout().ends_with('\n')
         });

@@ -2,7 +2,7 @@
 
 mod following;
 mod roles;
-mod sharing;
+mod shared_state;
 #[expect(dead_code, reason = "the back end's own tests use the other faults")]
 #[path = "../../../src/index/vector/stand_in.rs"]
 pub mod stand_in;

@@ -138,3 +138,29 @@ fn a_replica_cannot_be_followed() {
     let process = follower.site.spawn(&SERVE);
     eventually("it says why it waits", || process.stderr().contains("itself a replica"));
 }
+
+#[test]
+fn a_replica_heeds_readers_opens_the_writers_links_and_passes_users_and_gaps_on() {
+    let settings = "api_key = 'owner-key'\nkeep_gaps_days = 1\nknowledge.default.readers = {'shed.md' = ['ann']}\n";
+    let mut writer = Node::writer(settings);
+    let mut replica = writer.replica(settings);
+    let act_as = |node: &mut Node, user: &str| {
+        let proxy = node.proxy.as_mut().unwrap();
+        (proxy.key, proxy.headers) = (Some("owner-key"), vec![("x-ragsplice-user", user.into())]);
+    };
+    act_as(&mut writer, "ann");
+    act_as(&mut replica, "ann");
+    let ferry = replica.add("default", "ferry.md", &format!("---\nragsplice_readers: ann\n---\n{FERRY}"));
+    eventually("the replica has the file", || replica.find("pier shed").len() == 2);
+    let link = writer.look_up("bicycle shed").report["citations"][0]["uri"]
+        .as_str()
+        .unwrap()
+        .replace(&writer.origin, &replica.origin);
+    assert_mentions(&Response::to(crate::harness::http_client().get(link)).text, &["5821"]);
+
+    act_as(&mut replica, "bo");
+    assert!(replica.find("pier shed").is_empty());
+    replica.get(&ferry).error(404);
+    replica.look_up("Where is the pier?");
+    eventually("the writer has the question", || replica.get("/ragsplice/gaps").text.contains("Where is the pier?"));
+}

@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use crate::harness::{PATIENCE, Proxy};
+use crate::harness::{Proxy, TIME_LIMIT};
 
 /// Makes glibc keep all blocks in one heap, and mark each as free as soon as it is freed.
 pub const PLAIN_HEAP: &str =
@@ -53,7 +53,7 @@ impl Gauges {
             if rests(&now) {
                 return now;
             }
-            assert!(started.elapsed() < PATIENCE, "not back at the resting level: {now}");
+            assert!(started.elapsed() < TIME_LIMIT, "not back at the resting level: {now}");
             std::thread::sleep(PAUSE);
         }
     }

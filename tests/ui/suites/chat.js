@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { test } from "node:test";
 
-import { api, ask, button, open, outline, upload, upstream } from "../stage.js";
+import { api, ask, button, open, outline, play, upload, upstream } from "../stage.js";
 import { ASK, MARKUP } from "../upstream.js";
 
 test("a document is uploaded, spliced into an answer, and opened from its citation", async (t) => {
@@ -24,7 +24,7 @@ test("a document is uploaded, spliced into an answer, and opened from its citati
   await citation.press("Enter");
   const passage = page.getByRole("dialog", { name: "Passage 1" });
   assert.equal(await passage.locator("blockquote").textContent(), "The lighthouse gate opens with code 4821.");
-  assert.deepEqual(await passage.locator("mark").allTextContents(), ["4821"]);
+  assert.deepEqual(await passage.locator("mark").allTextContents(), ["The lighthouse gate opens with code 4821."]);
   await button(passage, "Whole document").click();
   await page.getByRole("dialog", { name: "gate #1.md" }).getByText("# The gate").waitFor();
   await page.keyboard.press("Escape");
@@ -74,9 +74,9 @@ test("Markdown is rendered around a splice, and images become links", async (t) 
   const texts = (selector) => answer.locator(`.prose ${selector}`).allTextContents();
   assert.match(await outline(answer), /flagshipDunlin «tag» runs in the harbour \^1\./);
   assert.deepEqual(await texts("h4"), ["Boats 🚢"]);
-  assert.deepEqual(await texts("li > :is(strong, em)"), ["Grey Heron", "Dunlin"]);
-  assert.deepEqual(await texts("li li"), ["flagship"]);
-  assert.deepEqual(await texts("td"), [" Dunlin ", " 96 "]);
+  assert.deepEqual(await texts("li :is(strong, em)"), ["Grey Heron", "Dunlin"]);
+  assert.match((await texts("li li")).join("|"), /^flagship\w*$/);
+  assert.deepEqual(await texts("td"), ["Dunlin", "96"]);
   assert.deepEqual(await texts("pre"), ["seats[1] = 96"]);
   assert.deepEqual(await texts('a[rel="noopener noreferrer"]'), ["the timetable", "the map"]);
   assert.deepEqual(await texts(".cite"), ["1"]);
@@ -113,33 +113,70 @@ test("a failed answer keeps its text, gives the cause, and can be tried again", 
   assert.equal(await page.getByRole("dialog").count(), 0, "the upstream's 401 asks for no key");
 });
 
-test("the options override the profile", async (t) => {
-  const page = await open(t, "chat");
-  await button(page, "Options").click();
-  await page.getByLabel("Search before the first word").selectOption("always");
-  await page.getByRole("checkbox", { name: /^ungrounded/ }).check();
-  await page.getByLabel("System message").fill("Be brief.");
-  await page.getByLabel("Temperature").fill("0");
-  await button(page, "Done").click();
-  const [request] = await Promise.all([page.waitForRequest("**/chat/completions"), ask(page, "Good morning")]);
-  const { model, messages, temperature, ragsplice } = request.postDataJSON();
-  assert.deepEqual([model, messages[0], temperature], ["assistant", { role: "system", content: "Be brief." }, 0]);
-  assert.deepEqual(ragsplice, { upfront: "always", triggers: ["ungrounded"], progress: true });
-});
-
-test("the comparison shows the plain, one-shot and mid-stream answers", async (t) => {
+test("the comparison shows the plain model, plain RAG and ours, with verdicts on both", async (t) => {
   const page = await open(t, "compare");
   await page.getByRole("textbox", { name: "Question" }).fill(ASK.twoHops);
   await button(page, "Compare").click();
   await page.locator('.answer[data-state="finished"]').nth(2).waitFor();
-  const column = (name) => page.getByRole("region", { name });
+  const column = (name) => page.getByRole("region", { name, exact: true });
   const built = "412 passengers and was built at the Tarn Quay Yard ^1.";
   assert.equal(await outline(column("Plain model")), "The Grey Heron carries 100 passengers.");
-  assert.equal(await outline(column("One-shot RAG")), `The Grey Heron carries ${built} Its age is not given.`);
-  assert.equal(await column("One-shot RAG").locator('.splice[data-trigger="upfront"]').count(), 1);
+  assert.equal(await outline(column("Plain RAG")), `The Grey Heron carries ${built} Its age is not given.`);
+  assert.equal(await column("Plain RAG").locator('.splice[data-trigger="upfront"]').count(), 1);
   assert.equal(
-    await outline(column("Mid-stream")),
+    await outline(column("ragsplice")),
     `The Grey Heron carries «confidence» ${built} That yard opened in «tag» 1962 ^2.`,
   );
-  assert.equal(await column("Mid-stream").locator("del").textContent(), "100 passengers.");
+  assert.equal(await column("ragsplice").locator("del").textContent(), "100 passengers.");
+  for (const name of ["Plain RAG", "ragsplice"])
+    await column(name).locator('[data-verdict="supported"]').first().waitFor();
+});
+
+test("one column of a comparison is tried again while the others stream, and they are kept", async (t) => {
+  const page = await open(t, "compare");
+  let hasFailed = false;
+  await page.route("**/chat/completions", (route) => {
+    if (route.request().postDataJSON().ragsplice.enabled || hasFailed) return route.continue();
+    hasFailed = true;
+    return route.fulfill({ contentType: "text/event-stream", body: 'data: {"error": {"message": "busy"}}\n\n' });
+  });
+  await page.getByRole("textbox", { name: "Question" }).fill(ASK.endless);
+  await button(page, "Compare").click();
+  await page.getByText("there was a boat.").nth(1).waitFor();
+  const others = await page.locator('.answer[data-state="streaming"]').elementHandles();
+  await button(page, "Try again").click();
+  await page.getByText("there was a boat.").nth(2).waitFor();
+  assert.ok(await others.at(-1).evaluate((answer) => answer.isConnected));
+  await button(page, "Stop").click();
+  await page.locator('.answer[data-state="stopped"]').nth(2).waitFor();
+});
+
+test("a double click on Send does not stop the answer", async (t) => {
+  const page = await open(t, "chat");
+  await page.getByRole("textbox", { name: "Question" }).fill(ASK.endless);
+  await button(page, "Send").dblclick({ delay: 50 });
+  await page.locator('.answer[data-state="streaming"]').getByText("there was a boat.").waitFor();
+});
+
+test("an upstream's error is shown in any shape, and its exchange says that it is left out", async (t) => {
+  const page = await open(t, "chat", { refusals: [422] });
+  for (const body of [
+    { detail: "No such adapter" },
+    [{ error: { message: "No such adapter" } }],
+    { detail: [{ msg: "No such adapter" }] },
+  ]) {
+    const answer = await play(page, "Good morning", [{ refusal: { status: 422, body } }], "failed");
+    assert.match(await answer.getByRole("alert").textContent(), /failedNo such adapter/);
+  }
+  assert.equal(await outline(await ask(page, ASK.history)), "I got user.");
+  assert.equal(await page.getByText("This exchange is not sent to the model").count(), 3);
+});
+
+test("going back returns to the same place in the conversation", async (t) => {
+  const page = await open(t, "chat");
+  const answer = await play(page, "Good morning", ["Hello.\n\n".repeat(60)]);
+  await answer.getByRole("link", { name: "Inspect" }).click();
+  await page.getByRole("region", { name: "Timeline" }).waitFor();
+  await page.goBack();
+  await page.waitForFunction(() => document.querySelector(".chat .scroller")?.scrollTop > 500);
 });

@@ -28,6 +28,7 @@ macro_rules! on_both_back_ends {
 on_both_back_ends!(
     a_new_index_is_empty,
     a_search_keeps_to_its_scope,
+    a_scope_of_very_many_documents_is_kept_too,
     replays_change_nothing,
     bad_vectors_change_nothing,
     a_reopened_index_goes_on,
@@ -52,8 +53,9 @@ async fn a_new_index_is_empty(open: Open<'_>) {
 async fn a_search_keeps_to_its_scope(open: Open<'_>) {
     let index = open();
     let all = [points("hr", 1..300), points("hr policies", 300..340), points("法务", 340..345)].concat();
-    index.apply(Changes { add: all.clone(), remove: Vec::new(), position: 1 }).await.unwrap();
-    let only = |documents: &[u64]| Scope { documents: Some(documents.to_vec()), ..within(&["hr", "法务"]) };
+    index.apply(Changes { add: all.clone(), position: 1, ..Changes::default() }).await.unwrap();
+    let only =
+        |documents: &[u64]| Scope { documents: Some(documents.iter().copied().collect()), ..within(&["hr", "法务"]) };
     for scope in [
         within(&["hr"]),
         within(&["hr policies"]),
@@ -70,12 +72,23 @@ async fn a_search_keeps_to_its_scope(open: Open<'_>) {
     }
 }
 
+async fn a_scope_of_very_many_documents_is_kept_too(open: Open<'_>) {
+    let (index, all) = (open(), points("hr", 1..300));
+    index.apply(Changes { add: all.clone(), position: 1, ..Changes::default() }).await.unwrap();
+    // Nearly all, every other one, and many that have no passages.
+    for is_allowed in [|id| id != 0, |id| id % 2 == 1, |id| id == 7 || id > 5000] as [fn(u64) -> bool; 3] {
+        let [ids, others] = [true, false].map(|wanted| (0..10_000).filter(|&id| is_allowed(id) == wanted).collect());
+        let scope = Scope { documents: Some(crate::index::DocumentSet::new(ids, Some(others))), ..within(&["hr"]) };
+        assert_exact(&*index, &all, unit_vector(5), scope, 10).await;
+    }
+}
+
 async fn replays_change_nothing(open: Open<'_>) {
     let index = open();
     let log = [adding(1..=4, 4), Changes { remove: vec![2, 6, 99], ..adding(5..=6, 9) }];
     for changes in [&log[0], &log[0], &log[1], &log[1], &log[0], &log[1]] {
         index.apply(changes.clone()).await.unwrap();
-        assert_eq!(index.position().await.unwrap(), changes.position);
+        assert_eq!((index.position().await.unwrap(), index.epoch().await.unwrap()), (changes.position, changes.epoch));
     }
     assert_eq!(index.passages().await.unwrap(), [1, 3, 4, 5]);
     assert_exact(&*index, &points("hr", [1, 3, 4, 5]), unit_vector(2), within(&["hr"]), 10).await;
@@ -108,7 +121,14 @@ async fn a_reopened_index_goes_on(open: Open<'_>) {
     index.apply(Changes { remove: vec![12], ..adding(21..=200, position + 1) }).await.unwrap();
     let left = points("hr", (1..=200).filter(|passage| ![3, 12].contains(passage)));
     assert_exact(&*index, &left, unit_vector(3), within(&["hr"]), 300).await;
-    assert_exact(&*index, &left, unit_vector(3), Scope { documents: Some(vec![1]), ..within(&["hr"]) }, 300).await;
+    assert_exact(
+        &*index,
+        &left,
+        unit_vector(3),
+        Scope { documents: Some([1].into_iter().collect()), ..within(&["hr"]) },
+        300,
+    )
+    .await;
 }
 
 async fn clearing_starts_over(open: Open<'_>) {
@@ -147,7 +167,7 @@ async fn random_histories_agree_with_a_list(open: Open<'_>) {
         let remove: Vec<u64> = (1..next).filter(|_| random.f32() < share).collect();
         model.extend(add.clone());
         model.retain(|point| !remove.contains(&point.passage));
-        index.apply(Changes { add, remove, position }).await.unwrap();
+        index.apply(Changes { add, remove, position, epoch: 1 }).await.unwrap();
         if random.u8(0..4) == 0 {
             index.persist().await.unwrap();
             index = open();

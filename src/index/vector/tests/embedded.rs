@@ -125,8 +125,14 @@ async fn the_graph_keeps_its_recall_through_replacements_and_a_restart() {
         }
         assert!(hits >= 490, "{hits} of the 500 nearest were found");
     }
-    assert_exact(&index, &live, unit_vector(0), Scope { documents: Some(vec![last / 10]), ..within(&["hr"]) }, 10)
-        .await;
+    assert_exact(
+        &index,
+        &live,
+        unit_vector(0),
+        Scope { documents: Some([last / 10].into_iter().collect()), ..within(&["hr"]) },
+        10,
+    )
+    .await;
 }
 
 fn open(dir: &Path, space: &str) -> Embedded {

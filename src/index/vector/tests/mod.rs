@@ -28,7 +28,7 @@ fn points(knowledge: &str, passages: impl IntoIterator<Item = u64>) -> Vec<Point
 }
 
 fn adding(passages: impl IntoIterator<Item = u64>, position: u64) -> Changes {
-    Changes { add: points("hr", passages), remove: Vec::new(), position }
+    Changes { add: points("hr", passages), position, epoch: position + 100, ..Changes::default() }
 }
 
 fn within(knowledge: &[&str]) -> Scope {
@@ -54,7 +54,7 @@ fn exact<'a>(
     let mut found: Vec<_> = points
         .into_iter()
         .filter(|point| scope.knowledge.contains(&point.knowledge))
-        .filter(|point| scope.documents.as_ref().is_none_or(|documents| documents.contains(&point.document)))
+        .filter(|point| scope.documents.as_ref().is_none_or(|documents| documents.contains(point.document)))
         .map(|point| Neighbour { passage: point.passage, cosine: cosine(&point.vector, query) })
         .collect();
     found.sort_by(|a, b| b.cosine.total_cmp(&a.cosine));

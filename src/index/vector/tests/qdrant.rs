@@ -121,6 +121,14 @@ async fn calls_fail_while_the_stand_in_is_down_and_work_when_it_returns() {
 }
 
 #[tokio::test]
+async fn a_new_collection_has_the_shards_and_replicas_that_are_set() {
+    let stand_in = StandIn::start();
+    let settings = QdrantSettings { shards: Some(3), replicas: Some(2), ..settings(stand_in.url()) };
+    Qdrant::new(&settings, "space", DIMENSIONS).unwrap().apply(adding([1], 1)).await.unwrap();
+    assert_eq!(stand_in.layouts(), [(Some(3), Some(2))]);
+}
+
+#[tokio::test]
 async fn the_stand_in_takes_only_the_right_key() {
     let stand_in = StandIn::start();
     stand_in.demand_key("sesame");
@@ -179,7 +187,7 @@ fn settings(url: url::Url) -> QdrantSettings {
     // Fails when another test has installed it.
     let _ = rustls::crypto::ring::default_provider().install_default();
     let collection = format!("ragsplice_test_{}", uuid::Uuid::new_v4().simple());
-    QdrantSettings { url, api_key: None, collection, timeout: TIMEOUT }
+    QdrantSettings { url, api_key: None, collection, timeout: TIMEOUT, shards: None, replicas: None }
 }
 
 fn on_stand_in() -> (StandIn, Qdrant) {

@@ -1,133 +1,28 @@
-//! Office Open XML: a zip archive of XML parts that point to each other.
+//! Word, PowerPoint and Excel.
 
+mod cells;
+mod chart;
 pub(super) mod docx;
+mod drawing;
+mod lists;
 pub(super) mod pptx;
+pub(super) mod xls;
 pub(super) mod xlsx;
-mod xml;
 
-use std::collections::HashMap;
-use std::io::{self, Cursor, Read};
+use super::inline::Style;
+use super::xml::Element;
 
-use zip::ZipArchive;
-
-use self::xml::Element;
-use super::decode::decode;
-use super::draft::{Draft, resolve};
-use super::{MIB, ReadError};
-
-const MAX_UNPACKED_BYTES: u64 = 512 * MIB;
-
-struct Package<'a> {
-    archive: ZipArchive<Cursor<&'a [u8]>>,
-    format: &'static str,
+/// Whether an element such as `<b/>` is there and does not say no.
+fn is_on(switch: Option<&Element>) -> bool {
+    switch.is_some_and(|switch| !matches!(switch.attribute("val"), Some("0" | "false" | "off")))
 }
 
-/// Where a part's references lead, by id.
-#[derive(Default)]
-struct Relations(HashMap<String, Relation>);
-
-struct Relation {
-    /// The last segment of the relation's type, such as `styles`.
-    kind: String,
-    /// A part's name, or the address of a link.
-    target: String,
-}
-
-impl<'a> Package<'a> {
-    fn open(bytes: &'a [u8], format: &'static str) -> Result<Self, ReadError> {
-        Self::open_within(bytes, format, MAX_UNPACKED_BYTES)
-    }
-
-    fn open_within(bytes: &'a [u8], format: &'static str, limit: u64) -> Result<Self, ReadError> {
-        // Office uses its older container both for the formats before 2007 and for files with a password.
-        if bytes.starts_with(b"\xd0\xcf\x11\xe0") {
-            let marker: Vec<u8> = "EncryptedPackage".encode_utf16().flat_map(u16::to_le_bytes).collect();
-            return Err(match memchr::memmem::find(bytes, &marker) {
-                Some(_) => ReadError::Encrypted,
-                None => ReadError::broken(format, format!("it is in an older Office format; save it as {format}")),
-            });
-        }
-        let mut archive = ZipArchive::new(Cursor::new(bytes)).map_err(|error| ReadError::broken(format, error))?;
-        // The sizes that an archive states can be false, so they are measured. Damage shows when a part is needed.
-        let mut budget = limit + 1;
-        for index in 0..archive.len() {
-            let Ok(part) = archive.by_index(index) else { continue };
-            let mut part = part.take(budget);
-            io::copy(&mut part, &mut io::sink()).ok();
-            budget = part.limit();
-            if budget == 0 {
-                return Err(ReadError::UnpacksTooLarge { limit });
-            }
-        }
-        Ok(Self { archive, format })
-    }
-
-    /// The name and content of the main part, whose root must be `root`.
-    fn main(&mut self, root: &str) -> Result<(String, Element), ReadError> {
-        let name = self.relations("").of_kind("officeDocument").map(str::to_owned);
-        let name = name.ok_or_else(|| ReadError::broken(self.format, "it is a zip archive with no Office document"))?;
-        let element = self.part(&name)?;
-        if element.name != root {
-            return Err(ReadError::broken(self.format, "it holds another Office format; check its extension"));
-        }
-        Ok((name, element))
-    }
-
-    fn part(&mut self, name: &str) -> Result<Element, ReadError> {
-        let format = self.format;
-        let broken = |cause: &dyn std::fmt::Display| ReadError::broken(format, format!("{name}: {cause}"));
-        let mut bytes = Vec::new();
-        let mut part = self.archive.by_name(name).map_err(|error| broken(&error))?;
-        part.read_to_end(&mut bytes).map_err(|error| broken(&error))?;
-        Element::parse(&decode(&bytes).map_err(|_| broken(&"not XML"))?).map_err(|error| broken(&error))
-    }
-
-    /// A part that the document can be read without.
-    fn optional_part(&mut self, name: Option<&str>) -> Element {
-        name.and_then(|name| self.part(name).ok()).unwrap_or_default()
-    }
-
-    fn relations(&mut self, part: &str) -> Relations {
-        let (folder, file) = part.split_at(part.rfind('/').map_or(0, |slash| slash + 1));
-        let list = self.optional_part(Some(&format!("{folder}_rels/{file}.rels")));
-        let relations = list.children.iter().filter_map(|relation| {
-            let target = relation.attribute("Target")?;
-            let is_external = relation.attribute("TargetMode") == Some("External");
-            let target = if is_external { target.to_owned() } else { resolve(part, target)? };
-            let kind = relation.attribute("Type")?.rsplit('/').next()?.to_owned();
-            Some((relation.attribute("Id")?.to_owned(), Relation { kind, target }))
-        });
-        Relations(relations.collect())
-    }
-
-    fn read_title(&mut self, draft: &mut Draft) {
-        let relations = self.relations("");
-        if let Some(title) = self.optional_part(relations.of_kind("core-properties")).child("title") {
-            draft.stated_title(&title.text);
-        }
-    }
-}
-
-impl Relations {
-    fn of_kind(&self, kind: &str) -> Option<&str> {
-        self.0.values().filter(|relation| relation.kind == kind).map(|relation| relation.target.as_str()).min()
-    }
-
-    /// Where `element` points, if that is something of `kind`.
-    fn target(&self, element: &Element, attribute: &str, kind: &str) -> Option<&str> {
-        let relation = self.0.get(element.prefixed_attribute(attribute)?)?;
-        (relation.kind == kind).then_some(relation.target.as_str())
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_unpacked_size_is_capped() {
-        let bytes = super::super::tests::archive(&[("a.xml", &"a".repeat(600)), ("b.xml", &"b".repeat(600))]);
-        assert!(Package::open_within(&bytes, "DOCX", 1200).is_ok());
-        assert!(matches!(Package::open_within(&bytes, "DOCX", 1199), Err(ReadError::UnpacksTooLarge { limit: 1199 })));
+/// The style of a run in Word or Excel. `setting` finds one of its properties.
+fn run_style<'a>(setting: impl Fn(&str) -> Option<&'a Element>) -> Style {
+    match setting("vertAlign").and_then(|position| position.attribute("val")) {
+        _ if is_on(setting("strike")) || is_on(setting("dstrike")) => Style::Struck,
+        Some("superscript") => Style::Raised,
+        Some("subscript") => Style::Lowered,
+        _ => Style::Plain,
     }
 }

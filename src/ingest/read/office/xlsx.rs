@@ -1,110 +1,136 @@
 //! Excel workbooks. A sheet's name is a heading, and a formula gives its last computed value.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::HashMap;
 use std::io::Cursor;
 
-use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx, XlsxError};
+use calamine::{DataRef, FontWeight, Reader, SheetType, SheetVisible, Xlsx, XlsxError};
+use memchr::memmem;
 
 use super::super::ReadError;
-use super::super::draft::{Draft, Kind};
-use super::super::table::{self, Row};
-use super::Package;
+use super::super::block::Kind;
+use super::super::builder::DocumentBuilder;
+use super::super::package::Package;
+use super::cells::Sheet;
+use super::drawing::Drawing;
+use super::run_style;
 
-/// Filled cells by row and column. A dense grid would be huge for one stray cell in a far corner.
-type Cells = BTreeMap<u32, BTreeMap<u32, String>>;
+type Workbook<'a> = Xlsx<Cursor<&'a [u8]>>;
+/// Texts with raised, lowered or struck-out parts, by the plain text that calamine gives for them.
+type Styled = HashMap<String, String>;
 
-pub(in super::super) fn read(bytes: &[u8], draft: &mut Draft) -> Result<(), ReadError> {
+pub(in super::super) fn read(bytes: &[u8], builder: &mut DocumentBuilder) -> Result<(), ReadError> {
+    let broken = |error| ReadError::broken("XLSX", error);
     let mut package = Package::open(bytes, "XLSX")?;
-    package.main("workbook")?;
-    package.read_title(draft);
-    draft.title_from_name();
-    read_sheets(bytes, draft).map_err(|error| ReadError::broken("XLSX", error))
-}
-
-fn read_sheets(bytes: &[u8], draft: &mut Draft) -> Result<(), XlsxError> {
-    let mut workbook = Xlsx::new(Cursor::new(bytes))?;
-    let sheets = workbook.sheets_metadata().to_vec();
-    for sheet in sheets.iter().filter(|sheet| sheet.typ == SheetType::WorkSheet) {
+    let (name, contents) = package.main("workbook")?;
+    package.read_title(builder);
+    builder.title_from_name();
+    let (relations, entries) = (package.relations(&name), contents.by_id("sheet", "name"));
+    let mut styled = Styled::new();
+    let strings = relations.of_kind("sharedStrings").and_then(|name| Some((name, package.bytes(name).ok()?)));
+    strings.iter().for_each(|(name, xml)| find_styled(&mut package, name, xml, &mut styled));
+    let mut workbook = Xlsx::new(Cursor::new(bytes)).map_err(broken)?;
+    for sheet in workbook.sheets_metadata().to_vec() {
         if sheet.visible != SheetVisible::Visible {
-            draft.warnings.push(format!("sheet {}: hidden, skipped", sheet.name));
+            builder.warnings.push(format!("sheet {}: hidden, skipped", sheet.name));
             continue;
         }
-        let mut cells = Cells::new();
-        let mut reader = workbook.worksheet_cells_reader(&sheet.name)?;
-        while let Some((cell, style)) = reader.next_cell_with_style_id()? {
-            let format = reader.styles().get(style).and_then(|style| style.number_format.as_ref());
-            let text = show(cell.get_value(), format.map_or("", |format| &format.format_code));
-            if !text.trim().is_empty() {
-                let (row, column) = cell.get_position();
-                cells.entry(row).or_default().insert(column, text);
+        let kind = if sheet.typ == SheetType::WorkSheet { "worksheet" } else { "chartsheet" };
+        let part =
+            entries.get(sheet.name.as_str()).and_then(|entry| relations.target(entry, "id", kind)).unwrap_or_default();
+        if sheet.typ == SheetType::WorkSheet {
+            let xml = package.bytes(part).unwrap_or_default();
+            find_styled(&mut package, part, &xml, &mut styled);
+            if has_unsaved_formula(&xml) {
+                let advice = "formulas with no saved result were left out; open the file and save it";
+                builder.warnings.push(format!("sheet {}: {advice}", sheet.name));
             }
+            drop(xml);
+            read_cells(&mut workbook, &sheet.name, &styled, builder).map_err(broken)?;
         }
-        drop(reader);
-        // A value merged down a column belongs to each of its rows.
-        for merge in workbook.merge_cells_by_sheet_name(&sheet.name)? {
-            let ((top, column), (bottom, right)) = (merge.start, merge.end);
-            if let Some(text) = cells.get(&top).and_then(|row| row.get(&column)).filter(|_| right == column).cloned() {
-                cells.range_mut(top..=bottom.max(top)).for_each(|(_, row)| _ = row.insert(column, text.clone()));
-            }
-        }
-        if !cells.is_empty() {
-            draft.block(Kind::Heading(1), &sheet.name);
-            table::read_sheet(&rows(cells), 2, draft);
-        }
+        read_drawings(&mut package, part, &sheet, builder);
     }
     Ok(())
 }
 
-/// Leaves out empty columns, and keeps one empty row for each gap.
-fn rows(cells: Cells) -> Vec<Row> {
-    let columns: BTreeSet<u32> = cells.values().flat_map(BTreeMap::keys).copied().collect();
-    let mut rows = Vec::new();
-    let mut previous = None;
-    for (number, row) in cells {
-        if previous.replace(number).is_some_and(|previous| number - previous > 1) {
-            rows.push(Row::default());
+fn read_cells(
+    workbook: &mut Workbook,
+    name: &str,
+    styled: &Styled,
+    builder: &mut DocumentBuilder,
+) -> Result<(), XlsxError> {
+    let mut sheet = Sheet::default();
+    let mut reader = workbook.worksheet_cells_reader(name)?;
+    while let Some((cell, style)) = reader.next_cell_with_style_id()? {
+        let style = reader.styles().get(style);
+        let format = style.and_then(|style| style.number_format.as_ref()).map_or("", |format| &format.format_code);
+        let font = style.and_then(|style| style.font.as_ref());
+        let own = match cell.get_value() {
+            DataRef::Empty => continue,
+            DataRef::String(text) => styled.get(text),
+            DataRef::SharedString(text) => styled.get(*text),
+            _ => None,
+        };
+        let is_struck = own.is_none() && font.is_some_and(|font| font.strikethrough);
+        if is_struck || own.is_some_and(|own| own.contains(STRUCK)) {
+            builder.warnings.note_struck_text();
         }
-        let last = row.keys().next_back().copied().unwrap_or(0);
-        rows.push(columns.range(..=last).map(|column| row.get(column).map_or("", String::as_str)).collect());
+        if !is_struck {
+            let own = own.map(|text| DataRef::SharedString(text));
+            let is_bold = font.is_some_and(|font| font.weight == FontWeight::Bold);
+            sheet.put(cell.get_position(), own.as_ref().unwrap_or(cell.get_value()), format, is_bold);
+        }
     }
-    rows
+    drop(reader);
+    sheet.write(name, &workbook.merge_cells_by_sheet_name(name)?, builder);
+    Ok(())
 }
 
-fn show(value: &DataRef<'_>, format: &str) -> String {
-    match value {
-        DataRef::String(text) | DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => text.clone(),
-        DataRef::SharedString(text) => (*text).to_owned(),
-        DataRef::Int(number) => show_number(*number as f64, format),
-        DataRef::Float(number) => show_number(*number, format),
-        DataRef::Bool(flag) => flag.to_string(),
-        DataRef::DateTime(moment) => show_moment(moment),
-        DataRef::Error(_) | DataRef::Empty => String::new(),
+/// Stands where a part was struck out. It is invisible, so no cell keeps it.
+const STRUCK: char = '\u{2060}';
+
+fn find_styled(package: &mut Package, part: &str, xml: &[u8], styled: &mut Styled) {
+    if !["vertAlign ", "strike/", "strike "].iter().any(|tag| memmem::find(xml, tag.as_bytes()).is_some()) {
+        return;
     }
+    let (root, mut plain_texts) = (package.optional_part(Some(part)), Vec::new());
+    for string in root.find("si").into_iter().chain(root.find("is")) {
+        let (mut plain, mut own) = (String::new(), String::new());
+        for run in string.find("r") {
+            let (text, style) = (run.child("t").map_or("", |t| &t.text), run_style(|name| run.at(&["rPr", name])));
+            let shown = style.apply(&own, text);
+            own.extend((shown.is_empty() && !text.is_empty()).then_some(STRUCK));
+            (plain, own) = (plain + text, own + &shown);
+        }
+        plain_texts.extend(string.child("t").map(|t| &t.text));
+        styled.extend((plain != own).then_some((plain, own)));
+    }
+    // A text that also occurs unstyled is dropped, since its styled and plain cells cannot be told apart.
+    plain_texts.into_iter().for_each(|text| _ = styled.remove(text));
 }
 
-/// Applies the formats that change what a number says: percentages, and the leading zeros of codes.
-fn show_number(number: f64, format: &str) -> String {
-    // Excel shows 15 digits, which hides the error in sums such as 0.1 + 0.2.
-    let rounded = |number: f64| format!("{number:.14e}").parse().unwrap_or(number);
-    if format.contains("0%") {
-        format!("{}%", rounded(number * 100.0))
-    } else if format.len() <= 32 && format.bytes().all(|byte| byte == b'0') {
-        format!("{:0width$}", rounded(number), width = format.len())
+/// Scripts write formulas without computing them. An empty text result is marked as text.
+fn has_unsaved_formula(xml: &[u8]) -> bool {
+    memmem::find_iter(xml, "</f>").any(|at| {
+        let cell = &xml[memmem::rfind(&xml[..at], b"<c ").unwrap_or(0)..at];
+        let is_empty = ["</c>", "<v/>", "<v />", "<v></v>"].iter().any(|end| xml[at + 4..].starts_with(end.as_bytes()));
+        is_empty && memmem::find(cell, b"t=\"str\"").is_none()
+    })
+}
+
+/// A chart on a worksheet shows cells that are read anyway.
+fn read_drawings(package: &mut Package, part: &str, sheet: &calamine::Sheet, builder: &mut DocumentBuilder) {
+    let own = package.relations(part);
+    if own.of_kind("comments").is_some() {
+        builder.warnings.push(format!("sheet {}: comments were not read", sheet.name));
+    }
+    let Some(name) = own.of_kind("drawing") else { return };
+    let (shapes, relations) = (package.optional_part(Some(name)), package.relations(name));
+    let is_worksheet = sheet.typ == SheetType::WorkSheet;
+    if is_worksheet {
+        builder.close_headings(2);
     } else {
-        rounded(number).to_string()
+        builder.block(Kind::Heading(1), &sheet.name);
     }
-}
-
-fn show_moment(moment: &ExcelDateTime) -> String {
-    if moment.is_duration() || moment.as_f64() < 1.0 {
-        let seconds = (moment.as_f64().abs() * 86_400.0).round() as u64;
-        let sign = if moment.as_f64() < 0.0 { "-" } else { "" };
-        return format!("{sign}{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60);
-    }
-    match moment.to_ymd_hms_milli() {
-        (year, month, day, 0, 0, 0, _) => format!("{year}-{month:02}-{day:02}"),
-        (year, month, day, hour, minute, second, _) => {
-            format!("{year}-{month:02}-{day:02} {hour:02}:{minute:02}:{second:02}")
-        }
-    }
+    let skips = if is_worksheet { |shape: &super::Element| shape.name == "chart" } else { |_: &super::Element| false };
+    Drawing { package, relations: &relations, builder, skips }.shapes(&shapes);
 }

@@ -1,176 +1,126 @@
-//! PDF: finds the lines of text on each page. [`layout`] makes paragraphs of them.
+//! PDF: finds the lines of text on each page, by OCR where it must. [`layout`] makes paragraphs and tables of them.
 
-mod layout;
+mod annotations;
+mod images;
+mod lines;
+mod marks;
+mod strings;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use pdf_extract::content::{Content, Operation};
-use pdf_extract::{Document, MediaBox, Object, OutputDev, OutputError, Stream, Transform};
-use unicode_normalization::UnicodeNormalization;
+use hayro::hayro_interpret::{
+    Context, InterpreterCache, InterpreterSettings, RenderContent, TransformExt, interpret_page,
+};
+use hayro::hayro_syntax::page::Page;
+use hayro::hayro_syntax::{LoadPdfError, Pdf};
+use hayro::kurbo::Rect;
+use imagesize::ImageType;
 
-use self::layout::Line;
-use super::ReadError;
-use super::draft::{Draft, is_unspaced};
+use self::annotations::Annotations;
+use self::marks::{Marks, Picture};
+use super::builder::DocumentBuilder;
+use super::ocr::Subject;
+use super::{ReadError, layout, pictures};
 
-pub(super) fn read(bytes: &[u8], draft: &mut Draft) -> Result<(), ReadError> {
+/// A page with fewer glyphs has only a stamp or a number, if it is a scan.
+const MAX_STAMP_GLYPHS: usize = 200;
+/// With more curved shapes than this and hardly any glyphs, a page's letters are outlines.
+const MAX_OUTLINES: usize = 200;
+/// The longer side of a figure for the vision model, in pixels.
+const VISION_SIDE: f64 = 1024.0;
+
+pub(super) fn read(bytes: &[u8], builder: &mut DocumentBuilder) -> Result<(), ReadError> {
     // Loading tries the empty password, which opens files that only restrict printing or editing.
-    let mut pdf = Document::load_mem(bytes).map_err(|error| match error {
-        pdf_extract::Error::Decryption(_) | pdf_extract::Error::InvalidPassword => ReadError::Encrypted,
-        other => ReadError::broken("PDF", other),
+    let pdf = Pdf::new(bytes.to_vec()).map_err(|error| match error {
+        LoadPdfError::Decryption(_) => ReadError::Encrypted,
+        LoadPdfError::Invalid => ReadError::broken("PDF", "it is cut short, or is no PDF"),
     })?;
-    if pdf.is_encrypted() {
-        return Err(ReadError::Encrypted);
+    if pdf.pages().is_empty() {
+        return Err(ReadError::broken("PDF", "it has no pages"));
     }
-    let has_images = pdf.objects.values().any(|object| object.as_stream().is_ok_and(|stream| is_a(stream, b"Image")));
-    keep_only_text(&mut pdf);
-
-    let mut pages = Vec::new();
-    let mut failures = 0;
-    for number in pdf.get_pages().into_keys() {
-        let mut page = Page::default();
-        // The extractor panics on fonts that it does not know. That need not cost the other pages.
-        let outcome = catch_unwind(AssertUnwindSafe(|| pdf_extract::output_doc_page(&pdf, &mut page, number)));
-        page.lines.retain(|line| !line.text.trim().is_empty());
-        if !matches!(outcome, Ok(Ok(()))) || page.unmapped > page.lines.iter().map(|line| line.text.len()).sum() {
-            failures += 1;
-            draft.warnings.push(format!("page {number}: damaged or in an unsupported font, so text may be missing"));
-        } else if page.lines.is_empty() && has_images {
-            draft.warnings.push(format!("page {number}: no text; if it is a scan, run it through OCR"));
-        }
-        pages.push(page.lines);
+    if memchr::memmem::rfind(bytes, b"%%EOF").is_none() {
+        builder.warnings.push("the file is cut short, so pages may be missing".into());
     }
-    if pages.iter().all(Vec::is_empty) {
-        return Err(match (pages.len(), failures) {
-            (0, _) => ReadError::broken("PDF", "it has no pages"),
-            (_, 0) if has_images => ReadError::Scanned,
-            (_, 0) => ReadError::Empty,
-            _ => ReadError::broken("PDF", "its pages are damaged or use an unsupported font; print it to a new PDF"),
+    pdf.metadata().title.iter().for_each(|title| builder.stated_title(&strings::text_string(title)));
+    let cache = InterpreterCache::new();
+    let (mut pages, mut figures) = (Vec::new(), Vec::new());
+    for (number, page) in (1..).zip(pdf.pages().iter()) {
+        // A panic is caught for each page, so that one damaged page does not lose the others.
+        let read = catch_unwind(AssertUnwindSafe(|| read_page(page, number, &cache, builder)));
+        let (text, own) = read.unwrap_or_else(|_| {
+            builder.warnings.push(format!("page {number}: damaged, skipped"));
+            Default::default()
         });
+        pages.push(text);
+        figures.push(own);
     }
-    if let Some(title) = title(&pdf) {
-        draft.stated_title(&title);
-    }
-    layout::write(pages, draft);
+    layout::write(pages, builder, &mut |index, builder| {
+        figures[index].iter().for_each(|figure| read_figure(&pdf.pages()[index], figure, builder));
+    });
     Ok(())
 }
 
-fn title(pdf: &Document) -> Option<String> {
-    let info = pdf.trailer.get_deref(b"Info", pdf).and_then(Object::as_dict).ok()?;
-    info.get_deref(b"Title", pdf).and_then(pdf_extract::decode_text_string).ok()
+fn read_page<'a>(
+    page: &'a Page<'a>,
+    number: u32,
+    cache: &InterpreterCache<'a>,
+    builder: &mut DocumentBuilder,
+) -> (layout::Page, Vec<Picture>) {
+    let ((width, height), to_page) = (page.render_dimensions(), page.initial_transform(true).to_kurbo());
+    let area = Rect::new(0.0, 0.0, width.into(), height.into());
+    let has_bad_font = Arc::new(AtomicBool::new(false));
+    let noted = Arc::clone(&has_bad_font);
+    let settings = InterpreterSettings {
+        render_content: RenderContent::PAGE,
+        warning_sink: Arc::new(move |_| noted.store(true, Ordering::Relaxed)),
+        ..InterpreterSettings::default()
+    };
+    let mut marks = Marks::default();
+    interpret_page(page, &mut Context::new(to_page, area, cache, page.xref(), settings), &mut marks);
+    let Marks { glyphs, mut strokes, pictures, unmapped, outlines, .. } = marks;
+
+    let figures = images::figures(pictures, &glyphs, area);
+    let has_bad_font = has_bad_font.load(Ordering::Relaxed);
+    let is_garbled = unmapped * 5 > glyphs.len() || (has_bad_font && glyphs.len() < MAX_STAMP_GLYPHS);
+    let is_picture = outlines > MAX_OUTLINES
+        || figures.iter().any(|figure| glyphs.is_empty() || figure.area.area() > 0.6 * area.area());
+    let needs_ocr = is_garbled || (is_picture && glyphs.len() < MAX_STAMP_GLYPHS);
+    let (mut recognised, letters) = (layout::Page::default(), glyphs.len() - unmapped.min(glyphs.len()));
+    if needs_ocr {
+        let draw = || images::portable(&images::draw(page, area, images::OCR_SCALE));
+        recognised = pictures::recognise(draw, 0, Subject::Page, number, builder);
+        let found: usize = recognised.lines.iter().map(|line| line.text.chars().count()).sum();
+        if found > letters {
+            return (recognised, Vec::new());
+        }
+    }
+    if has_bad_font || unmapped * 50 > glyphs.len() {
+        builder
+            .warnings
+            .push(format!("page {number}: a font does not say which letters it shows, so text may be missing"));
+    }
+    let annotations = Annotations::of(page, to_page, &mut builder.warnings);
+    strokes.extend(&annotations.strokes);
+    let (mut text, turn) = lines::page(glyphs, &strokes, &mut builder.warnings);
+    annotations.place(&mut text.lines, turn);
+    let is_described = builder.options.keeps_figures && recognised.lines.is_empty();
+    (text, if needs_ocr && !is_described { Vec::new() } else { figures })
 }
 
-fn is_a(stream: &Stream, subtype: &[u8]) -> bool {
-    stream.dict.get(b"Subtype").and_then(Object::as_name).is_ok_and(|name| name == subtype)
-}
-
-/// Removes images and drawing, which the extractor would parse as text or panic on.
-fn keep_only_text(pdf: &mut Document) {
-    for page in pdf.get_pages().into_values() {
-        let Some(content) = pdf.get_page_content(page).ok().and_then(|content| text_operations(&content)) else {
-            continue;
-        };
-        let stream = pdf.add_object(Stream::new(pdf_extract::Dictionary::new(), content));
-        if let Ok(page) = pdf.get_dictionary_mut(page) {
-            page.set("Contents", stream);
-        }
+fn read_figure<'a>(page: &'a Page<'a>, figure: &Picture, builder: &mut DocumentBuilder) {
+    let Picture { area, pixels, key } = *figure;
+    if !builder.pictures.is_new(key) {
+        return;
     }
-    for stream in pdf.objects.values_mut().filter_map(|object| object.as_stream_mut().ok()) {
-        if is_a(stream, b"Image") {
-            stream.set_plain_content(Vec::new());
-        } else if is_a(stream, b"Form")
-            && let Some(content) = stream.get_plain_content().ok().and_then(|content| text_operations(&content))
-        {
-            stream.set_plain_content(content);
-        }
+    if builder.options.keeps_figures {
+        let picture = images::draw(page, area, VISION_SIDE / area.size().max_side()).into_png();
+        pictures::keep_for_vision(&picture.unwrap_or_default(), ImageType::Png, builder);
     }
-}
-
-fn text_operations(content: &[u8]) -> Option<Vec<u8>> {
-    let mut operations = Vec::new();
-    for mut operation in Content::decode(content).ok()?.operations {
-        match operation.operator.as_str() {
-            // The extractor ignores these two short forms of "next line, then show".
-            "'" | "\"" => {
-                operations.push(Operation::new("T*", Vec::new()));
-                operations.push(Operation::new("Tj", vec![operation.operands.pop()?]));
-            }
-            "BT" | "ET" | "Do" | "cm" | "q" | "Q" => operations.push(operation),
-            name if name.starts_with('T') => operations.push(operation),
-            _ => {}
-        }
-    }
-    Content { operations }.encode().ok()
-}
-
-#[derive(Default)]
-struct Page {
-    lines: Vec<Line>,
-    /// Glyphs whose font does not say which character they are.
-    unmapped: usize,
-}
-
-impl OutputDev for Page {
-    fn output_character(
-        &mut self,
-        at: &Transform,
-        width: f64,
-        _: f64,
-        size: f64,
-        text: &str,
-    ) -> Result<(), OutputError> {
-        // Measured along and across the writing direction, so that rotated pages read like upright ones.
-        let scale = at.m11.hypot(at.m12);
-        let (cos, sin) = (at.m11 / scale, at.m12 / scale);
-        let (x, y) = (at.m31 * cos + at.m32 * sin, at.m31 * sin - at.m32 * cos);
-        let end = x + width * size.abs() * scale;
-        let size = (size * at.m21.hypot(at.m22)).abs();
-        if !(x + y + end + size).is_finite() {
-            return Ok(());
-        }
-        let mut glyph = String::new();
-        for c in text.chars() {
-            match c {
-                // Ligatures, and the radicals that some fonts give in place of the same-looking Han character.
-                '\u{fb00}'..='\u{fb06}' | '\u{2f00}'..='\u{2fdf}' => glyph.extend(c.nfkc()),
-                '\u{f0a7}' | '\u{f0b7}' => glyph.push('•'),
-                '\0' | '\u{fffd}' | '\u{e000}'..='\u{f8ff}' => {}
-                _ => glyph.push(c),
-            }
-        }
-        self.unmapped += usize::from(glyph.is_empty());
-
-        let is_on = |line: &&mut Line| (y - line.y).abs() < 0.6 * size.max(line.size) && x > line.end - 2.0 * size;
-        if let Some(line) = self.lines.last_mut().filter(is_on) {
-            let is_han = line.text.ends_with(is_unspaced) && glyph.starts_with(is_unspaced);
-            if x - line.end > size * if is_han { 0.9 } else { 0.14 } && !line.text.ends_with(' ') {
-                line.text.push(' ');
-            }
-            line.has_columns |= x - line.end > 2.0 * size;
-            line.push(&glyph, y, size);
-            line.end = end;
-        } else if !glyph.trim().is_empty() {
-            self.lines.push(Line { text: glyph, x, y, end, size, lead: 0, has_columns: false });
-        }
-        Ok(())
-    }
-
-    fn begin_page(&mut self, _: u32, _: &MediaBox, _: Option<(f64, f64, f64, f64)>) -> Result<(), OutputError> {
-        Ok(())
-    }
-
-    fn end_page(&mut self) -> Result<(), OutputError> {
-        Ok(())
-    }
-
-    fn begin_word(&mut self) -> Result<(), OutputError> {
-        Ok(())
-    }
-
-    fn end_word(&mut self) -> Result<(), OutputError> {
-        Ok(())
-    }
-
-    fn end_line(&mut self) -> Result<(), OutputError> {
-        Ok(())
-    }
+    // Small type in a picture of few pixels reads better enlarged.
+    let scale = (2.0 * (pixels / area.area()).sqrt()).min(images::OCR_SCALE);
+    let text =
+        pictures::recognise(|| images::portable(&images::draw(page, area, scale)), 0, Subject::Figure, 0, builder);
+    pictures::write_figure(text, builder);
 }
