@@ -11,15 +11,30 @@ import traceback
 from collections.abc import Callable
 from pathlib import Path
 
-from . import plot
+from . import plot, recording
 from .bench import FULL, QUICK, ROOT, Bench, RealModel, log
 from .binaries import find_or_build
 from .report import Report, Result
-from .rows import check, encoder, first_token, interference, open_streams, real_splice, relay, scaling, search, splice
+from .rows import (
+    check,
+    cluster,
+    encoder,
+    first_token,
+    growth,
+    interference,
+    large,
+    open_streams,
+    readers,
+    real_model,
+    relay,
+    scaling,
+    search,
+    splice,
+)
 
 ROWS: dict[str, Callable[[Bench], Result]] = {
     "relay": relay.measure,
-    "triggers": relay.measure_with_triggers,
+    "defaults": relay.measure_defaults,
     "first-token": first_token.measure,
     "open-streams": open_streams.measure,
     "interference": interference.measure,
@@ -27,10 +42,15 @@ ROWS: dict[str, Callable[[Bench], Result]] = {
     "search": search.measure,
     "splice": splice.measure,
     "check": check.measure,
-    "real-splice": real_splice.measure,
+    "real-model": real_model.measure,
+    "record": recording.record,
     "scaling": scaling.measure,
+    "growth": growth.measure,
+    "readers": readers.measure,
+    "large": large.measure,
+    "cluster": cluster.measure,
 }
-EPILOG = """It builds ragsplice and the load generator in release mode, unless RAGSPLICE_BIN and LOAD_BIN name them.
+EPILOG = """It builds ragsplice and the load generator (profile dist), unless RAGSPLICE_BIN and LOAD_BIN name them.
 Raw figures, logs and cached indexes go to benches/out. The table also has the rows of earlier runs."""
 
 
@@ -45,16 +65,16 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--report", action="store_true", help="only print and draw the figures of earlier runs")
     parser.add_argument("--reindex", action="store_true", help="build ragsplice's cached indexes again")
     parser.add_argument("--cores", type=core_list, metavar="N,N", help="each proxy's, under load (default: the last)")
-    real = parser.add_argument_group("real-splice, which runs only with these")
+    real = parser.add_argument_group("real-model and record, which run only with these")
     real.add_argument("--upstream", metavar="URL", help="the base URL of a real model server")
     real.add_argument("--model", help="its name for the model")
     real.add_argument("--dialect", default="generic", help="its dialect (default: generic)")
     arguments = parser.parse_args()
     if unknown := [row for row in arguments.rows if row not in ROWS]:
         parser.error(f"there is no row {unknown[0]}; choose from {', '.join(ROWS)}")
-    wants_real_model = arguments.upstream or arguments.model or "real-splice" in arguments.rows
+    wants_real_model = arguments.upstream or arguments.model or {"real-model", "record"} & set(arguments.rows)
     if wants_real_model and not (arguments.upstream and arguments.model):
-        parser.error("real-splice needs both --upstream and --model")
+        parser.error("a real model needs both --upstream and --model")
     return arguments
 
 
@@ -64,9 +84,9 @@ def measure(arguments: argparse.Namespace, out: Path, report: Report) -> list[st
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     cores = os.sched_getaffinity(0)
-    real_model = RealModel(arguments.upstream, arguments.model, arguments.dialect) if arguments.upstream else None
+    model = RealModel(arguments.upstream, arguments.model, arguments.dialect) if arguments.upstream else None
     failed = []
-    for row in arguments.rows or [row for row in ROWS if row != "real-splice" or real_model]:
+    for row in arguments.rows or [row for row in ROWS if row != "record" and (row != "real-model" or model)]:
         log(f"== {row}")
         started = time.monotonic()
         with tempfile.TemporaryDirectory(prefix="work-", dir=out) as work:
@@ -79,7 +99,7 @@ def measure(arguments: argparse.Namespace, out: Path, report: Report) -> list[st
                 all_cores=cores,
                 load_cores={min(cores)},
                 proxy_cores=arguments.cores or {max(cores)},
-                real_model=real_model,
+                real_model=model,
             )
             try:
                 report.set(row, ROWS[row](bench), bench, time.monotonic() - started)

@@ -28,6 +28,9 @@ class Sizes:
     searches: int
     long_prompt_bytes: int
     long_answer_tokens: int
+    batch_files: int
+    filtered_documents: int
+    large_request_bytes: int
 
 
 FULL = Sizes(
@@ -48,6 +51,9 @@ FULL = Sizes(
     searches=300,
     long_prompt_bytes=1_000_000,
     long_answer_tokens=3000,
+    batch_files=2000,
+    filtered_documents=200_000,
+    large_request_bytes=(32 << 20) - 1000,
 )
 QUICK = Sizes(
     window_ms=1000,
@@ -67,6 +73,9 @@ QUICK = Sizes(
     searches=10,
     long_prompt_bytes=10_000,
     long_answer_tokens=50,
+    batch_files=40,
+    filtered_documents=1000,
+    large_request_bytes=100_000,
 )
 
 
@@ -91,6 +100,11 @@ class Bench:
     proxy_cores: set[int]
     """What a proxy gets while the load generator is busy."""
     real_model: RealModel | None
+
+    def model(self) -> RealModel:
+        if self.real_model is None:
+            raise ValueError("no real model was named")
+        return self.real_model
 
 
 @cache

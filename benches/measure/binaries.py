@@ -7,7 +7,7 @@ from pathlib import Path
 
 from .bench import ROOT
 
-BUILD = ["cargo", "build", "--locked", "--release", "--bin", "ragsplice", "--bench", "load"]
+BUILD = ["cargo", "build", "--locked", "--profile", "dist", "--bin", "ragsplice", "--bench", "load"]
 
 
 def find_or_build() -> tuple[Path, Path]:

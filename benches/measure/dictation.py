@@ -17,7 +17,7 @@ CUE = "Next?"
 """Follows each sentence. It states no fact, so that every mode sends it, and only after that sentence."""
 STREAM_HEAD = b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\nconnection: close\r\n\r\n"
 MAX_EVENT_BYTES = 8 << 20
-PATIENCE_SECONDS = 0.5
+TIME_LIMIT_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ class Dictation:
             if not take.script.interval:
                 # `strict` sends nothing before its first supported sentence, and may get none.
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(take.arrived.acquire(), PATIENCE_SECONDS)
+                    await asyncio.wait_for(take.arrived.acquire(), TIME_LIMIT_SECONDS)
         writer.write(event({"delta": {}, "finish_reason": "stop"}) + b"data: [DONE]\n\n")
         return writer.close()
 

@@ -22,6 +22,7 @@ class Traffic:
     prompt_bytes: int = 1000
     logprobs: bool = False
     tag_queries: Sequence[str] = ()
+    answers: Sequence[object] = ()
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,9 @@ class Tally:
     """One for each stream that failed, or whose text was not the mock's."""
     chunks: int
     """The mock's chunks whose text arrived, however a proxy merged them."""
+    written: int
+    """All that the mock wrote, also outside the window."""
+    legs: int
     delay: dict[str, float]
     gap: dict[str, float]
     first_tokens: list[float]

@@ -15,7 +15,7 @@ from pathlib import Path
 from .bench import Bench, require
 
 HOST = "127.0.0.1"
-PATIENCE_SECONDS = 600
+TIME_LIMIT_SECONDS = 600
 STOP_SECONDS = 20
 
 
@@ -34,7 +34,7 @@ class Server:
 
     def request(self, path: str, body: object = None) -> bytes:
         """A GET, or with a body a POST. Raises OSError unless the answer is a 200."""
-        with closing(http.client.HTTPConnection(HOST, self.port, timeout=PATIENCE_SECONDS)) as connection:
+        with closing(http.client.HTTPConnection(HOST, self.port, timeout=TIME_LIMIT_SECONDS)) as connection:
             if body is None:
                 connection.request("GET", path)
             else:
@@ -45,11 +45,11 @@ class Server:
             raise OSError(f"{self.name} answered {path} with {response.status}: {content[:300]!r}")
         return content
 
-    def wait_until(self, what: str, condition: Callable[[], object]) -> None:
-        deadline = time.monotonic() + PATIENCE_SECONDS
+    def wait_until(self, what: str, condition: Callable[[], object], time_limit: int = TIME_LIMIT_SECONDS) -> None:
+        deadline = time.monotonic() + time_limit
         while not condition():
             require(self.process.poll() is None, f"{self.name} ended before {what}")
-            require(time.monotonic() < deadline, f"{self.name}: no {what} after {PATIENCE_SECONDS} s")
+            require(time.monotonic() < deadline, f"{self.name}: no {what} after {time_limit} s")
             time.sleep(0.1)
 
     def answers(self, path: str) -> bool:

@@ -1,19 +1,19 @@
 """ragsplice as a black box: its settings file, its HTTP API and its /metrics."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
 from .bench import Bench, require
 from .load import Load
-from .processes import HOST, Server, free_port, running
+from .processes import HOST, TIME_LIMIT_SECONDS, Server, free_port, running
 
 Settings = Mapping[str, Mapping[str, object]]
-"""TOML tables by their dotted names."""
+"""TOML tables by their dotted names. The top level's is empty."""
 
-TAG, ALL_TRIGGERS, DEFAULT_TRIGGERS = "tag", "all-triggers", "default-triggers"
+TAG, ALL_TRIGGERS = "tag", "all-triggers"
 """The profiles of a relaying proxy. None searches up front or checks, since the mock's words rest on nothing."""
 
 
@@ -53,35 +53,40 @@ class Proxy(Server):
 def write_settings(bench: Bench, settings: Settings) -> Path:
     lines = []
     # Only the row that measures the verifier loads it.
-    for table, entries in {"verifier": {"model": "none"}, **settings}.items():
-        lines += [f"[{table}]", *(f"{key} = {json.dumps(value)}" for key, value in entries.items())]
+    for table, entries in {"": {}, "verifier": {"model": "none"}, **settings}.items():
+        lines += [f"[{table}]" if table else "", *(f"{key} = {json.dumps(value)}" for key, value in entries.items())]
     file = bench.work / "ragsplice.toml"
     file.write_text("\n".join(lines) + "\n")
     return file
 
 
 @contextmanager
-def ragsplice(bench: Bench, settings: Settings, cores: set[int], data_dir: Path | None = None) -> Iterator[Proxy]:
+def ragsplice(
+    bench: Bench,
+    settings: Settings,
+    cores: set[int],
+    data_dir: Path | None = None,
+    prefix: Sequence[str] = (),
+    time_limit: int = TIME_LIMIT_SECONDS,
+) -> Iterator[Proxy]:
     port = free_port()
-    command: list[str | Path] = [bench.ragsplice, "serve", "--config", write_settings(bench, settings)]
+    command: list[str | Path] = [*prefix, bench.ragsplice, "serve", "--config", write_settings(bench, settings)]
     command += ["--listen", f"{HOST}:{port}", "--data-dir", data_dir or bench.work / "data"]
     if not any(table.startswith("upstreams.") for table in settings):
         # `serve` needs one even if it only searches, and this address leads to no other program.
         command += ["--upstream", f"http://{HOST}:{port}/unused"]
     with running(bench, "ragsplice", command, cores) as process:
         proxy = Proxy("ragsplice", port, process)
-        proxy.wait_until("readiness", lambda: proxy.answers("/readyz"))
+        proxy.wait_until("readiness", lambda: proxy.answers("/readyz"), time_limit)
         yield proxy
 
 
 def relay_settings(load: Load) -> Settings:
-    """The dialect promises prefill, with which the default triggers release text word by word."""
     relay = {"upfront": "never", "grounding": "off"}
     return {
         "upstreams.mock": {"url": f"{load.url}/v1", "dialect": "llama.cpp"},
         f"profiles.{TAG}": {**relay, "triggers": ["tag"]},
         f"profiles.{ALL_TRIGGERS}": {**relay, "triggers": ["tag", "confidence", "ungrounded", "keyword"]},
-        f"profiles.{DEFAULT_TRIGGERS}": relay,
     }
 
 

@@ -2,8 +2,8 @@
 
 import json
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -61,6 +61,11 @@ def unit(vectors: Vectors) -> Vectors:
     return np.asarray(vectors / np.linalg.norm(vectors, axis=-1, keepdims=True), dtype=np.float32)
 
 
+def vocabulary() -> NDArray[np.object_]:
+    """The commonest word first."""
+    return np.array([*STOP_WORDS, *map(made_up_word, range(VOCABULARY - len(STOP_WORDS)))], dtype=object)
+
+
 @cache
 def corpus(count: int, queries: int) -> Corpus:
     chance = np.random.default_rng(0)
@@ -74,7 +79,7 @@ def corpus(count: int, queries: int) -> Corpus:
         noise = normal(len(points), DIMENSIONS) * np.float32(NOISE / DIMENSIONS**0.5)
         return unit(np.rint(unit(unit(points) @ projection + noise) * np.float32(SCALE)))
 
-    words = np.array([*STOP_WORDS, *map(made_up_word, range(VOCABULARY - len(STOP_WORDS)))], dtype=object)
+    words = vocabulary()
     frequencies = 1 / np.arange(1, VOCABULARY + 1)
     lengths = chance.integers(*PASSAGE_WORDS, size=count)
     drawn = chance.choice(words, size=int(lengths.sum()), p=frequencies / frequencies.sum())
@@ -91,7 +96,8 @@ def corpus(count: int, queries: int) -> Corpus:
         if with_words:
             texts = [" ".join(chance.choice(passages[n].text[:-1].split(), QUERY_WORDS, False)) for n in targets]
         else:
-            texts = [made_up_word(VOCABULARY + count + number) for number in range(amount)]
+            # No word of the corpus starts so, which keeps these from being corrected as typing slips.
+            texts = ["x" + made_up_word(VOCABULARY + count + number) for number in range(amount)]
         offsets = normal(amount, INTRINSIC_DIMENSIONS) * np.float32(QUERY_DISTANCE)
         return Queries(texts, project(points[targets] + offsets))
 
@@ -99,17 +105,29 @@ def corpus(count: int, queries: int) -> Corpus:
     return Corpus(passages, vectors, warm_up, hybrid, ask(queries, with_words=False))
 
 
-@contextmanager
-def embedding_server(source: Corpus) -> Iterator[None]:
-    """OpenAI's embeddings route, for the corpus and its queries."""
+def embedding_server(source: Corpus) -> AbstractContextManager[None]:
+    """For the corpus and its queries."""
     known = dict(zip((passage.as_embedded() for passage in source.passages), source.vectors, strict=True))
     for queries in (source.warm_up, source.hybrid, source.vector_only):
         known.update(zip(queries.texts, queries.vectors, strict=True))
 
-    def embed(text: str) -> object:
+    def vector_of(text: str) -> Vectors:
         # ragsplice learns a model's dimensions and scale from a few texts of its own.
-        vector = known[text] if text in known else np.random.default_rng(list(text.encode())).normal(size=DIMENSIONS)
-        return np.rint(vector * SCALE).astype(np.int32).tolist()
+        return (
+            known[text]
+            if text in known
+            else np.random.default_rng(list(text.encode())).standard_normal(DIMENSIONS, np.float32)
+        )
+
+    return serving_vectors(vector_of)
+
+
+@contextmanager
+def serving_vectors(vector_of: Callable[[str], Vectors]) -> Iterator[None]:
+    """OpenAI's embeddings route."""
+
+    def embed(text: str) -> object:
+        return np.rint(vector_of(text) * SCALE).astype(np.int32).tolist()
 
     class Handler(BaseHTTPRequestHandler):
         protocol_version = "HTTP/1.1"

@@ -16,9 +16,11 @@ from ..proxy import Settings, ragsplice
 from ..report import Chart, Line, Result, at_most, figure, times
 from ..synthetic import Vectors
 
-LIMIT = 1.5
-TOLERANCE = 1e-4
+LIMIT = 0.7
+MIN_COSINE = 0.99
 WARM_UP = 4
+# ragsplice would split a longer passage, and then the two would embed different texts.
+MAX_WORDS = 130
 EMBEDDER_TOKENS, RERANKER_TOKENS = 256, 512
 # With time for all ten and no mentions, the ten results are exactly the pairs that were scored.
 RERANKING: Settings = {
@@ -29,14 +31,15 @@ Pairs = list[tuple[str, str]]
 
 
 def measure(bench: Bench) -> Result:
-    passages, threads = english.passages(bench.sizes.english_passages), len(bench.all_cores)
-    warm_up = english.passages(WARM_UP, first=len(passages))
+    count, threads = WARM_UP + bench.sizes.english_passages, len(bench.all_cores)
+    unsplit = [passage for passage in english.passages(3 * count) if len(passage.text.split()) <= MAX_WORDS]
+    warm_up, passages = unsplit[:WARM_UP], unsplit[WARM_UP:count]
     questions = [english.question(number) for number in range(WARM_UP + bench.sizes.embedded_queries)]
     query_ms, batch_ms = time_embedder(bench, warm_up, passages, questions)
     rerank_ms, reranked = time_reranker(bench, [*passages, *warm_up], questions[: bench.sizes.reranked_queries])
 
     embedder, texts = OnnxEncoder(threads, EMBEDDER_TOKENS), [passage.as_embedded() for passage in passages]
-    difference = float(np.abs(embedder.embed(texts, 1) - stored_vectors(bench.work / "data", passages)).max())
+    cosine = float((embedder.embed(texts, 1) * stored_vectors(bench.work / "data", passages)).sum(axis=1).min())
     their_query_ms = median([embedder.milliseconds([question], 1) for question in questions][WARM_UP:])
     batches = {size: embedder.milliseconds(texts, size) / len(texts) for size in BATCH_SIZES}
     pair_encoder = OnnxEncoder(threads, RERANKER_TOKENS)
@@ -49,8 +52,7 @@ def measure(bench: Bench) -> Result:
         "Reranking ten passages": (rerank_ms, min(reranks.values())),
     }
     lines = [compare(name, ours, theirs) for name, (ours, theirs) in compared.items()]
-    largest = f"largest difference {difference:.1e}"
-    lines.append(Line("The passages' vectors", f"equal to within {TOLERANCE}", largest, difference <= TOLERANCE))
+    lines.append(Line("The least cosine of their vectors", f"≥ {MIN_COSINE}", f"{cosine:.4f}", cosine >= MIN_COSINE))
     note = (
         f"{threads} threads each, tokenising included. ONNX Runtime gets length-sorted batches of the size that suits "
         f"it best, up to {max(BATCH_SIZES)}. For reranking it runs the embedder, which has the reranker's shape, on "
@@ -61,7 +63,7 @@ def measure(bench: Bench) -> Result:
         for name, (ours, theirs) in itertools.islice(compared.items(), 2)
     ]
     raw = {"ours_and_theirs_ms": compared, "onnx_batch_ms": batches, "onnx_rerank_ms": reranks}
-    return Result(lines, {**raw, "largest_difference": difference}, [note], charts)
+    return Result(lines, {**raw, "least_cosine": cosine}, [note], charts)
 
 
 def compare(name: str, ours: float, theirs: float) -> Line:

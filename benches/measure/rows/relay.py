@@ -1,18 +1,20 @@
-"""CPU and added delay for each relayed chunk: with tag scanning, and with logprobs and every trigger."""
+"""CPU and added delay for each relayed chunk of a real model's answers: with tag scanning, and with the defaults."""
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import partial
+from statistics import median
 
-from .. import peers
-from ..bench import Bench
+from .. import peers, recording
+from ..bench import Bench, require
 from ..load import Load, Traffic, start_load
 from ..processes import Server
-from ..proxy import ALL_TRIGGERS, DEFAULT_TRIGGERS, TAG, relaying
+from ..proxy import TAG, ragsplice, relaying
 from ..report import Chart, Line, Result, at_most, figure, times
 
-TAG_LIMIT, TRIGGERS_LIMIT = 1.2, 1.6
+TAG_LIMIT, DEFAULTS_LIMIT = 1.1, 1.5
 ROUNDS = 3
+ANSWERS_PER_CLIENT = 4
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,7 @@ class Cost:
     added_p99_ms: float
 
 
-class Meter:
+class Comparison:
     """Measures proxies against one direct run of the same traffic."""
 
     def __init__(self, bench: Bench, load: Load, direct: Traffic) -> None:
@@ -52,17 +54,19 @@ def in_turns(runs: dict[str, Callable[[], Cost]]) -> dict[str, Cost]:
 
 
 def measure(bench: Bench) -> Result:
-    traffic = Traffic(TAG)
+    traffic = Traffic(TAG, answers=recording.without_tags())
     with start_load(bench) as load:
-        meter = Meter(bench, load, traffic)
+        comparison = Comparison(bench, load, traffic)
         with (
             relaying(bench, load) as proxy,
             peers.nginx(bench, load) as nginx,
             peers.vllm_router(bench, load) as router,
         ):
-            costs = in_turns({server.name: partial(meter.cost, server, traffic) for server in (proxy, nginx, router)})
+            costs = in_turns(
+                {server.name: partial(comparison.cost, server, traffic) for server in (proxy, nginx, router)}
+            )
         with peers.litellm(bench, load, traffic.model) as server:
-            costs[server.name] = meter.cost(server, traffic, bench.sizes.litellm_streams)
+            costs[server.name] = comparison.cost(server, traffic, bench.sizes.litellm_streams)
 
     cpu = {name: cost.cpu_us for name, cost in costs.items()}
     ratio = cpu["ragsplice"] / cpu["nginx"]
@@ -77,39 +81,39 @@ def measure(bench: Bench) -> Result:
             Line("CPU per relayed chunk, tag scanning on", target, f"{times(ratio)} nginx: {cpu_list(costs)}", is_met),
             delay_line(costs),
         ],
-        raw={"direct_delay_ms": meter.direct} | {name: asdict(cost) for name, cost in costs.items()},
+        raw={"direct_delay_ms": comparison.direct} | {name: asdict(cost) for name, cost in costs.items()},
         notes=[load_note],
-        charts=[Chart("CPU per relayed chunk (µs)", cpu)],
+        charts=[Chart("CPU per chunk, tag scanning (µs)", cpu)],
     )
 
 
-def measure_with_triggers(bench: Bench) -> Result:
-    traffic, default = Traffic(ALL_TRIGGERS, logprobs=True), "ragsplice, default triggers"
+def measure_defaults(bench: Bench) -> Result:
+    traffic, clients = Traffic("defaults", logprobs=True, answers=recording.answers()), bench.sizes.relay_streams
     with start_load(bench) as load:
-        meter = Meter(bench, load, traffic)
-        with relaying(bench, load) as proxy, peers.nginx(bench, load) as nginx:
-            runs = {
-                proxy.name: (proxy, traffic),
-                default: (proxy, Traffic(DEFAULT_TRIGGERS, logprobs=True)),
-                nginx.name: (nginx, traffic),
-            }
-            costs = in_turns({name: partial(meter.cost, *run) for name, run in runs.items()})
-
-    ratio = costs["ragsplice"].cpu_us / costs["nginx"].cpu_us
-    name, target = "The same with logprobs and every trigger on, no search", f"{at_most(TRIGGERS_LIMIT)} nginx"
-    holding_note = (
-        "Both proxies get the same bytes. With every trigger on, ragsplice holds each sentence and so writes less "
-        "often; with the default ones and prefill it holds a word or two. Its client does not ask for logprobs."
+        settings = recording.settings(f"{load.url}/v1", "llama.cpp")
+        with ragsplice(bench, settings, bench.proxy_cores) as proxy, peers.nginx(bench, load) as nginx:
+            proxy.wait_for_vectors(1)
+            rounds: dict[str, list[float]] = {proxy.name: [], nginx.name: []}
+            legs = {}
+            for server in [proxy, nginx] * (ROUNDS + 1):
+                before = server.cpu_seconds()
+                tally = load.series(
+                    server.port, traffic, clients=clients, requests=ANSWERS_PER_CLIENT, tokens=0
+                ).whole()
+                rounds[server.name].append((server.cpu_seconds() - before) / tally.written * 1e6)
+                legs[server.name] = tally.legs / clients / ANSWERS_PER_CLIENT
+                require(server is nginx or tally.searches, "the proxy did not search")
+    # The first round fills the cache of searches.
+    cpu = {name: median(costs[1:]) for name, costs in rounds.items()}
+    ratio = cpu["ragsplice"] / cpu["nginx"]
+    measured = f"{times(ratio)} nginx: " + "; ".join(f"{name} {figure(cost)} µs" for name, cost in cpu.items())
+    note = (
+        f"All of a proxy's CPU over the chunks that the mock wrote, for {clients} clients that replay recorded answers "
+        f"with their logprobs. ragsplice took {legs['ragsplice']:.2f} legs an answer. Its searches come from the "
+        "cache, and the verifier is off."
     )
-    return Result(
-        lines=[
-            Line(name, target, f"{times(ratio)} nginx: {cpu_list(costs)}", ratio <= TRIGGERS_LIMIT),
-            delay_line(costs),
-        ],
-        raw={"direct_delay_ms": meter.direct} | {name: asdict(cost) for name, cost in costs.items()},
-        notes=[holding_note],
-        charts=[Chart("With logprobs and every trigger (µs)", {n: c.cpu_us for n, c in costs.items()})],
-    )
+    line = Line("CPU per chunk, the defaults", f"{at_most(DEFAULTS_LIMIT)} nginx", measured, ratio <= DEFAULTS_LIMIT)
+    return Result([line], {"cpu_us": rounds, "legs": legs}, [note], [Chart("CPU per chunk, the defaults (µs)", cpu)])
 
 
 def cpu_list(costs: dict[str, Cost]) -> str:

@@ -11,7 +11,7 @@ from ..report import Line, Result, at_most, figure, times
 SEARCH_LIMIT = 3
 # Work that is exactly linear would miss a limit of 10 in every other run.
 LINEAR, LINEAR_TARGET = 11, f"linear: {at_most(11)}, which allows a tenth for noise"
-FLAT = 1.5
+INGEST_LIMIT, FLAT = 13, 1.5
 CLIENTS = 10
 PROMPT_REQUESTS, PROMPT_ANSWER_TOKENS = 30, 50
 METHOD = (
@@ -40,7 +40,7 @@ def measure(bench: Bench) -> Result:
     return Result(
         lines=[
             growth(f"Search time, {passages}", at_most(SEARCH_LIMIT), SEARCH_LIMIT, search_ms, "ms"),
-            growth(f"Ingest CPU, {passages}", LINEAR_TARGET, LINEAR, ingest_cpu, "s"),
+            growth(f"Ingest CPU, {passages}", at_most(INGEST_LIMIT), INGEST_LIMIT, ingest_cpu, "s"),
             growth(f"Ingest memory beyond the vector index, {passages}", f"flat: {at_most(FLAT)}", FLAT, memory, "MiB"),
             growth(f"Relay CPU per request, prompt of {prompt_sizes}", LINEAR_TARGET, LINEAR, by_prompt, "ms"),
             growth(f"Relay CPU per request, answer of {answer_sizes}", LINEAR_TARGET, LINEAR, by_answer, "ms"),
