@@ -17,6 +17,7 @@ mod engine;
 mod eval;
 mod feedback;
 mod filter;
+mod fitted;
 mod gaps;
 mod grounding;
 mod http;

@@ -6,7 +6,10 @@ use console::style;
 use serde_json::{Value, json};
 use url::Url;
 
-use super::{printable, say, settings::secret};
+use super::{
+    settings::secret,
+    terminal::{printable, say},
+};
 use crate::{
     client::{Answer, Client, Update},
     config::Grounding,

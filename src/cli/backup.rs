@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 
-use super::{knowledge::counted, say, settings::StoreArgs};
+use super::{knowledge::counted, settings::StoreArgs, terminal::say};
 use crate::{
     config::Config,
     index::{Store, StoreError},

@@ -7,8 +7,8 @@ use serde_json::json;
 use toml_edit::{DocumentMut, Item, Table};
 
 use super::{
-    say,
     settings::{StoreArgs, UpstreamArgs, resolve_profile},
+    terminal::say,
 };
 use crate::{
     client::Update,

@@ -5,7 +5,7 @@ use std::{io::IsTerminal, net::SocketAddr, sync::Arc};
 use console::style;
 use serde_json::json;
 
-use super::{ask::show_answer, say, serve::stop_on_signal};
+use super::{ask::show_answer, serve::stop_on_signal, terminal::say};
 use crate::{
     client::Client,
     config::{Config, DEFAULT_NAME, DialectName, Millis, Profile, Upstream},
@@ -122,7 +122,7 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
 
 async fn ask_all(client: &Client, questions: &[String]) -> anyhow::Result<()> {
     for question in questions {
-        println!("\n{}", style(format!("> {}", super::printable(question))).bold());
+        println!("\n{}", style(format!("> {}", super::terminal::printable(question))).bold());
         let messages = [message::new("system", "Answer in one sentence."), message::new("user", question)];
         let request = json!({"model": PROFILE, "messages": messages, "temperature": 0, "max_tokens": 80});
         let answer = show_answer(client, request).await?;

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use tokio::time::timeout;
 
 use super::{
-    say,
     settings::{StoreArgs, UpstreamArgs},
+    terminal::say,
 };
 use crate::{
     cluster::replica::Cursor,

@@ -7,8 +7,8 @@ use clap::ValueEnum;
 use serde_json::json;
 
 use super::{
-    say,
     settings::{StoreArgs, UpstreamArgs, resolve_profile},
+    terminal::say,
 };
 use crate::{
     config::Config,
@@ -17,12 +17,22 @@ use crate::{
         self, Dataset, Mode, Question, Row, answers, conversations, evidence, grounding, read_questions, retrieval,
         routing,
     },
+    fitted::{Trial, set_trials},
     http::http_client,
     verifier::Verifier,
 };
 
+#[derive(clap::Args)]
+pub(super) struct Args {
+    #[command(subcommand)]
+    command: Command,
+    /// Another value for a fitted constant. It is for `benches/fit.py`, and its names follow the source
+    #[arg(long, hide = true)]
+    trial: Vec<Trial>,
+}
+
 #[derive(clap::Subcommand)]
-pub(super) enum Command {
+enum Command {
     /// nDCG, recall, all-gold and latency for each stage of the search
     Retrieval(RetrievalArgs),
     /// What reaches the up-front prompt, with no model
@@ -38,7 +48,7 @@ pub(super) enum Command {
 }
 
 #[derive(clap::Args)]
-pub(super) struct SetArgs {
+struct SetArgs {
     /// A folder with corpus.jsonl, queries.jsonl, and qrels.tsv or qrels/test.tsv; or with documents/ and questions.jsonl
     dir: PathBuf,
     /// Pass over this many questions first, such as those used for tuning
@@ -61,7 +71,7 @@ pub(super) struct SetArgs {
 }
 
 #[derive(clap::Args)]
-pub(super) struct RetrievalArgs {
+struct RetrievalArgs {
     #[command(flatten)]
     set: SetArgs,
     /// Also measure the relevance gate, with these questions that the corpus does not answer
@@ -70,7 +80,7 @@ pub(super) struct RetrievalArgs {
 }
 
 #[derive(clap::Args)]
-pub(super) struct EvidenceArgs {
+struct EvidenceArgs {
     #[command(flatten)]
     set: SetArgs,
     /// The profile from which modes other than `defaults` and `plain-rag` start [default: the first by name]
@@ -82,7 +92,7 @@ pub(super) struct EvidenceArgs {
 }
 
 #[derive(clap::Args)]
-pub(super) struct AnswersArgs {
+struct AnswersArgs {
     #[command(flatten)]
     set: SetArgs,
     /// The profile or model to measure
@@ -105,7 +115,7 @@ pub(super) struct AnswersArgs {
 }
 
 #[derive(clap::Args)]
-pub(super) struct GroundingArgs {
+struct GroundingArgs {
     /// JSON lines with `passages`, `response`, `spans` and, if there is one, `question`
     file: PathBuf,
     /// Pass over this many rows first, such as those used for tuning
@@ -122,7 +132,7 @@ pub(super) struct GroundingArgs {
 }
 
 #[derive(clap::Args)]
-pub(super) struct RoutingArgs {
+struct RoutingArgs {
     #[command(flatten)]
     set: SetArgs,
     /// How many knowledge bases to split the corpus into, by title
@@ -130,7 +140,8 @@ pub(super) struct RoutingArgs {
     parts: u8,
 }
 
-pub(super) async fn run(command: Command) -> anyhow::Result<()> {
+pub(super) async fn run(Args { command, trial }: Args) -> anyhow::Result<()> {
+    set_trials(trial);
     match command {
         Command::Retrieval(args) => score_retrieval(args).await,
         Command::Evidence(args) => score_evidence(args).await,

@@ -6,8 +6,8 @@ use anyhow::{Context, ensure};
 use serde_json::json;
 
 use super::{
-    printable, say,
     settings::{StoreArgs, knowledge_name},
+    terminal::{printable, say},
 };
 use crate::{
     config::{Config, DEFAULT_NAME},

@@ -13,6 +13,9 @@ mod knowledge;
 mod serve;
 mod settings;
 mod stats;
+mod terminal;
+
+use terminal::printable;
 
 use std::{io::IsTerminal, path::PathBuf, process::ExitCode};
 
@@ -50,8 +53,7 @@ enum Command {
     /// Stream an answer from a running proxy, showing each search
     Ask(ask::Args),
     /// Score retrieval or answers on a set in BEIR layout
-    #[command(subcommand)]
-    Eval(eval::Command),
+    Eval(eval::Args),
     /// Fit a profile's confidence threshold to sample questions
     Calibrate(calibrate::Args),
     /// Check the settings and probe every dependency
@@ -129,7 +131,7 @@ async fn dispatch(command: Command) -> anyhow::Result<()> {
         Command::Restore(args) => backup::restore(&args),
         Command::Migrate(args) => backup::migrate(&args),
         Command::Ask(args) => ask::run(args).await,
-        Command::Eval(command) => eval::run(command).await,
+        Command::Eval(args) => eval::run(args).await,
         Command::Calibrate(args) => calibrate::run(args).await,
         Command::Doctor(args) => doctor::run(args).await,
         Command::Stats(args) => stats::run(args).await,
@@ -137,15 +139,4 @@ async fn dispatch(command: Command) -> anyhow::Result<()> {
         Command::Health(args) => health::run(args).await,
         Command::ReadFile { .. } => Ok(()),
     }
-}
-
-/// Writes a line to standard output. Unlike `println!`, it survives a closed pipe and disarms escape codes.
-fn say(line: impl std::fmt::Display) -> std::io::Result<()> {
-    use std::io::Write;
-    writeln!(std::io::stdout(), "{}", printable(&line.to_string()))
-}
-
-/// Text from documents and models must not be able to drive the terminal.
-fn printable(text: &str) -> String {
-    text.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "")
 }

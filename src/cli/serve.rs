@@ -71,7 +71,7 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
         copied?;
     }
     let mut api = Api::new(Arc::clone(&config), engine.clone())?;
-    super::say(format_args!("listening on http://{address}/v1"))?;
+    super::terminal::say(format_args!("listening on http://{address}/v1"))?;
     // The upkeep outlasts the drain, so that the last answers' hit rates are saved too.
     let drained = CancellationToken::new();
     let upkeep = tokio::spawn(engine.clone().maintain(Arc::clone(&config), drained.clone()));
@@ -79,7 +79,9 @@ pub(super) async fn run(args: Args) -> anyhow::Result<()> {
     while let Some(Some(())) = stop.run_until_cancelled(hangups.recv()).await {
         match reload(&args, &config, &engine, &mut api) {
             Ok(()) => tracing::info!("the settings are reloaded"),
-            Err(error) => tracing::error!("keeping the old settings: {}", super::printable(&format!("{error:#}"))),
+            Err(error) => {
+                tracing::error!("keeping the old settings: {}", super::terminal::printable(&format!("{error:#}")))
+            }
         }
     }
     serving.await?;
@@ -156,7 +158,7 @@ fn prepare_knowledge(args: &Args, config: &Config, store: &Store) -> anyhow::Res
     // A failed write is ignored here: the record reports it, and the proxy can still answer.
     note_watched(store, config).ok();
     for leftover in leftovers(store, config)? {
-        tracing::warn!("{}", super::printable(&leftover.to_string()));
+        tracing::warn!("{}", super::terminal::printable(&leftover.to_string()));
     }
     Ok(())
 }

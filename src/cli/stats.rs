@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{knowledge::open_existing, say, settings::StoreArgs};
+use super::{knowledge::open_existing, settings::StoreArgs, terminal::say};
 use crate::index::Hits;
 
 #[derive(clap::Args)]

@@ -29,7 +29,7 @@ impl Config {
         let found = match (name, self.upstreams.len()) {
             (Some(name), _) => self.upstreams.get_key_value(name),
             (None, 1) => self.upstreams.first_key_value(),
-            (None, _) => self.upstreams.get_key_value(super::DEFAULT_NAME),
+            (None, _) => self.upstreams.get_key_value(super::values::DEFAULT_NAME),
         };
         found.map(|(name, _)| name.as_str())
     }

@@ -5,7 +5,7 @@ use std::{num::NonZeroU32, sync::Arc};
 use serde::Deserialize;
 use url::Url;
 
-use super::Secret;
+use super::values::Secret;
 use crate::filter::Filter;
 
 #[derive(Debug, Clone, Deserialize)]

@@ -9,14 +9,13 @@ mod readers;
 mod reading;
 mod search;
 mod upstream;
+mod values;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    fmt,
     net::SocketAddr,
     num::NonZeroU32,
     path::PathBuf,
-    time::Duration,
 };
 
 pub(crate) use check::check_knowledge_name;
@@ -29,11 +28,7 @@ pub(crate) use search::{DifySearch, Embedding, Fusion, Qdrant, Rerank, Search, S
 use serde::Deserialize;
 pub(crate) use upstream::{Continuation, DialectName, Scorer, ScorerTemplate, Upstream, Verifier};
 use url::Url;
-
-/// The name of the upstream and of the knowledge base that flags configure.
-pub(crate) const DEFAULT_NAME: &str = "default";
-/// The profile that serves every model name that no other profile has.
-pub(crate) const ANY_MODEL: &str = "*";
+pub(crate) use values::{ANY_MODEL, DEFAULT_NAME, Millis, Secret};
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -220,66 +215,6 @@ impl Default for Limits {
             recorded_bytes: 32 << 20,
             requests_per_minute: None,
             concurrent_requests: None,
-        }
-    }
-}
-
-/// A duration written in milliseconds.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
-#[serde(transparent)]
-pub(crate) struct Millis(pub u32);
-
-impl Millis {
-    pub(crate) fn duration(self) -> Duration {
-        Duration::from_millis(self.0.into())
-    }
-}
-
-/// A key, written as a string or as `{ env = "NAME" }`. It never shows in debug output.
-#[derive(Clone, Deserialize)]
-#[serde(try_from = "SecretSetting")]
-pub(crate) struct Secret(String);
-
-impl Secret {
-    pub(crate) fn expose(&self) -> &str {
-        &self.0
-    }
-}
-
-impl fmt::Debug for Secret {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("<secret>")
-    }
-}
-
-impl std::str::FromStr for Secret {
-    type Err = String;
-
-    fn from_str(key: &str) -> Result<Self, String> {
-        let key = key.trim();
-        if key.is_empty() || !key.bytes().all(|b| b.is_ascii_graphic()) {
-            return Err("a key must be printable ASCII without spaces, and not empty".into());
-        }
-        Ok(Self(key.into()))
-    }
-}
-
-#[derive(Deserialize)]
-#[serde(untagged, expecting = "write the key as a string, or as { env = \"VARIABLE\" }")]
-enum SecretSetting {
-    Literal(String),
-    Variable { env: String },
-}
-
-impl TryFrom<SecretSetting> for Secret {
-    type Error = String;
-
-    fn try_from(setting: SecretSetting) -> Result<Self, String> {
-        match setting {
-            SecretSetting::Literal(key) => key.parse(),
-            SecretSetting::Variable { env } => {
-                std::env::var(&env).map_err(|_| format!("the variable {env} is not set; export it"))?.parse()
-            }
         }
     }
 }

@@ -101,7 +101,7 @@ impl Default for Profile {
             model: None,
             fallback: None,
             enabled: true,
-            knowledge: vec![super::DEFAULT_NAME.into()],
+            knowledge: vec![super::values::DEFAULT_NAME.into()],
             optional_knowledge: Vec::new(),
             filters: None,
             route: true,

@@ -3,7 +3,10 @@
 use serde::Deserialize;
 use url::Url;
 
-use super::{Millis, ModelAt, Secret};
+use super::{
+    ModelAt,
+    values::{Millis, Secret},
+};
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]

@@ -5,7 +5,13 @@ use std::num::{NonZeroU32, NonZeroUsize};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::{Millis, Secret};
+use super::values::{Millis, Secret};
+use crate::fitted::fitted;
+
+// Fitted together with the constants of `retrieval/relevance.rs`. `benches/fit.py gate` fits it again.
+fitted! {
+    DEFAULT_GATE = 0.4;
+}
 
 #[derive(Debug, Clone, Copy, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -21,11 +27,9 @@ pub(crate) struct Search {
 }
 
 impl Search {
-    const DEFAULT_GATE: f32 = 0.4;
-
     /// The relevance that a passage needs to be worth a new leg.
     pub(crate) fn gate(&self) -> f32 {
-        self.min_relevance.unwrap_or(Self::DEFAULT_GATE)
+        self.min_relevance.unwrap_or(*DEFAULT_GATE)
     }
 }
 

@@ -11,27 +11,29 @@ mod sample;
 mod tests;
 mod vocabulary;
 
-use std::convert::Infallible;
-use std::sync::Arc;
+use std::{convert::Infallible, sync::Arc};
 
-use axum::body::Bytes;
-use axum::extract::State;
-use axum::response::{IntoResponse, Response, Sse, sse};
-use axum::routing::{get, post};
-use axum::{Json, Router};
+use axum::{
+    Json, Router,
+    body::Bytes,
+    extract::State,
+    response::{IntoResponse, Response, Sse, sse},
+    routing::{get, post},
+};
 use futures::{Stream, StreamExt, stream};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::sync::{Semaphore, mpsc};
 
-use self::error::RequestError;
-use self::generator::{Event, Finish, Generator, Task};
-use self::piece::Piece;
-use self::reply::Reply;
-use self::request::{ChatRequest, CompletionRequest};
-use self::vocabulary::Vocabulary;
-use crate::models::hub::Hub;
-use crate::models::{ModelError, blocking};
+use self::{
+    error::RequestError,
+    generator::{Event, Finish, Generator, Task},
+    piece::Piece,
+    reply::Reply,
+    request::{ChatRequest, CompletionRequest},
+    vocabulary::Vocabulary,
+};
+use crate::models::{ModelError, folder::blocking, hub::Hub};
 
 pub(crate) const DEFAULT_CHAT_MODEL: &str = "HuggingFaceTB/SmolLM2-360M-Instruct";
 /// More than one, so that an answer can be scored while it is being written. Further requests wait.

@@ -16,7 +16,6 @@ use std::{
 
 use anyhow::{Context, ensure};
 use tokio::sync::watch;
-use upkeep::embed;
 
 use crate::{
     breaker::{Breaker, Level},
@@ -231,4 +230,9 @@ impl Engine {
         }
         Ok(())
     }
+}
+
+async fn embed(vectors: &Vectors) -> anyhow::Result<()> {
+    let bar = ProgressBar::new("embedding", "passages");
+    Ok(vectors.follow(|done, total| bar.set(done, total)).await?)
 }

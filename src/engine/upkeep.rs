@@ -9,7 +9,7 @@ use std::{
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
-use super::Engine;
+use super::{Engine, embed};
 use crate::{
     clock::unix_now,
     config::{Config, Knowledge},
@@ -239,11 +239,6 @@ impl Engine {
             sleep(LOAD_RETRY).await;
         }
     }
-}
-
-pub(super) async fn embed(vectors: &Vectors) -> anyhow::Result<()> {
-    let bar = ProgressBar::new("embedding", "passages");
-    Ok(vectors.follow(|done, total| bar.set(done, total)).await?)
 }
 
 async fn save(vectors: &Vectors) {

@@ -19,7 +19,7 @@ use tantivy::{
 use super::{
     DocumentSet, Language, Mark, Record, StoreError, StoredPassage,
     analysis::{QueryTerm, name_terms, passage_terms},
-    lock_file,
+    lock::lock_file,
     term_prefix::{DOCUMENT, ID, KNOWLEDGE, LANGUAGE, Statistics, TEXT, TITLE, TermPrefix, WORDS},
     vector::Scope,
     vocabulary::{Vocabulary, spelt_words},

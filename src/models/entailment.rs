@@ -2,19 +2,22 @@
 
 use std::collections::BTreeMap;
 
-use futures::future::BoxFuture;
-use futures::{FutureExt, TryStreamExt};
+use futures::{FutureExt, TryStreamExt, future::BoxFuture};
 use serde::Deserialize;
 use serde_json::json;
 use url::Url;
 
-use super::bert::Bert;
-use super::encoder::{Classifier, Encoder, Input, Output};
-use super::folder::{self, Folder};
-use super::queue::Queue;
-use super::remote::{RemoteError, Server};
-use super::scripts::Scripts;
-use super::{EntailmentModel, ModelError, ModelLocation, Purpose, blocking, nn};
+use super::{
+    EntailmentModel, ModelError, ModelLocation, Purpose,
+    bert::Bert,
+    encoder::{Classifier, Encoder, Input, Output},
+    error::RemoteError,
+    folder::{self, Folder, blocking},
+    nn,
+    queue::Queue,
+    remote::Server,
+    scripts::Scripts,
+};
 use crate::report::{Entailment, Pair};
 
 /// Bounds the time of one check. A few sentences of a passage and a claim seldom need half of it.

@@ -79,3 +79,10 @@ impl Folder {
         ModelError::File { path: self.path.join(file), cause: cause.to_string() }
     }
 }
+
+/// Runs slow loading work off the async threads.
+pub(crate) async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, ModelError> + Send + 'static,
+) -> Result<T, ModelError> {
+    tokio::task::spawn_blocking(work).await.map_err(|_| ModelError::Stopped)?
+}

@@ -14,8 +14,9 @@ use tokio::io::AsyncWriteExt;
 use tokio::time::timeout;
 use url::Url;
 
+use super::error::{DownloadError, ModelError};
 use super::folder::{self, Folder};
-use super::{ModelError, root_cause};
+use crate::http::root_cause;
 
 const STALL_TIMEOUT: Duration = Duration::from_secs(60);
 /// Replaces whatever limit the shared client puts on a whole request.
@@ -137,7 +138,7 @@ impl Download<'_> {
         let received = fs::metadata(&part).await.ok().filter(|_| self.revision != MAIN).map_or(0, |part| part.len());
         // Asking for the last byte again keeps the range valid when the part is whole.
         self.fetch(folder::WEIGHTS, &part, received.saturating_sub(1)).await.map_err(|error| match error {
-            DownloadError::Status(_, StatusCode::NOT_FOUND) => DownloadError::NoWeights,
+            DownloadError::Status(_, StatusCode::NOT_FOUND) => DownloadError::NoWeights(folder::WEIGHTS),
             other => other,
         })?;
         fs::rename(&part, &weights).await.map_err(|error| DownloadError::Write(weights, error))
@@ -157,7 +158,7 @@ impl Download<'_> {
         while let Some(chunk) = self.unless_stalled(file, response.chunk()).await? {
             progress.inc(chunk.len() as u64);
             if from + progress.position() > MAX_FILE_BYTES {
-                return Err(DownloadError::TooLarge(file));
+                return Err(DownloadError::TooLarge(file, MAX_FILE_BYTES));
             }
             output.write_all(&chunk).await.map_err(unwritable)?;
             output.flush().await.map_err(unwritable)?;
@@ -201,28 +202,6 @@ impl Download<'_> {
         let result = result.map_err(|_| DownloadError::Stalled(file, self.hub.stall_timeout))?;
         result.map_err(|error| DownloadError::Network(file, root_cause(error)))
     }
-}
-
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum DownloadError {
-    #[error("there is no cache folder, so set RAGSPLICE_MODEL_DIR")]
-    NoCache,
-    #[error("HF_HUB_OFFLINE is set and {} does not exist", .0.display())]
-    Offline(PathBuf),
-    #[error("HF_ENDPOINT is not a URL ({0})")]
-    Endpoint(url::ParseError),
-    #[error("the connection to the hub failed for {0} ({1})")]
-    Network(&'static str, String),
-    #[error("the hub answered {1} for {0} (check the name; a private model needs HF_TOKEN)")]
-    Status(&'static str, StatusCode),
-    #[error("it has no {}, and weights in other formats or in several files are not read", folder::WEIGHTS)]
-    NoWeights,
-    #[error("{0} stalled for {1:?}")]
-    Stalled(&'static str, Duration),
-    #[error("{} is larger than {} GiB", .0, MAX_FILE_BYTES >> 30)]
-    TooLarge(&'static str),
-    #[error("cannot write {} ({}); RAGSPLICE_MODEL_DIR chooses another folder", .0.display(), .1)]
-    Write(PathBuf, io::Error),
 }
 
 /// Also keeps the id from climbing out of the cache folder.

@@ -1,21 +1,25 @@
 //! The embedder and the reranker that run in this process.
 
-use std::collections::{BTreeMap, HashSet};
-use std::time::Duration;
+use std::{
+    collections::{BTreeMap, HashSet},
+    time::Duration,
+};
 
-use futures::future::BoxFuture;
-use futures::{FutureExt, StreamExt, TryStreamExt};
+use futures::{FutureExt, StreamExt, TryStreamExt, future::BoxFuture};
 use serde::Deserialize;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::bert::Bert;
-use super::encoder::{Classifier, Encoder, Input, Output};
-use super::folder::{self, Folder};
-use super::queue::Queue;
-use super::scale::{Prefixes, Scale};
-use super::scripts::Scripts;
-use super::{Embedder, ModelError, Purpose, Reranker, blocking, nn};
+use super::{
+    Embedder, ModelError, Purpose, Reranker,
+    bert::Bert,
+    encoder::{Classifier, Encoder, Input, Output},
+    folder::{self, Folder, blocking},
+    nn,
+    queue::Queue,
+    scale::{Prefixes, Scale},
+    scripts::Scripts,
+};
 
 /// Enough to keep the kernels efficient. A query waits for at most one layer of such a piece.
 const EMBED_PIECE_TOKENS: usize = 768;

@@ -18,7 +18,7 @@ const PASSAGE_PART: usize = 3;
 
 /// What was given up to make a prompt fit.
 #[derive(Debug, Default)]
-pub(crate) struct Fitted {
+pub(crate) struct Trimmed {
     /// Whether earlier messages, or all the passages, had to go.
     pub is_degraded: bool,
     /// The likely size of what could not be given up, if that is still too much.
@@ -34,8 +34,8 @@ impl Conversation {
     }
 
     /// Gives up the weakest passages, the oldest exchanges, the other passages and the proxy's own notes, in that order.
-    pub(crate) fn fit(&mut self, room: usize, answer: &str, prefill: bool) -> Fitted {
-        let mut fitted = Fitted::default();
+    pub(crate) fn fit(&mut self, room: usize, answer: &str, prefill: bool) -> Trimmed {
+        let mut trimmed = Trimmed::default();
         let mut excess = size(&self.leg(answer, prefill), most_tokens).saturating_sub(room);
         let mut unread = 0;
         for (keep, spared) in [(room / PASSAGE_PART, 1), (0, 0)] {
@@ -47,21 +47,21 @@ impl Conversation {
             {
                 (excess, held) = (excess.saturating_sub(self.cost(n)), held - self.cost(n));
                 unread += usize::from(is_unread);
-                fitted.is_degraded |= held == 0;
+                trimmed.is_degraded |= held == 0;
             }
             let freed = self.drop_history(excess);
             excess = excess.saturating_sub(freed);
-            fitted.is_degraded |= freed > 0;
+            trimmed.is_degraded |= freed > 0;
         }
         self.numbering.withdraw(unread);
         if excess > 0 {
-            fitted.is_degraded = true;
+            trimmed.is_degraded = true;
             self.forget_search_instruction();
             self.rounds.iter_mut().for_each(|round| round.assessment = None);
             self.forget_model();
-            fitted.overflow = Some(size(&self.leg(answer, prefill), estimate_tokens));
+            trimmed.overflow = Some(size(&self.leg(answer, prefill), estimate_tokens));
         }
-        fitted
+        trimmed
     }
 
     fn cost(&self, n: usize) -> usize {

@@ -11,20 +11,23 @@ use super::{
 };
 use crate::{
     config::Search,
+    fitted::fitted,
     index::{Language, Record, StoreError},
     metrics::Stage,
     query::{Intent, Purpose, Role},
     report::{Assessment, Coverage, LeftOut, Source},
 };
 
-// These three were fitted with `eval evidence` on the tuning sets under "What reaches the prompt" in
-// docs/evaluation.md.
-/// If the best relevance is below this, nothing seems to be about the request.
-const UNRELATED: f32 = 0.2;
-/// Without a match of this relevance, the search is weak.
-const GOOD: f32 = 0.3;
-/// A match with less than this share of the first one's rank is not worth its tokens.
-const RANK_FLOOR: f32 = 0.3;
+// Fitted on E-Manual, MTRAG-UN, ASQA, RGB and the handbook set. `benches/fit.py evidence` fits them again.
+fitted! {
+    /// If the best relevance is below this, nothing seems to be about the request.
+    UNRELATED = 0.2;
+    /// Without a match of this relevance, the search is weak.
+    GOOD = 0.3;
+    /// A match with less than this share of the first one's rank is not worth its tokens.
+    RANK_FLOOR = 0.3;
+}
+
 /// What a request gets when nothing seems to be about it: this part of the budget, and this many passages.
 const UNRELATED_PART: usize = 4;
 const UNRELATED_PASSAGES: usize = 2;
@@ -156,7 +159,7 @@ impl Chooser<'_> {
         // A gate that was set explicitly overrides the rules for unrelated requests.
         let is_gated = self.query.min_relevance.is_some() || self.settings.min_relevance.is_some();
         let best = best_relevance(candidates);
-        let is_unrelated = best < UNRELATED && !self.leans_on_history();
+        let is_unrelated = best < *UNRELATED && !self.leans_on_history();
         if let Some(tokens) = budget.tokens.as_mut().filter(|_| !is_gated) {
             if is_unrelated {
                 (*tokens, budget.passages) = (*tokens / UNRELATED_PART, budget.passages.min(UNRELATED_PASSAGES));
@@ -165,7 +168,7 @@ impl Chooser<'_> {
                 *tokens /= 2;
             }
         }
-        let floor = candidates.first().map_or(0.0, |first| first.rank.min(1.0)) * RANK_FLOOR;
+        let floor = candidates.first().map_or(0.0, |first| first.rank.min(1.0)) * *RANK_FLOOR;
         // A small model quotes a replaced passage whatever its label says, so it gets only the room that is left over.
         let (replaced, current): (Vec<_>, Vec<_>) = candidates.iter().partition(|c| c.edition.is_replaced);
         let is_worth_tokens =
@@ -203,7 +206,7 @@ impl Chooser<'_> {
         let shares_words =
             |candidate: &Candidate| self.scorer.weights.overlap_of(&candidate.stored).share >= FOREIGN_SHARE;
         let is_good = |candidate: &Candidate| {
-            candidate.relevance >= GOOD
+            candidate.relevance >= *GOOD
                 && (foreign.is_none()
                     || Language::of(&candidate.stored.passage.text) != asked
                     || shares_words(candidate))

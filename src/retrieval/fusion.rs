@@ -3,6 +3,7 @@
 use super::{edition::Edition, outside, relevance::Weights, vectors::Nearest};
 use crate::{
     config::{Fusion, Search},
+    fitted::fitted,
     index::{KeywordMatches, Record, StoreError, StoredPassage},
     links::own_path,
     report::{Signals, Source},
@@ -15,9 +16,13 @@ const RRF_K: f32 = 60.0;
 const ALWAYS_KEPT: usize = 3;
 /// The rank that a passage gains by having every word of the conversation's context.
 const CONTEXT_WEIGHT: f32 = 0.2;
-/// The weight of absolute relevance in a rank. Fitted on E-Manual, SciFact and paraphrased questions about the handbook
-/// set.
-const RELEVANCE_WEIGHT: f32 = 0.4;
+
+// Fitted on E-Manual, SciFact and paraphrased questions about the handbook set. `benches/fit.py evidence` fits it again.
+fitted! {
+    /// The weight of absolute relevance in a rank.
+    RELEVANCE_WEIGHT = 0.4;
+}
+
 /// All of a query's terms, less rounding.
 const WHOLE_QUERY: f32 = 0.999;
 
@@ -139,7 +144,7 @@ fn weigh_relevance(candidates: &mut [Candidate], whole_match: Option<u64>) {
     let best = best_relevance(candidates).max(0.01);
     for candidate in candidates {
         let share = if whole_match == Some(candidate.stored.id) { 1.0 } else { candidate.relevance / best };
-        candidate.rank += RELEVANCE_WEIGHT * (share - candidate.rank.min(1.0));
+        candidate.rank += *RELEVANCE_WEIGHT * (share - candidate.rank.min(1.0));
     }
 }
 

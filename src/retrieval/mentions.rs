@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::fusion::{Candidate, Scorer, sort};
 use crate::{
+    fitted::fitted,
     index::{DocumentSet, Record, StoreError, StoredPassage, Titles},
     text::{Word, fold, is_stop_word, title_key, words},
 };
@@ -11,10 +12,14 @@ use crate::{
 const PARENTS: usize = 3;
 /// Mentions are followed only from a match of at least this relevance.
 const MIN_PARENT_RELEVANCE: f32 = 0.3;
-/// A good match has this share of the parent's relevance, and a relevance of `GOOD`. Fitted on the first 200 questions
-/// of 2WikiMultihopQA.
-const NEARLY_AS_RELEVANT: f32 = 0.75;
-const GOOD: f32 = 0.45;
+
+// Fitted on the first 200 questions of 2WikiMultihopQA. `benches/fit.py evidence` fits them again.
+fitted! {
+    /// A good match has this share of the parent's relevance, and a relevance of `GOOD`.
+    NEARLY_AS_RELEVANT = 0.75;
+    GOOD = 0.45;
+}
+
 const MENTIONS_PER_PARENT: usize = 8;
 /// A title that more documents than this share is too ambiguous to follow.
 const NAMESAKES: usize = 3;
@@ -42,7 +47,7 @@ pub(super) fn follow(
             let best = scored.reduce(|best, next| if next.0.share > best.0.share { next } else { best });
             let Some((overlap, stored)) = best else { continue };
             let relevance = scorer.relevance(record, &stored)?;
-            let least = (parent.relevance * NEARLY_AS_RELEVANT).max(GOOD).max(relevance.next_up());
+            let least = (parent.relevance * *NEARLY_AS_RELEVANT).max(*GOOD).max(relevance.next_up());
             let better = candidates.iter().filter(|other| other.relevance >= least).map(|other| other.rank.next_down());
             let rank = better.fold(parent.rank * (INHERITED + EARNED * overlap.share), f32::min);
             mentioned.push(Candidate { is_indirect: true, ..Candidate::new(stored, rank, relevance) });

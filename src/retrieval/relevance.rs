@@ -2,11 +2,9 @@
 //!
 //! Min-max scaling gives the top hit 1.0 even when it is irrelevant, and BM25 scores do not carry from one corpus to
 //! another.
-//!
-//! The gate was fitted on SciFact, the first 300 questions of XQuAD, and the first 200 of 2WikiMultihopQA and of
-//! HotpotQA. Its Chinese weights were fitted on half of CMRC's corpus.
 
 use crate::{
+    fitted::fitted,
     index::{
         Language, StoredPassage, TermCounts,
         analysis::{QueryTerm, is_paired, name_terms, passage_terms_like, query_terms},
@@ -14,20 +12,28 @@ use crate::{
     text::{is_stop_word, title_key},
 };
 
-/// IDF is computed as if there were at least this many passages. Among three, every word looks common or absent.
-const MIN_CORPUS: f32 = 200.0;
-/// The least IDF that is put down to chance. Even a few passages share one ordinary word with a question.
-const MIN_CHANCE: f32 = 4.0;
-/// The matched IDF, in multiples of what chance gives, that counts as full evidence.
-const FULL_EVIDENCE: f32 = 3.0;
-/// The lexical score of a passage whose document the query names.
-const NAMED: f32 = 0.7;
-/// How much the best cosine of an unrelated query grows with the logarithm of the number of passages.
-const SIZE_PENALTY_PER_NAT: f32 = 0.015;
-/// That growth starts at this logarithm, about seven passages.
-const PENALTY_FREE_NATS: f32 = 2.0;
-/// How many times that penalty counts against a cosine that the query's words do not back.
-const UNBACKED_PENALTY: f32 = 1.25;
+// Fitted on SciFact, the first 300 questions of XQuAD, and the first 200 of 2WikiMultihopQA and of HotpotQA.
+// `benches/fit.py gate` fits them again.
+fitted! {
+    /// IDF is computed as if there were at least this many passages. Among three, every word looks common or absent.
+    MIN_CORPUS = 200.0;
+    /// The least IDF that is put down to chance. Even a few passages share one ordinary word with a question.
+    MIN_CHANCE = 4.0;
+    /// The matched IDF, in multiples of what chance gives, that counts as full evidence.
+    FULL_EVIDENCE = 3.0;
+    /// The lexical score of a passage whose document the query names.
+    NAMED = 0.7;
+    /// How much the best cosine of an unrelated query grows with the logarithm of the number of passages.
+    SIZE_PENALTY_PER_NAT = 0.015;
+    /// That growth starts at this logarithm, about seven passages.
+    PENALTY_FREE_NATS = 2.0;
+    /// How many times that penalty counts against a cosine that the query's words do not back.
+    UNBACKED_PENALTY = 1.25;
+    /// The part of its IDF that a pair of Han characters keeps if one is a function word, and if no passage has the pair.
+    /// These two were fitted on half of CMRC's corpus.
+    PAIR_WITH_FUNCTION_WORD = 0.05;
+    ABSENT_PAIR = 0.25;
+}
 
 /// The query's terms, each with its IDF.
 #[derive(Debug)]
@@ -65,7 +71,7 @@ impl Weights {
         context: Vec<QueryTerm>,
         languages: &[Language],
     ) -> Self {
-        let total = counts.total as f32 + MIN_CORPUS;
+        let total = counts.total as f32 + *MIN_CORPUS;
         let weigh = |(term, &frequency): (QueryTerm, &u64)| {
             let idf = (total / (frequency as f32 + 1.0)).ln();
             // Pairs overlap, so each is half a word; one with a function word, or that no passage has, spans two.
@@ -73,14 +79,15 @@ impl Weights {
                 // Most words with a full stop inside, such as "node.js", name no file.
                 (false, 0) if term.is_file_name() => 0.0,
                 (false, _) => 1.0,
-                (true, _) if term.text().chars().any(|c| is_stop_word(&c.to_string())) => 0.05,
-                (true, 0) => 0.25,
+                (true, _) if term.text().chars().any(|c| is_stop_word(&c.to_string())) => *PAIR_WITH_FUNCTION_WORD,
+                (true, 0) => *ABSENT_PAIR,
                 (true, _) => 0.5,
             };
             (term, idf * scale)
         };
         let size = (counts.total as f32).ln();
-        let (chance, size_penalty) = (size.max(MIN_CHANCE), SIZE_PENALTY_PER_NAT * (size - PENALTY_FREE_NATS).max(0.0));
+        let (chance, size_penalty) =
+            (size.max(*MIN_CHANCE), *SIZE_PENALTY_PER_NAT * (size - *PENALTY_FREE_NATS).max(0.0));
         let terms = terms.into_iter().zip(&counts.frequencies).map(weigh).filter(|&(_, idf)| idf > 0.0).collect();
         Self { terms, context, languages: languages.into(), chance, size_penalty }
     }
@@ -144,11 +151,11 @@ impl Weights {
     pub(super) fn relevance(&self, title: &str, overlap: Overlap, similarity: Option<f32>) -> f32 {
         // The share is scaled by the evidence, since matching two common words says less than matching most of a long
         // query.
-        let lexical = (overlap.share.powi(2) * (overlap.evidence / FULL_EVIDENCE).min(1.0)).cbrt();
+        let lexical = (overlap.share.powi(2) * (overlap.evidence / *FULL_EVIDENCE).min(1.0)).cbrt();
         // A question that compares two things gives each one's document only half of its words.
-        let lexical = if self.names(title) { lexical.max(NAMED) } else { lexical };
+        let lexical = if self.names(title) { lexical.max(*NAMED) } else { lexical };
         let with_cosine = |cosine: f32| {
-            (cosine.midpoint(lexical) - self.size_penalty).max(cosine - self.size_penalty * UNBACKED_PENALTY)
+            (cosine.midpoint(lexical) - self.size_penalty).max(cosine - self.size_penalty * *UNBACKED_PENALTY)
         };
         similarity.map_or(lexical, with_cosine).clamp(0.0, 1.0)
     }

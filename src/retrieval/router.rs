@@ -1,22 +1,25 @@
 //! Chooses the knowledge bases and outside sources that are likely to hold a query's answer, without searching them.
-//!
-//! Routing was tuned on the first 300 questions of XQuAD, dealt into eight knowledge bases.
 
 use futures::future::join_all;
 
 use super::ranking::Ranker;
 use crate::{
+    fitted::fitted,
     index::{Language, Store, StoreError, TermCounts, analysis::passage_terms},
     metrics::Stage,
     sync::lock,
 };
 
-/// The part of a term's weight that a knowledge base earns by having it at all. The rest is for having it often.
-const PRESENCE: f32 = 0.6;
-/// With less evidence from content than this, the router is unsure.
-const MIN_CONTENT: f32 = 0.4;
-/// A knowledge base with this share of the best one's evidence is searched too.
-const RUNNER_UP: f32 = 0.65;
+// Fitted on the first 300 questions of XQuAD, dealt into eight knowledge bases. `benches/fit.py router` fits them again.
+fitted! {
+    /// The part of a term's weight that a knowledge base earns by having it at all. The rest is for having it often.
+    PRESENCE = 0.6;
+    /// With less evidence from content than this, the router is unsure.
+    MIN_CONTENT = 0.4;
+    /// A knowledge base with this share of the best one's evidence is searched too.
+    RUNNER_UP = 0.65;
+}
+
 /// A description fits if it has this share of the query, or this cosine with it.
 const DESCRIPTION_FITS: f32 = 0.25;
 
@@ -35,12 +38,12 @@ impl Ranker<'_> {
         let content: Vec<_> = places.iter().map(|place| content_evidence(place, &places, &weights)).collect();
         let best = content.iter().copied().fold(0.0, f32::max);
 
-        let (mut chosen, mut is_sure) = (Vec::new(), best >= MIN_CONTENT);
+        let (mut chosen, mut is_sure) = (Vec::new(), best >= *MIN_CONTENT);
         let fits = join_all(places.iter().map(|place| self.description_fits(&place.description, &weights))).await;
         for ((place, content), described) in places.iter().zip(content).zip(fits) {
             let unknowable = place.counts.is_none() && place.description.is_empty();
             is_sure |= described;
-            if described || unknowable || (content > 0.0 && content >= best * RUNNER_UP) {
+            if described || unknowable || (content > 0.0 && content >= best * *RUNNER_UP) {
                 chosen.push(place.name.clone());
             }
         }
@@ -103,7 +106,7 @@ fn content_evidence(place: &Place, all: &[Place], weights: &[f32]) -> f32 {
     let present = weights.iter().enumerate().filter(|&(term, _)| rate(place, term) > 0.0);
     let earned = present.map(|(term, weight)| {
         let highest = all.iter().map(|other| rate(other, term)).fold(0.0, f32::max);
-        weight * (PRESENCE + (1.0 - PRESENCE) * rate(place, term) / highest)
+        weight * (*PRESENCE + (1.0 - *PRESENCE) * rate(place, term) / highest)
     });
     earned.sum()
 }

@@ -7,22 +7,29 @@ use super::{
     ranking::Ranking,
 };
 use crate::{
+    fitted::fitted,
     index::{Record, StoreError},
     query::{Lookup, Role},
 };
 
 /// An answer seldom rests on more passages than this.
 const LAST_ANSWER_PASSAGES: usize = 2;
-// The weights below were fitted with `eval evidence` on MTRAG-UN, E-Manual and the handbook set.
-/// A message whose best match has the first relevance needs the conversation, and one with the second stands alone.
-const DEPENDENT: f32 = 0.3;
-const INDEPENDENT: f32 = 0.6;
-const BACKGROUND_WEIGHT: f32 = 0.8;
-/// The weights of the queries from the conversation: for a message that needs it, and for one that stands alone.
-const FOLLOW_UP_WEIGHTS: [f32; 2] = [1.1, 0.75];
-const LAST_ANSWER_WEIGHTS: [f32; 2] = [0.95, 0.65];
-/// The share of its rank for the second-best query that a passage gains.
-const AGREEMENT: f32 = 0.15;
+
+// Fitted on MTRAG-UN, E-Manual and the handbook set. `benches/fit.py evidence` fits them again.
+fitted! {
+    /// A message whose best match has the first relevance needs the conversation, and one with the second stands alone.
+    DEPENDENT = 0.3;
+    INDEPENDENT = 0.6;
+    /// The weight of the sentences that ask nothing.
+    BACKGROUND_WEIGHT = 0.8;
+    /// The weights of the queries from the conversation: for a message that needs it, and for one that stands alone.
+    FOLLOW_UP_IF_DEPENDENT = 1.1;
+    FOLLOW_UP_IF_INDEPENDENT = 0.75;
+    LAST_ANSWER_IF_DEPENDENT = 0.95;
+    LAST_ANSWER_IF_INDEPENDENT = 0.65;
+    /// The share of its rank for the second-best query that a passage gains.
+    AGREEMENT = 0.15;
+}
 
 struct Fused {
     best: Candidate,
@@ -44,7 +51,7 @@ pub(super) fn fuse(record: &Record, rankings: Vec<Ranking>, lookup: &Lookup) -> 
     let own = rankings.iter().filter(|(_, role)| is_own(*role));
     let strongest = own.map(|(ranking, _)| best_relevance(&ranking.candidates)).fold(f32::EPSILON, f32::max);
     // From 0, for a message that finds nothing by itself, to 1.
-    let independence = ((strongest - DEPENDENT) / (INDEPENDENT - DEPENDENT)).clamp(0.0, 1.0);
+    let independence = ((strongest - *DEPENDENT) / (*INDEPENDENT - *DEPENDENT)).clamp(0.0, 1.0);
     let between = |[most, least]: [f32; 2]| most - (most - least) * independence;
 
     let mut fused: IndexMap<u64, Fused> = IndexMap::new();
@@ -53,9 +60,11 @@ pub(super) fn fuse(record: &Record, rankings: Vec<Ranking>, lookup: &Lookup) -> 
         let relative = (best_relevance(&ranking.candidates) / strongest).sqrt();
         let (weight, count) = match role {
             Role::Question => (relative, usize::MAX),
-            Role::Background => (relative * BACKGROUND_WEIGHT, usize::MAX),
-            Role::FollowUp => (between(FOLLOW_UP_WEIGHTS), usize::MAX),
-            Role::LastAnswer => (between(LAST_ANSWER_WEIGHTS), LAST_ANSWER_PASSAGES),
+            Role::Background => (relative * *BACKGROUND_WEIGHT, usize::MAX),
+            Role::FollowUp => (between([*FOLLOW_UP_IF_DEPENDENT, *FOLLOW_UP_IF_INDEPENDENT]), usize::MAX),
+            Role::LastAnswer => {
+                (between([*LAST_ANSWER_IF_DEPENDENT, *LAST_ANSWER_IF_INDEPENDENT]), LAST_ANSWER_PASSAGES)
+            }
         };
         for candidate in std::mem::take(&mut ranking.candidates).into_iter().take(count) {
             let (rank, relevance) = (candidate.rank * weight, is_own(*role).then_some(candidate.relevance));
@@ -66,7 +75,7 @@ pub(super) fn fuse(record: &Record, rankings: Vec<Ranking>, lookup: &Lookup) -> 
             known.relevance = known.relevance.into_iter().chain(relevance).reduce(f32::max);
         }
     }
-    let rank = |fused: &Fused| fused.best.rank + AGREEMENT * fused.second;
+    let rank = |fused: &Fused| fused.best.rank + *AGREEMENT * fused.second;
     fused.sort_by(|_, a, _, b| rank(b).total_cmp(&rank(a)));
 
     let (main, _) = rankings.swap_remove(0);

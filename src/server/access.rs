@@ -16,8 +16,8 @@ use tower_http::cors::{AllowHeaders, AllowOrigin, Any, CorsLayer};
 use url::Url;
 
 use super::{
-    App,
     admission::Permit,
+    app::App,
     documents, gaps,
     keys::{Grant, Right},
     path::Path,

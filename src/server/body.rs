@@ -11,7 +11,7 @@ use futures::StreamExt;
 use serde::de::DeserializeOwned;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::{App, admission::Permit};
+use super::{admission::Permit, app::App};
 use crate::{
     config::Limits,
     wire::{ApiError, Unparsed, count_values, parse_body},

@@ -16,8 +16,8 @@ use axum::{
 use serde_json::{Value, json};
 
 use super::{
-    App,
     admission::Permit,
+    app::App,
     document_page::{self, MAX_PASSAGES},
     keys::Key,
     paging::Paging,

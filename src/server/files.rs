@@ -21,8 +21,8 @@ use futures::stream;
 use serde_json::{Value, json};
 
 use super::{
-    App,
     admission::Permit,
+    app::App,
     body,
     keys::{Grant, Key},
     paging::Paging,

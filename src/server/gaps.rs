@@ -6,7 +6,7 @@ use axum::{Extension, Json, extract::State};
 use serde_json::{Value, json};
 
 use super::{
-    App,
+    app::App,
     keys::{Key, Right},
 };
 use crate::{clock::unix_now, gaps, wire::ApiError};

@@ -6,7 +6,7 @@ use axum::{Extension, Json, Router, extract::State, http::header::CONTENT_TYPE, 
 use serde_json::{Value, json};
 
 use super::{
-    App,
+    app::App,
     keys::{Grant, Key, Right},
     path::Path,
     view::CallerView,

@@ -1,14 +1,16 @@
-//! The HTTP surface: routes, guards, and the one place where errors become responses.
+//! The HTTP surface: its routes and their guards.
 
 mod access;
 mod admission;
 mod agents;
+mod app;
 mod body;
 mod chat;
 mod dify;
 mod document_page;
 mod documents;
 mod embeddings;
+mod errors;
 mod files;
 mod gaps;
 mod identity;
@@ -34,10 +36,11 @@ use std::sync::Arc;
 
 use admission::Limiter;
 use agents::Rounds;
+use app::App;
 use axum::{
     Json, Router,
     extract::State,
-    http::{Method, StatusCode, Uri, header::RETRY_AFTER},
+    http::{Method, StatusCode, Uri},
     middleware,
     response::{IntoResponse, Response},
     routing::{get, post},
@@ -57,22 +60,6 @@ use crate::{
     links::Signer,
     wire::ApiError,
 };
-
-/// The state that handlers share. A request keeps the one that it began with, even if a reload replaces it.
-struct App {
-    config: Arc<Config>,
-    engine: Engine,
-    keyring: Keyring,
-    /// `None` without keys.
-    signer: Option<Signer>,
-    /// The limiter of the whole instance.
-    limiter: Arc<Limiter>,
-    /// The passages of turns that Dify's chatflow has marked.
-    citations: Arc<Stash>,
-    rounds: Arc<Rounds>,
-    summaries: Summaries,
-    inspector: Option<Arc<Inspector>>,
-}
 
 /// The API, under settings that can be replaced while it serves.
 pub(crate) struct Api {
@@ -171,35 +158,5 @@ async fn readiness(State(app): State<Arc<App>>, uri: Uri) -> Response {
             Json(json!({"status": status})).into_response()
         }
         status => (StatusCode::SERVICE_UNAVAILABLE, Json(json!({"status": status}))).into_response(),
-    }
-}
-
-impl IntoResponse for ApiError {
-    fn into_response(mut self) -> Response {
-        match self.original.take() {
-            Some(original) => (self.status, original.0, original.1).into_response(),
-            None => error_response(&self, self.to_json()),
-        }
-    }
-}
-
-fn error_response(error: &ApiError, body: serde_json::Value) -> Response {
-    (error.status, error.retry_after.map(|seconds| [(RETRY_AFTER, seconds)]), Json(body)).into_response()
-}
-
-impl From<StoreError> for ApiError {
-    fn from(error: StoreError) -> Self {
-        if matches!(error, StoreError::Interrupted) {
-            return vector_stores::search_failed();
-        }
-        if matches!(error, StoreError::Unavailable(_)) {
-            let message = "the database cannot be used just now; try again";
-            return Self {
-                retry_after: Some(2),
-                ..Self::new(StatusCode::SERVICE_UNAVAILABLE, "database_unavailable", message)
-            };
-        }
-        tracing::error!(%error, "the store failed");
-        Self::new(StatusCode::INTERNAL_SERVER_ERROR, "store_error", "the store failed; the proxy's log has the cause")
     }
 }

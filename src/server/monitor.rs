@@ -14,7 +14,7 @@ use prometheus_client::{
 use serde_json::{Value, json};
 
 use super::{
-    App,
+    app::App,
     keys::{Grant, Key, Right},
 };
 use crate::{

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Instant};
 use futures::{StreamExt, stream};
 use opentelemetry::StringValue;
 
-use super::{App, agents::Round, dify, summaries::Job};
+use super::{agents::Round, app::App, dify, summaries::Job};
 use crate::{
     index::Viewer,
     inspector::{Recording, Trace},

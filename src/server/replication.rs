@@ -16,10 +16,9 @@ use axum::{
 };
 
 use super::{
-    App,
     admission::Permit,
-    body,
-    body::Parsed,
+    app::App,
+    body::{self, Parsed},
     identity::{GROUPS_HEADER, USER_HEADER},
     keys::Key,
 };

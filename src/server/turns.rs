@@ -9,7 +9,7 @@ use axum::{
 };
 
 use super::{
-    App, admission::Permit, agents::Round, dify, identity, keys::Grant, observer::Observer, vector_stores::capped,
+    admission::Permit, agents::Round, app::App, dify, identity, keys::Grant, observer::Observer, vector_stores::capped,
 };
 use crate::{
     config::{ANY_MODEL, Identity, Measure, ModelAt, Profile},

@@ -10,7 +10,7 @@ use axum::{
 };
 use include_dir::{Dir, include_dir};
 
-use super::{App, path::Path};
+use super::{app::App, path::Path};
 use crate::wire::ApiError;
 
 /// Nothing inline and nothing from elsewhere. Trusted types make any write of markup throw.

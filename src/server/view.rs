@@ -4,7 +4,7 @@ use std::{collections::HashMap, sync::Arc};
 
 use tokio_util::sync::CancellationToken;
 
-use super::{App, keys::Grant};
+use super::{app::App, keys::Grant};
 use crate::{
     index::{Attachment, DocumentSet, Span, Store, StoreError, StoredDocument, Upload},
     wire::ApiError,

@@ -162,10 +162,10 @@ impl Splicer {
     /// Makes the coming leg fit the window. False if the answer has filled it, and so ends here.
     pub(crate) fn fit(&mut self, now: Instant) -> Result<bool, ApiError> {
         let Some(room) = self.plan.room(self.tokens_left()) else { return Ok(true) };
-        let fitted = self.conversation.fit(room, self.answer.said(), self.plan.prefills());
+        let trimmed = self.conversation.fit(room, self.answer.said(), self.plan.prefills());
         self.prepare_leg();
-        self.report.degraded.extend(fitted.is_degraded.then_some(Degraded::Context));
-        let Some(overflow) = fitted.overflow.and_then(|tokens| self.plan.overflow(tokens)) else { return Ok(true) };
+        self.report.degraded.extend(trimmed.is_degraded.then_some(Degraded::Context));
+        let Some(overflow) = trimmed.overflow.and_then(|tokens| self.plan.overflow(tokens)) else { return Ok(true) };
         if !self.answer.has_begun() {
             return overflow.error().map_or(Ok(true), Err);
         }

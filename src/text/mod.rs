@@ -13,7 +13,7 @@ mod words;
 
 pub(crate) use folded::FoldedText;
 pub(crate) use scripts::{is_kana, is_unspaced, is_wide_punctuation, script};
-pub(crate) use sentences::{ends_sentence, sentence_end, sentences};
+pub(crate) use sentences::{ends_sentence, is_shortened, sentence_end, sentences};
 pub(crate) use stop_words::is_stop_word;
 pub(crate) use terms::{Kind, Term, of_kind, terms};
 pub(crate) use thoughts::{THOUGHT_TAGS, lone_closer, without_thoughts};

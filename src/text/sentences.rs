@@ -63,7 +63,7 @@ fn is_closer(c: char) -> bool {
 }
 
 /// Whether a full stop after `before` marks an abbreviation, an initial or a list number.
-fn is_shortened(before: &str, next: char) -> bool {
+pub(crate) fn is_shortened(before: &str, next: char) -> bool {
     let word = before.rsplit(|c: char| !c.is_alphanumeric() && c != '.').next().unwrap_or_default();
     let last_part = word.rsplit('.').next().unwrap_or_default();
     let initial = last_part.chars().count() == 1 && last_part.starts_with(char::is_alphabetic);

@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 
 use futures::{StreamExt, stream};
 
-use super::{Services, Steps, write_answer};
+use super::{Services, Steps, driver::write_answer};
 use crate::{
     prompt::Review,
     report::{Citation, Degraded, Grade, Outcome, Progress, Report},

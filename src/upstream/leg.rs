@@ -5,7 +5,7 @@ use std::{collections::VecDeque, sync::Arc, time::Duration};
 use futures::FutureExt;
 use hyper::{HeaderMap, StatusCode};
 
-use super::{Failure, passed_headers};
+use super::Failure;
 use crate::{
     breaker::{Breaker, Proof},
     http::root_cause,
@@ -188,4 +188,17 @@ impl Leg {
 
 fn frame(chunks: &mut ChunkReader, data: &[u8]) -> Result<Frame, ApiError> {
     Ok(if data == b"[DONE]" { Frame::Done } else { Frame::Chunk(chunks.read(data)?.into()) })
+}
+
+/// The headers that tell a client when to retry and what to quote to its provider.
+pub(super) fn passed_headers(headers: &HeaderMap) -> HeaderMap {
+    let passes = |name: &str| {
+        name.starts_with("x-ratelimit-")
+            || matches!(name, "retry-after" | "retry-after-ms" | "x-should-retry" | "x-request-id")
+    };
+    headers
+        .iter()
+        .filter(|(name, _)| passes(name.as_str()))
+        .map(|(name, value)| (name.clone(), value.clone()))
+        .collect()
 }

@@ -261,22 +261,9 @@ async fn send(request: reqwest::RequestBuilder) -> Result<reqwest::Response, Fai
     Err(ApiError::relayed(status, headers, read_capped(response, MAX_ERROR_BYTES).await).into())
 }
 
-/// The headers that tell a client when to retry and what to quote to its provider.
-fn passed_headers(headers: &HeaderMap) -> HeaderMap {
-    let passes = |name: &str| {
-        name.starts_with("x-ratelimit-")
-            || matches!(name, "retry-after" | "retry-after-ms" | "x-should-retry" | "x-request-id")
-    };
-    headers
-        .iter()
-        .filter(|(name, _)| passes(name.as_str()))
-        .map(|(name, value)| (name.clone(), value.clone()))
-        .collect()
-}
-
-/// The same, for a body that goes to the client as it is.
+/// The headers that go with a body which reaches the client as it is.
 fn relayed_headers(headers: &HeaderMap) -> HeaderMap {
-    let mut passed = passed_headers(headers);
+    let mut passed = leg::passed_headers(headers);
     passed.extend(headers.get(CONTENT_TYPE).map(|kind| (CONTENT_TYPE, kind.clone())));
     passed
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde_json::Value;
 
-use super::{ApiError, Object, merge_fields, parse_json};
+use super::{ApiError, Object, lenient::parse_json, merge_fields};
 use crate::text::estimate_tokens;
 
 #[derive(Debug, Default)]

@@ -44,7 +44,8 @@ impl ApiError {
 
     /// An error response from the upstream.
     pub(crate) fn relayed(status: StatusCode, headers: HeaderMap, body: Bytes) -> Self {
-        let parsed = super::parse_json(&body).unwrap_or_else(|_| clip(&String::from_utf8_lossy(&body), 1000).into());
+        let parsed =
+            super::lenient::parse_json(&body).unwrap_or_else(|_| clip(&String::from_utf8_lossy(&body), 1000).into());
         let mut error = Self::reported(&parsed);
         if error.message.is_empty() {
             error.message = format!("the upstream answered {status}");

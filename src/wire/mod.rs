@@ -4,6 +4,7 @@ mod chunk;
 mod completion;
 mod error;
 pub(crate) mod fragment;
+mod lenient;
 mod merge;
 pub(crate) mod message;
 mod output;
@@ -16,11 +17,10 @@ mod tool_calls;
 mod unparsed;
 mod usage;
 
-use std::borrow::Cow;
-
 pub(crate) use chunk::{Chunk, Delta, Extras, Token, is_reasoning};
 pub(crate) use completion::CompletionEncoder;
 pub(crate) use error::ApiError;
+use lenient::parse_json;
 pub(crate) use merge::merge_fields;
 pub(crate) use output::{Ending, Output, Summary};
 pub(crate) use plain::ChunkReader;
@@ -58,42 +58,4 @@ pub(crate) fn typed<'a, T: serde::Deserialize<'a>>(
             path => ApiError::invalid(Some(path), format!("`{path}`: {cause}")),
         }
     })
-}
-
-/// Parses JSON as leniently as Python and JavaScript do: a half of a surrogate pair becomes U+FFFD.
-fn parse_json(bytes: &[u8]) -> Result<Value, serde_json::Error> {
-    let bytes = bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(bytes);
-    serde_json::from_slice(bytes).or_else(|error| match mend_surrogates(bytes) {
-        Cow::Borrowed(_) => Err(error),
-        Cow::Owned(mended) => serde_json::from_slice(&mended),
-    })
-}
-
-fn mend_surrogates(json: &[u8]) -> Cow<'_, [u8]> {
-    let unit = |at: usize| {
-        let digits = json.get(at..at + 6)?.strip_prefix(b"\\u")?;
-        u16::from_str_radix(std::str::from_utf8(digits).ok()?, 16).ok()
-    };
-    let mut mended = Cow::Borrowed(json);
-    let mut at = 0;
-    while let Some(offset) = json.get(at..).and_then(|rest| memchr::memchr(b'\\', rest)) {
-        at += offset;
-        match (unit(at), unit(at + 6)) {
-            (Some(0xD800..=0xDBFF), Some(0xDC00..=0xDFFF)) => at += 6,
-            (Some(0xD800..=0xDFFF), _) => mended.to_mut()[at + 2..at + 6].copy_from_slice(b"FFFD"),
-            _ => {}
-        }
-        at += 2;
-    }
-    mended
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_lone_surrogate_is_replaced_and_a_pair_is_kept() {
-        assert_eq!(parse_json(br#""\ud83d\ude00 \ud83d \\ud83d""#).unwrap(), "😀 \u{FFFD} \\ud83d");
-    }
 }

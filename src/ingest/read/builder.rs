@@ -11,7 +11,7 @@ use super::block::{Block, Kind};
 use super::inline::{Style, append, one_line, printable};
 use super::outcome::{Parsed, ReadError, Warnings};
 use super::picture_tally::PictureTally;
-use super::{Options, split};
+use super::{options::Options, split};
 use crate::index::{Attributes, Document, READERS, is_readers_key, mentions_readers};
 use crate::text::clip;
 
@@ -76,11 +76,19 @@ impl DocumentBuilder {
 
     /// A list that cannot be used hides the document, since dropping it would show the document to everyone.
     fn readers(&mut self, value: &Value) {
-        let is_usable = is_flat(value, MAX_READERS_BYTES) && !value.is_boolean();
-        if !is_usable {
-            self.warnings.push(format!("`{READERS}` cannot be read as a list of names, so the document is hidden"));
+        if is_flat(value, MAX_READERS_BYTES) && !value.is_boolean() {
+            self.attributes.insert(READERS.into(), value.clone());
+        } else {
+            self.hide("cannot be read as a list of names");
         }
-        self.attributes.insert(READERS.into(), if is_usable { value.clone() } else { Value::Array(Vec::new()) });
+    }
+
+    /// Gives the document no readers. `fault` says what is wrong with those that it names.
+    pub(super) fn hide(&mut self, fault: &str) {
+        let nobody = Value::Array(Vec::new());
+        if self.attributes.insert(READERS.into(), nobody.clone()) != Some(nobody) {
+            self.warnings.push(format!("`{READERS}` {fault}, so the document is hidden"));
+        }
     }
 
     /// Hides the document if `text` opens with a block that names readers, and that has not been read as front matter.

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::MIB;
+use super::limits::MIB;
 use crate::text::hex;
 
 const MAX_BYTES: u64 = 512 * MIB;

@@ -10,7 +10,11 @@ use std::time::Duration;
 
 use super::outcome::Parsed;
 use super::process::supervise_into;
-use super::{MAX_TEXT_BYTES, MIB, Options, ReadError};
+use super::{
+    ReadError,
+    limits::{MAX_TEXT_BYTES, MIB},
+    options::Options,
+};
 
 /// How long the child may go without progress. Each picture that OCR has read counts as progress.
 const TIME_LIMIT: Duration = Duration::from_secs(120);
@@ -22,12 +26,11 @@ pub(crate) fn child_main(path: &Path, name: &str) -> ExitCode {
     limit_resources();
     let options = std::env::var(OPTIONS_VARIABLE).ok().and_then(|options| serde_json::from_str(&options).ok());
     let options = Arc::new(options.unwrap_or_default());
-    let result =
-        super::load(path).and_then(|bytes| super::parse(&bytes, name, &options, MAX_TEXT_BYTES)).map_err(|error| {
-            match error {
-                ReadError::Io(cause) => ReadError::Crashed(cause.to_string()),
-                other => other,
-            }
+    let result = super::disk::load(path)
+        .and_then(|bytes| super::format::parse(&bytes, name, &options, MAX_TEXT_BYTES))
+        .map_err(|error| match error {
+            ReadError::Io(cause) => ReadError::Crashed(cause.to_string()),
+            other => other,
         });
     let mut stdout = BufWriter::new(io::stdout().lock());
     match serde_json::to_writer(&mut stdout, &result).map_err(io::Error::from).and_then(|()| stdout.flush()) {

@@ -1,8 +1,19 @@
 //! The formats that are read, by extension, and the reader of each.
 
-use super::builder::DocumentBuilder;
-use super::decode::{decode, decode_page};
-use super::{ReadError, delimited, email, epub, html, json, jsonl, markdown, odf, office, pdf, pictures, rtf, text};
+use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::Arc,
+};
+
+use super::{
+    ReadError,
+    builder::DocumentBuilder,
+    decode::{decode, decode_page},
+    delimited, email, epub, html, json, jsonl, markdown, odf, office,
+    options::Options,
+    outcome::Parsed,
+    pdf, pictures, rtf, text,
+};
 use crate::text::is_listed;
 
 pub(super) const MAX_IN_PROCESS_BYTES: u64 = 1 << 20;
@@ -102,5 +113,24 @@ impl Format {
             Self::Text | Self::Code | Self::Foreign => false,
             _ => true,
         }
+    }
+}
+
+pub(super) fn parse(
+    bytes: &[u8],
+    name: &str,
+    options: &Arc<Options>,
+    max_text_bytes: u64,
+) -> Result<Parsed, ReadError> {
+    let format = Format::of(name).unwrap_or(Format::Code);
+    let parse = || {
+        let mut builder = DocumentBuilder::new(name, options, max_text_bytes);
+        format.read(bytes, &mut builder)?;
+        builder.finish()
+    };
+    match catch_unwind(AssertUnwindSafe(parse)) {
+        Ok(Err(ReadError::Empty)) if format == Format::Picture => Err(ReadError::NoTextInPicture),
+        Ok(parsed) => parsed,
+        Err(_) => Err(ReadError::Crashed("the parser panicked".to_owned())),
     }
 }

@@ -61,9 +61,9 @@ pub(super) fn one_line(text: &str) -> String {
     line
 }
 
-/// Chinese and Japanese characters and punctuation, which are written without spaces.
+/// Chinese and Japanese characters, and full-width punctuation, letters and digits, which are written without spaces.
 pub(super) fn is_unspaced(c: char) -> bool {
-    crate::text::is_unspaced(c) || crate::text::is_wide_punctuation(c)
+    crate::text::is_unspaced(c) || crate::text::is_wide_punctuation(c) || matches!(c, '０'..='ｚ')
 }
 
 /// Adds running text, in which any run of white space is one space.

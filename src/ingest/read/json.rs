@@ -18,12 +18,14 @@ const MAX_HEADING_LEVEL: u8 = 4;
 pub(super) fn read(text: &str, builder: &mut DocumentBuilder) -> Result<(), ReadError> {
     // Several values in a row are JSONL under another name.
     let values: Result<Vec<Value>, _> = Deserializer::from_str(&without_nan(text)).into_iter().collect();
-    let values = values.map_err(|error| ReadError::broken("JSON", error))?;
-    if let [root @ Value::Object(fields)] = values.as_slice() {
+    let mut values = values.map_err(|error| ReadError::broken("JSON", error))?;
+    if let [Value::Object(fields)] = values.as_mut_slice() {
         let own =
             fields.iter().filter(|(key, _)| matches!(key.as_str(), "title" | "url" | "uri") || is_readers_key(key));
         own.for_each(|(key, value)| builder.field(key, value));
-        outline(root, 1, builder);
+        // Who may read a document is no part of what it says.
+        fields.retain(|key, _| !is_readers_key(key));
+        outline(&values[0], 1, builder);
     } else {
         values.iter().for_each(|value| records(value, builder));
     }
@@ -43,6 +45,9 @@ pub(super) fn without_nan(text: &str) -> Cow<'_, str> {
 /// Writes `value` as one row, or each of its elements if it is an array.
 pub(super) fn records(value: &Value, builder: &mut DocumentBuilder) {
     for record in value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice) {
+        if record.as_object().is_some_and(|fields| fields.keys().any(|key| is_readers_key(key))) {
+            builder.hide("is set on a row, but a file's rows are one document");
+        }
         builder.block(Kind::Row, &row("", record));
     }
 }

@@ -11,8 +11,8 @@ use super::block::Kind;
 use super::builder::DocumentBuilder;
 use super::decode::decode;
 use super::outcome::Warnings;
-use super::{MIB, Options, ReadError, json};
-use crate::index::Document;
+use super::{ReadError, json, limits::MIB, options::Options};
+use crate::index::{Document, is_readers_key};
 
 const MAX_LINE_BYTES: u64 = 16 * MIB;
 const MAX_RECORD_VALUES: usize = 20_000;
@@ -46,7 +46,7 @@ pub(super) fn read_corpus(
     if str::from_utf8(&sample).is_ok() && memchr::memchr(b'\n', &sample).is_some() {
         stream(sample.as_slice().chain(file), options, each).map(Some)
     } else {
-        stream(decode(&super::load(path)?)?.as_bytes(), options, each).map(Some)
+        stream(decode(&super::disk::load(path)?)?.as_bytes(), options, each).map(Some)
     }
 }
 
@@ -127,8 +127,7 @@ fn document(line: &[u8], options: &Arc<Options>) -> Result<Option<Document>, &'s
     if let Some(others) = record.as_object_mut() {
         others.retain(|key, _| !matches!(key.as_str(), "_id" | "title" | "text" | "url" | "metadata"));
         others.iter().for_each(|(key, value)| builder.field(key, value));
-        // Who may read a document is no part of what it says.
-        others.retain(|key, _| !key.starts_with("ragsplice_"));
+        others.retain(|key, _| !is_readers_key(key));
         json::records(&record, &mut builder);
     }
     builder.finish().map(|parsed| Some(parsed.document)).map_err(|_| "no text")

@@ -7,6 +7,7 @@ mod cache;
 mod child;
 mod decode;
 mod delimited;
+mod disk;
 mod email;
 mod epub;
 mod format;
@@ -15,12 +16,14 @@ mod inline;
 mod json;
 mod jsonl;
 mod layout;
+mod limits;
 mod markdown;
 mod math;
 mod numbering;
 mod ocr;
 mod odf;
 mod office;
+mod options;
 mod outcome;
 mod package;
 mod pdf;
@@ -37,19 +40,18 @@ mod text;
 mod vision;
 mod xml;
 
-use std::fs::File;
-use std::io::{self, Read, Write};
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
-use self::builder::DocumentBuilder;
 use self::cache::Cache;
 pub(crate) use self::child::child_main;
+use self::disk::{load, on_disk};
 use self::format::Format;
+pub(crate) use self::limits::MAX_FILE_BYTES;
+use self::limits::{IN_PROCESS_TEXT_BYTES, MAX_CORPUS_BYTES, MAX_GROWTH, MAX_TEXT_BYTES};
 use self::ocr::Ocr;
+use self::options::Options;
 use self::outcome::Parsed;
 pub(crate) use self::outcome::ReadError;
 use self::service::Service;
@@ -62,17 +64,6 @@ use crate::upstream::Target;
 /// Raised whenever the same file would give other passages, so that stored files are read again.
 const VERSION: u32 = 3;
 
-/// The largest file that is read, BEIR corpora aside.
-pub(crate) const MAX_FILE_BYTES: u64 = 100 * MIB;
-
-const MAX_CORPUS_BYTES: u64 = 64 * 1024 * MIB;
-const MIB: u64 = 1 << 20;
-/// How many times larger than its file a text may be. Labels and headings are repeated, so a small file can give a vast
-/// text.
-const MAX_GROWTH: u64 = 100;
-/// The text that any file may give, and the most that is made outside a child process.
-const IN_PROCESS_TEXT_BYTES: u64 = 8 * MIB;
-const MAX_TEXT_BYTES: u64 = 256 * MIB;
 /// The memory that passages take until they are stored, for each byte of their JSON.
 const MEMORY_PER_BYTE: usize = 2;
 
@@ -85,15 +76,6 @@ pub(crate) struct Reader {
     id: String,
     /// Stands for `id` where a helper failed. No other process has it, so the next one tries again.
     provisional_id: String,
-}
-
-/// What the parsers need to know. It goes to the child process, and so holds no key.
-#[derive(Debug, Default, Serialize, Deserialize)]
-struct Options {
-    passage_tokens: Option<usize>,
-    ocr: Ocr,
-    cache: Cache,
-    keeps_figures: bool,
 }
 
 /// How a file was read.
@@ -241,7 +223,7 @@ impl Reader {
         if size <= format::MAX_IN_PROCESS_BYTES || cfg!(test) {
             let bytes = load(path)?;
             if !Format::of(name).unwrap_or(Format::Code).needs_isolation(&bytes) || cfg!(test) {
-                match parse(&bytes, name, &self.options, IN_PROCESS_TEXT_BYTES) {
+                match format::parse(&bytes, name, &self.options, IN_PROCESS_TEXT_BYTES) {
                     Err(ReadError::UnpacksTooLarge { .. }) if !cfg!(test) => {}
                     parsed => return parsed.map(|parsed| (parsed, None)),
                 }
@@ -273,38 +255,4 @@ pub(crate) fn is_known(name: &str) -> bool {
 /// The size beyond which a file of this name is refused whatever it holds.
 pub(crate) fn size_limit(name: &str) -> u64 {
     if Format::of(name) == Some(Format::Jsonl) { MAX_CORPUS_BYTES } else { MAX_FILE_BYTES }
-}
-
-fn on_disk(bytes: &[u8]) -> io::Result<tempfile::NamedTempFile> {
-    let mut file = tempfile::NamedTempFile::new()?;
-    file.write_all(bytes).map(|()| file)
-}
-
-fn load(path: &Path) -> Result<Vec<u8>, ReadError> {
-    let too_large = ReadError::TooLarge { limit: MAX_FILE_BYTES };
-    let file = File::open(path)?;
-    if file.metadata()?.len() > MAX_FILE_BYTES {
-        return Err(too_large);
-    }
-    // The file may still be growing.
-    let mut bytes = Vec::new();
-    match file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)? as u64 {
-        0 => Err(ReadError::Empty),
-        1..=MAX_FILE_BYTES => Ok(bytes),
-        _ => Err(too_large),
-    }
-}
-
-fn parse(bytes: &[u8], name: &str, options: &Arc<Options>, max_text_bytes: u64) -> Result<Parsed, ReadError> {
-    let format = Format::of(name).unwrap_or(Format::Code);
-    let parse = || {
-        let mut builder = DocumentBuilder::new(name, options, max_text_bytes);
-        format.read(bytes, &mut builder)?;
-        builder.finish()
-    };
-    match catch_unwind(AssertUnwindSafe(parse)) {
-        Ok(Err(ReadError::Empty)) if format == Format::Picture => Err(ReadError::NoTextInPicture),
-        Ok(parsed) => parsed,
-        Err(_) => Err(ReadError::Crashed("the parser panicked".to_owned())),
-    }
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::cache::Cache;
 use super::layout::{Line, Page, Word, is_right_to_left};
 use super::process::supervise;
-use super::{MIB, ReadError, on_disk};
+use super::{ReadError, disk::on_disk, limits::MIB};
 use crate::config::Reading;
 
 const PROGRAM: &str = "tesseract";

@@ -4,7 +4,7 @@ use std::io;
 
 use serde::{Deserialize, Serialize};
 
-use super::MIB;
+use super::limits::MIB;
 use crate::index::{Document, Passage};
 use crate::text::clip;
 

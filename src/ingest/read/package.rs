@@ -7,7 +7,7 @@ use zip::ZipArchive;
 
 use super::builder::{DocumentBuilder, resolve};
 use super::xml::Element;
-use super::{MIB, ReadError};
+use super::{ReadError, limits::MIB};
 
 const MAX_UNPACKED_BYTES: u64 = 512 * MIB;
 

@@ -8,7 +8,7 @@ use tokio::runtime::Handle;
 
 use super::cache::Cache;
 use super::format::Format;
-use super::{MAX_FILE_BYTES, ReadError};
+use super::{ReadError, limits::MAX_FILE_BYTES};
 use crate::{
     config::{DocumentService, ServiceKind},
     http::{endpoint, root_cause},

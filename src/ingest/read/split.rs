@@ -2,15 +2,19 @@
 
 use std::ops::Range;
 
+use unicode_segmentation::UnicodeSegmentation;
+
 use super::block::{Block, Kind};
 use crate::index::Passage;
-use crate::text::encoder_tokens;
+use crate::text::{clip, encoder_tokens, is_shortened};
 
 /// About 200 English words or 400 Han. An embedder that reads fewer tokens gets shorter passages.
 pub(super) const MAX_PASSAGE_BYTES: usize = 1200;
 /// An encoder's tokens for the start and the end.
 const SPECIAL_TOKENS: f32 = 2.0;
 const MAX_LINKS: usize = 64;
+/// Whether a full stop ends a sentence depends on the next word.
+const LOOK_AHEAD_BYTES: usize = 32;
 
 type Split = (Vec<Passage>, Vec<(usize, Passage)>);
 
@@ -173,9 +177,12 @@ fn pieces(text: &str, kind: Kind, room: f32) -> Vec<(Range<usize>, f32)> {
 fn best_cut(text: &str, kind: Kind, most: usize) -> usize {
     let share = text.len().div_ceil(text.len().div_ceil(most));
     let latest = most.min(text.len() - share / 3);
+    let ends = if kind == Kind::Code { Vec::new() } else { sentence_ends(clip(text, latest + LOOK_AHEAD_BYTES)) };
+    let boundary_at =
+        |at| if ends.contains(&at) { Boundary::Sentence } else { boundary(&text[..at], &text[at..], kind) };
     (share / 3..=latest)
         .filter(|&at| text.is_char_boundary(at))
-        .min_by_key(|&at| (boundary(&text[..at], &text[at..], kind), at.abs_diff(share)))
+        .min_by_key(|&at| (boundary_at(at), at.abs_diff(share)))
         .unwrap_or(most)
 }
 
@@ -190,23 +197,11 @@ enum Boundary {
 }
 
 fn boundary(before: &str, after: &str, kind: Kind) -> Boundary {
-    const CLOSERS: [char; 10] = ['"', '\'', ')', ']', '”', '’', '»', '」', '』', '）'];
     let at_space = after.starts_with(char::is_whitespace);
-    if kind == Kind::Code {
-        return match (after.starts_with('\n'), at_space) {
-            (true, _) => Boundary::Line,
-            (_, true) => Boundary::Word,
-            _ => Boundary::Character,
-        };
-    }
-    let sentence = before.strip_suffix(CLOSERS).unwrap_or(before);
-    if (sentence.ends_with(['。', '！', '？']) && !after.starts_with(CLOSERS))
-        || (at_space && ends_sentence(sentence) && !after.chars().nth(1).is_some_and(char::is_lowercase))
-    {
-        Boundary::Sentence
-    } else if after.starts_with('\n') {
+    let at_clause = || before.ends_with(['；', '，', '、']) || (at_space && before.ends_with([';', ',']));
+    if after.starts_with('\n') {
         Boundary::Line
-    } else if before.ends_with(['；', '，', '、']) || (at_space && before.ends_with([';', ','])) {
+    } else if kind != Kind::Code && at_clause() {
         Boundary::Clause
     } else if at_space {
         Boundary::Word
@@ -215,10 +210,14 @@ fn boundary(before: &str, after: &str, kind: Kind) -> Boundary {
     }
 }
 
-fn ends_sentence(text: &str) -> bool {
-    const ABBREVIATIONS: [&str; 11] = ["Dr", "Mr", "Mrs", "Ms", "Prof", "St", "No", "Fig", "vs", "cf", "al"];
-    let Some(text) = text.strip_suffix('.') else { return text.ends_with(['!', '?', '…', '।', '؟']) };
-    let word = text.rsplit(|c: char| c.is_whitespace() || c == '.').next().unwrap_or(text);
-    // A single character is an initial, a list number or the end of "e.g."
-    word.len() != 1 && !ABBREVIATIONS.contains(&word)
+/// Where sentences end by Unicode's rules, which know every script's punctuation but no abbreviation.
+fn sentence_ends(text: &str) -> Vec<usize> {
+    // Unicode ends a sentence at every line break, also where a line is only wrapped.
+    let text = text.replace('\n', " ");
+    let starts = text.split_sentence_bound_indices().skip(1).map(|(start, _)| text.split_at(start));
+    starts
+        .map(|(before, after)| (before.trim_end(), after.chars().next().unwrap_or(' ')))
+        .filter(|&(before, next)| !before.strip_suffix('.').is_some_and(|before| is_shortened(before, next)))
+        .map(|(before, _)| before.len())
+        .collect()
 }

@@ -6,43 +6,18 @@ mod reranker;
 use std::time::Duration;
 
 pub(super) use embedder::RemoteEmbedder;
-use reqwest::StatusCode;
 use reqwest::header::{AUTHORIZATION, HeaderValue, RETRY_AFTER};
 pub(super) use reranker::RemoteReranker;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use url::Url;
 
-use super::{ModelError, ModelLocation, root_cause};
+use super::{ModelError, ModelLocation, error::RemoteError};
+use crate::http::root_cause;
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_RESPONSE_BYTES: usize = 16 << 20;
 const QUOTED_ERROR_CHARS: usize = 300;
-
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum RemoteError {
-    #[error("its api_key holds a character that cannot go in an HTTP header")]
-    Key,
-    #[error("{0}")]
-    Network(String),
-    /// The server's words are not shown, since they may repeat a query or a passage.
-    #[error("it answered {0}")]
-    Status(StatusCode, String),
-    #[error("it asked for a pause of {} s", .0.as_secs())]
-    Pause(Duration),
-    #[error("it answered {0}: {1}")]
-    Quoted(StatusCode, String),
-    #[error("its answer is larger than {} MiB", MAX_RESPONSE_BYTES >> 20)]
-    TooLarge,
-    #[error("its answer is not in the expected shape: {0}")]
-    Json(serde_json::Error),
-    #[error("it did not return one result for each text")]
-    Count,
-    #[error("it returned a vector that is zero or has the wrong dimensions")]
-    Vector,
-    #[error("none of its labels is `entailment`")]
-    Labels,
-}
 
 impl RemoteError {
     /// With the server's words, for a request that held no user's text. A refusal may still repeat the key.
@@ -99,7 +74,7 @@ impl Server {
         let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await? {
             if body.len() + chunk.len() > MAX_RESPONSE_BYTES {
-                return Err(RemoteError::TooLarge);
+                return Err(RemoteError::TooLarge(MAX_RESPONSE_BYTES));
             }
             body.extend_from_slice(&chunk);
         }

@@ -1,7 +1,8 @@
 //! The words by which a message leans on the conversation, in English and Chinese.
 
-use super::mentions;
-use crate::text::{FoldedText, Kind, fold, is_listed, terms, words};
+use std::ops::Range;
+
+use crate::text::{FoldedText, Kind, fold, is_listed, is_unspaced, terms, words};
 
 /// Pronouns that cannot refer to a name in their own clause: "When did Ann Quill design it?"
 const PERSONAL: &str = "it he him she they them";
@@ -100,4 +101,23 @@ fn points_back(text: &str) -> bool {
             in_first_clause && word.start < name && is_listed(POSSESSIVE, folded)
         }
     })
+}
+
+/// What a sentence is about: its names, numbers and other content words, each with whether it is a name.
+pub(super) fn mentions(sentence: &str) -> Vec<(String, bool)> {
+    let mut found: Vec<(Range<usize>, bool)> = Vec::new();
+    for term in terms(sentence, |_| false).into_iter().filter(|term| term.kind != Kind::Filler) {
+        let (text, is_name) = (&sentence[term.range.clone()], matches!(term.kind, Kind::Name | Kind::Title));
+        let goes_on = |(last, after_name): &&mut (Range<usize>, bool)| match &sentence[last.end..term.range.start] {
+            // A Chinese word is a run of characters.
+            "" => text.starts_with(is_unspaced),
+            between => *after_name && (is_name || term.kind == Kind::Number) && is_within_name(between),
+        };
+        match found.last_mut().filter(goes_on) {
+            Some((last, _)) => last.end = term.range.end,
+            None => found.push((term.range, is_name)),
+        }
+    }
+    found.retain(|(range, _)| !is_filler(&sentence[range.clone()]));
+    found.into_iter().map(|(range, is_name)| (sentence[range].into(), is_name)).collect()
 }

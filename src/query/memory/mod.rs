@@ -4,14 +4,12 @@ mod cues;
 #[cfg(test)]
 mod tests;
 
-use std::ops::Range;
-
-use cues::{Dependence, dependence, is_filler, is_within_name, states_constraint};
+use cues::{Dependence, dependence, mentions, states_constraint};
 use indexmap::IndexMap;
 use serde_json::Value;
 
 use crate::{
-    text::{FoldedText, Kind, clip, fold, is_unspaced, sentences, terms, without_source_list, without_thoughts},
+    text::{FoldedText, clip, fold, sentences, without_source_list, without_thoughts},
     wire::message,
 };
 
@@ -141,23 +139,4 @@ impl Memory {
         let entry = self.entries.entry(fold(&text)).or_insert(Entry { text, is_name, weight });
         entry.weight = entry.weight.max(weight);
     }
-}
-
-/// What a sentence is about: its names, numbers and other content words, each with whether it is a name.
-fn mentions(sentence: &str) -> Vec<(String, bool)> {
-    let mut found: Vec<(Range<usize>, bool)> = Vec::new();
-    for term in terms(sentence, |_| false).into_iter().filter(|term| term.kind != Kind::Filler) {
-        let (text, is_name) = (&sentence[term.range.clone()], matches!(term.kind, Kind::Name | Kind::Title));
-        let goes_on = |(last, after_name): &&mut (Range<usize>, bool)| match &sentence[last.end..term.range.start] {
-            // A Chinese word is a run of characters.
-            "" => text.starts_with(is_unspaced),
-            between => *after_name && (is_name || term.kind == Kind::Number) && is_within_name(between),
-        };
-        match found.last_mut().filter(goes_on) {
-            Some((last, _)) => last.end = term.range.end,
-            None => found.push((term.range, is_name)),
-        }
-    }
-    found.retain(|(range, _)| !is_filler(&sentence[range.clone()]));
-    found.into_iter().map(|(range, is_name)| (sentence[range].into(), is_name)).collect()
 }

@@ -12,7 +12,7 @@ use crate::{
     cluster::redis::RedisDown,
     index::StoreError,
     report::{Citation, Report},
-    server::{App, keys::Grant, turns::Call, view::CallerView},
+    server::{app::App, keys::Grant, turns::Call, view::CallerView},
     turn::Steps,
     wire::{ApiError, ChatRequest, Ending, Extras, Output, Summary, Usage, message},
 };

@@ -18,7 +18,12 @@ use crate::{
     index::{Access, Attributes, Record, StoreError, StoredDocument},
     report::{Degraded, Source},
     retrieval::{Conditions, Query},
-    server::{App, body, error_response, keys::bearer, vector_stores::search_failed},
+    server::{
+        app::App,
+        body,
+        errors::{error_response, search_failed},
+        keys::bearer,
+    },
     wire::{ApiError, parse_body},
 };
 

@@ -7,7 +7,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    App, CallerView, Grant, Key, Labels, Paging, Parsed, Path, Reply, Visibility, no_such_file, no_such_store, within,
+    App, CallerView, Grant, Key, Labels, Paging, Parsed, Path, Visibility, no_such_file,
+    store::{Reply, no_such_store, within},
 };
 use crate::{
     index::{Attachment, Attributes, Missing},

@@ -7,10 +7,10 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{
-    App, Key, Labels, Paging, Parsed, Path, Reply,
+    App, Key, Labels, Paging, Parsed, Path,
     attachments::{NewAttachment, attach, page},
     fields::with_attributes,
-    file_counts, within,
+    store::{Reply, file_counts, within},
 };
 use crate::{index::Tally, wire::ApiError};
 

@@ -4,6 +4,7 @@ mod attachments;
 mod batches;
 mod fields;
 mod search;
+mod store;
 
 use std::sync::Arc;
 
@@ -16,12 +17,14 @@ use axum::{
     routing::{get, post},
 };
 use fields::{Description, Labels, Refused};
-pub(super) use search::{capped, search_failed};
+pub(super) use search::capped;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use store::{Reply, file_counts};
+pub(super) use store::{no_such_store, within};
 
 use super::{
-    App,
+    app::App,
     body::Parsed,
     files::no_such_file,
     keys::{Grant, Key},
@@ -31,11 +34,9 @@ use super::{
 };
 use crate::{
     config::check_knowledge_name,
-    index::{Attributes, Knowledge, Record, Store, StoreError, Tally},
+    index::{Attributes, Knowledge, Record, Store, StoreError},
     wire::ApiError,
 };
-
-type Reply = Result<Json<Value>, ApiError>;
 
 pub(super) fn routes() -> Router<Arc<App>> {
     let at = |path: &str| format!("/v1/vector_stores{path}");
@@ -144,24 +145,6 @@ async fn delete(State(app): State<Arc<App>>, Extension(grant): Key, Path(id): Pa
     app.engine.change(move |record| record.knowledge.remove(&id)).await?.then_some(Json(reply)).ok_or(missing)
 }
 
-/// Runs `work` on the record, if the store exists.
-pub(super) async fn within<T: Send + 'static>(
-    app: &App,
-    id: &str,
-    work: impl FnOnce(&Record, Knowledge) -> Result<T, StoreError> + Send + 'static,
-) -> Result<T, ApiError> {
-    let name = id.to_owned();
-    let done = app
-        .engine
-        .store()
-        .run(move |store| store.record.knowledge.get(&name)?.map(|base| work(&store.record, base)).transpose());
-    done.await?.ok_or_else(|| no_such_store(id))
-}
-
-pub(super) fn no_such_store(id: &str) -> ApiError {
-    ApiError::not_found("vector_store_not_found", format!("there is no vector store {id:?}"))
-}
-
 fn describe(view: &mut CallerView, base: Knowledge) -> Result<Value, StoreError> {
     let (record, allowed) = (&view.store.record, view.allowed(&base.name)?.filter(|allowed| !allowed.is_whole()));
     let documents = match allowed {
@@ -177,12 +160,4 @@ fn describe(view: &mut CallerView, base: Knowledge) -> Result<Value, StoreError>
         "last_active_at": null, "metadata": base.metadata, "description": base.description,
         "ragsplice": {"documents": documents},
     }))
-}
-
-fn file_counts(tallies: &[Tally]) -> Value {
-    let mut counts = json!({"total": tallies.iter().map(|tally| tally.files).sum::<u64>()});
-    for status in ["in_progress", "completed", "failed", "cancelled"] {
-        counts[status] = tallies.iter().find(|tally| tally.status == status).map_or(0, |tally| tally.files).into();
-    }
-    counts
 }

@@ -2,15 +2,15 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use axum::{
-    Extension, Json,
-    extract::State,
-    http::{HeaderMap, StatusCode},
-};
+use axum::{Extension, Json, extract::State, http::HeaderMap};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{App, Key, Parsed, Path, Reply, within};
+use super::{
+    App, Key, Parsed, Path,
+    store::{Reply, within},
+};
+use crate::server::errors::search_failed;
 use crate::{
     filter::Filter,
     index::{Record, StoreError},
@@ -90,11 +90,6 @@ pub(super) async fn search(
 pub(in crate::server) fn capped(filter: Arc<Filter>, param: &str) -> Result<Arc<Filter>, ApiError> {
     let complaint = format!("may have up to {} conditions; put many values in one `in`", Filter::MAX_CONDITIONS);
     require(filter.conditions() <= Filter::MAX_CONDITIONS, param, complaint).map(|()| filter)
-}
-
-pub(in crate::server) fn search_failed() -> ApiError {
-    let message = "the search failed or timed out; the proxy's log has the cause";
-    ApiError::new(StatusCode::SERVICE_UNAVAILABLE, "search_failed", message)
 }
 
 /// `None` if the document has been removed since the search.

@@ -3,12 +3,15 @@
 mod aligned;
 mod line;
 mod order;
+mod page;
 mod paragraphs;
 mod ruled;
 mod running;
 mod words;
 
 pub(super) use self::line::{Line, Rule, Word, in_reading_order, is_right_to_left};
+pub(super) use self::page::Page;
+use self::page::{Part, Table};
 use self::paragraphs::Style;
 use self::words::Spelling;
 use super::builder::DocumentBuilder;
@@ -16,28 +19,6 @@ use super::table::{self, Cell, Grid, Header};
 
 /// How many lines may stand between the parts of one table.
 const MAX_LINES_BETWEEN: usize = 2;
-
-/// Positions and sizes are in points, and `y` grows down the page.
-#[derive(Debug, Default)]
-pub(super) struct Page {
-    /// In the order in which they were drawn, which is most often the order of reading.
-    pub lines: Vec<Line>,
-    pub across: Vec<Rule>,
-    pub down: Vec<Rule>,
-    pub is_scanned: bool,
-}
-
-enum Part {
-    Text(Vec<Line>),
-    Table(Table),
-}
-
-struct Table {
-    grid: Grid,
-    header: Header,
-    /// Where each column starts and ends.
-    columns: Vec<(f64, f64)>,
-}
 
 /// The columns and labels of a table that may go on.
 struct Open {

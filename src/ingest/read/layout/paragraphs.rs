@@ -7,7 +7,7 @@ use super::super::builder::DocumentBuilder;
 use super::super::inline::is_unspaced;
 use super::super::table::most_common;
 use super::words::Spelling;
-use super::{Line, Page};
+use super::{Line, page::Page};
 
 /// What is usual in this document.
 pub(super) struct Style {

@@ -3,7 +3,10 @@
 use super::super::table::{Cell, Grid, Header, is_amount, most_common};
 use super::line::NEAR;
 use super::words::Spelling;
-use super::{Line, Part, Rule, Table, Word};
+use super::{
+    Line, Rule, Word,
+    page::{Part, Table},
+};
 
 const MAX_SLOTS: usize = 20_000;
 /// A box with more lines frames a part of the page.

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::paragraphs::Style;
-use super::{Line, Page};
+use super::{Line, page::Page};
 
 /// What makes a line at the top or bottom of a page the same as one on another page.
 #[derive(PartialEq, Eq, Hash)]

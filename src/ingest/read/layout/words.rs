@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::collections::HashSet;
 
 use super::super::inline::is_unspaced;
-use super::Page;
+use super::page::Page;
 
 /// These keep their hyphen before nearly any word.
 const HEADS: [&str; 3] = ["half", "self", "well"];

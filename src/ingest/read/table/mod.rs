@@ -4,10 +4,11 @@ mod grid;
 mod shape;
 mod sheet;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use self::grid::Row;
 pub(super) use self::grid::{Cell, Grid, is_amount};
+pub(super) use self::shape::{Header, most_common};
 use self::shape::{Shape, labels, shape};
 use super::block::{Block, Kind};
 use super::builder::{DocumentBuilder, MAX_HEADING_BYTES};
@@ -15,19 +16,6 @@ use crate::text::clip;
 
 /// A longer text is not repeated for each column that it covers, nor for each row of its group.
 const MAX_REPEATED_BYTES: usize = 100;
-
-/// What the file says of a table's header.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) enum Header {
-    /// It has this many rows. With none, it is [`Header::Likely`].
-    Stated(usize),
-    /// A first row of words is taken for one.
-    Likely,
-    /// The same, but notes may stand above it.
-    OnSheet,
-    /// A row must be set off, or stand over amounts, to be taken for one.
-    Doubtful,
-}
 
 /// Reads a table inside a document. Gives its columns' labels, if it has any.
 pub(super) fn read(grid: &Grid, header: Header, builder: &mut DocumentBuilder) -> Vec<String> {
@@ -80,13 +68,6 @@ pub(super) fn read_sheet(grid: &Grid, level: u8, builder: &mut DocumentBuilder) 
         }
         last_header = header;
     }
-}
-
-/// The most frequent of `values`, the largest on a tie, and how often it occurs.
-pub(super) fn most_common<T: Ord>(values: impl Iterator<Item = T>) -> Option<(T, usize)> {
-    let mut counts = BTreeMap::new();
-    values.for_each(|value| *counts.entry(value).or_insert(0) += 1);
-    counts.into_iter().max_by_key(|&(_, count)| count)
 }
 
 fn write(rows: &[Row], shape: Shape, builder: &mut DocumentBuilder) -> Vec<String> {

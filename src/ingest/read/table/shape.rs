@@ -1,10 +1,9 @@
 //! Finds a table's header rows and each column's label. The rows given here are never blank.
 
-use std::ops::Range;
+use std::{collections::BTreeMap, ops::Range};
 
 use super::super::builder::MAX_HEADING_BYTES;
 use super::grid::Row;
-use super::{Header, most_common};
 use crate::text::clip;
 
 /// How far down a header is looked for.
@@ -13,6 +12,19 @@ const MAX_HEADER_ROWS: usize = 4;
 /// How many rows decide the shape.
 const SAMPLE_ROWS: usize = 200;
 const MAX_UNIT_CHARS: usize = 7;
+
+/// What the file says of a table's header.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(in crate::ingest::read) enum Header {
+    /// It has this many rows. With none, it is [`Header::Likely`].
+    Stated(usize),
+    /// A first row of words is taken for one.
+    Likely,
+    /// The same, but notes may stand above it.
+    OnSheet,
+    /// A row must be set off, or stand over amounts, to be taken for one.
+    Doubtful,
+}
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Shape {
@@ -188,4 +200,11 @@ fn is_units(above: Row, row: Row, values: Row) -> bool {
 
 fn is_bracketed(text: &str) -> bool {
     text.starts_with(['(', '[', '（']) && text.ends_with([')', ']', '）'])
+}
+
+/// The most frequent of `values`, the largest on a tie, and how often it occurs.
+pub(in crate::ingest::read) fn most_common<T: Ord>(values: impl Iterator<Item = T>) -> Option<(T, usize)> {
+    let mut counts = BTreeMap::new();
+    values.for_each(|value| *counts.entry(value).or_insert(0) += 1);
+    counts.into_iter().max_by_key(|&(_, count)| count)
 }

@@ -19,9 +19,11 @@ fn a_long_record_is_cut_into_even_parts_like_any_other_text() {
 
 #[test]
 fn long_text_is_cut_at_sentence_ends() {
-    for (sentence, end) in
-        [("Ask Dr. Who, e.g. By phone, about 3.5 days. ", "days."), ("他说：“每年有十五天年假。”", "。”")]
-    {
+    for (sentence, end) in [
+        ("Ask Dr. Who, e.g. By phone, about 3.5 days. ", "days."),
+        ("他说：“每年有十五天年假。”", "。”"),
+        ("سالانہ چھٹی پندرہ دن ہے، تنخواہ کے ساتھ۔ ", "۔"),
+    ] {
         let passages = texts("a.txt", &sentence.repeat(100));
         assert!(passages.len() > 2 && passages.iter().all(|text| text.ends_with(end)), "{passages:?}");
     }

@@ -108,11 +108,34 @@ fn a_corpus_gives_a_document_for_each_good_record() {
 }
 
 #[test]
-fn a_records_readers_are_an_attribute_and_not_text() {
+fn readers_in_json_are_an_attribute_and_not_text() {
     let record = br#"{"_id": "d1", "text": "Pay rises in May.", "ragsplice_readers": ["group:hr"]}"#;
-    let document = one("corpus.jsonl", record);
-    assert_eq!(json!(document.attributes), json!({"ragsplice_readers": ["group:hr"]}));
-    assert_eq!(outline(&document), ["[] Pay rises in May."]);
+    for (name, text) in [("corpus.jsonl", "[] Pay rises in May."), ("pay.json", "[] _id: d1\ntext: Pay rises in May.")]
+    {
+        let document = one(name, record);
+        assert_eq!(json!(document.attributes), json!({"ragsplice_readers": ["group:hr"]}));
+        assert_eq!(outline(&document), [text]);
+    }
+}
+
+#[test]
+fn readers_on_a_row_hide_the_file_with_one_warning() {
+    let row = r#"{"name": "Pay", "ragsplice_readers": ["group:hr"]}"#;
+    let files = [
+        ("a.json", format!("[{row}, {row}]")),
+        ("a.json", format!(r#"{{"rows": [{row}, {row}]}}"#)),
+        ("a.jsonl", format!("{row}\n{row}\n")),
+    ];
+    for (name, text) in files {
+        let (documents, warnings) = load_bytes(name, text.as_bytes()).unwrap();
+        assert_eq!(json!(documents[0].attributes), json!({"ragsplice_readers": []}), "{text}");
+        assert!(warnings.len() == 1 && warnings[0].contains("set on a row"), "{warnings:?}");
+    }
+}
+
+#[test]
+fn a_wrapped_line_of_chinese_gains_no_space_beside_full_width_letters() {
+    assert_eq!(texts("a.md", "型号是\nＡ１２\n的机器"), ["型号是Ａ１２的机器"]);
 }
 
 #[test]

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use super::super::super::table::{Cell, Grid, Header, is_amount, most_common};
 use super::super::words::Spelling;
-use super::super::{Line, Rule, Table};
-use super::Row;
+use super::super::{Line, Rule, page::Table};
 use super::columns::{Columns, MAX_HEADER_PITCH, pitch};
+use super::row::Row;
 
 const MAX_HEADER_LINES: usize = 4;
 /// Rows closer than this many font sizes overlap: one is centred beside the lines of a taller cell.

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::super::super::table::is_amount;
-use super::{Line, Row};
+use super::{Line, row::Row};
 
 /// The rows of one table are at most this many font sizes apart.
 const MAX_PITCH: f64 = 3.6;

@@ -2,32 +2,22 @@
 
 mod cells;
 mod columns;
+mod row;
 
 use std::ops::Range;
 
 use self::columns::Columns;
+use self::row::Row;
 use super::super::inline::is_unspaced;
 use super::super::table::{is_amount, most_common};
 use super::paragraphs::has_leaders;
 use super::words::Spelling;
-use super::{Line, Part, Rule, is_right_to_left};
+use super::{Line, Rule, is_right_to_left, page::Part};
 
 /// A jump up the page by more lines than a cell has starts another column of text.
 const MAX_CELL_LINES: f64 = 8.0;
 const MIN_PROSE_WORDS: usize = 4;
 const MAX_ROWS: usize = 1000;
-
-/// The phrases on one baseline, from left to right.
-struct Row {
-    y: f64,
-    size: f64,
-    phrases: Vec<Line>,
-    /// The lines that it was made of.
-    line_indexes: Vec<usize>,
-    has_amount: bool,
-    /// Whether none of it is in the font of most of the text around it.
-    is_marked: bool,
-}
 
 pub(super) fn find(lines: Vec<Line>, across: &[Rule], down: &[Rule], spelling: &Spelling) -> Vec<Part> {
     // What each line gives way to: nothing if it stays, and an empty list if another line stands for it.
