@@ -5,7 +5,8 @@ use std::{cmp::Ordering, fmt, sync::Arc};
 use serde::Deserialize;
 use serde_json::Value;
 
-/// An attribute that is missing, or of another type, passes only `ne` and `nin`. A list passes if one of its items does.
+/// An attribute that is missing, or of another type, passes only `ne` and `nin`.
+/// A list passes if one of its items does.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(tag = "type", rename_all = "lowercase")]
 pub(crate) enum Filter {

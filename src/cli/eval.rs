@@ -49,9 +49,9 @@ enum Command {
 
 #[derive(clap::Args)]
 struct SetArgs {
-    /// A folder with corpus.jsonl, queries.jsonl, and qrels.tsv or qrels/test.tsv; or with documents/ and questions.jsonl
+    /// A folder with documents/ and questions.jsonl, or with BEIR's corpus.jsonl, queries.jsonl and qrels
     dir: PathBuf,
-    /// Pass over this many questions first, such as those used for tuning
+    /// Pass over this many questions first, such as those used for fitting
     #[arg(long, default_value_t = 0, value_name = "N")]
     skip: usize,
     /// Use at most this many questions
@@ -118,7 +118,7 @@ struct AnswersArgs {
 struct GroundingArgs {
     /// JSON lines with `passages`, `response`, `spans` and, if there is one, `question`
     file: PathBuf,
-    /// Pass over this many rows first, such as those used for tuning
+    /// Pass over this many rows first, such as those used for fitting
     #[arg(long, default_value_t = 0, value_name = "N")]
     skip: usize,
     /// Use at most this many rows

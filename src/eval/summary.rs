@@ -42,7 +42,8 @@ pub(crate) struct Score {
     pub versus_baseline: [f64; 2],
 }
 
-/// The baseline and the rows. The baseline is plain RAG, else the strongest one-shot mode that was run, else the first mode.
+/// The baseline and the rows.
+/// The baseline is plain RAG, else the strongest one-shot mode that was run, else the first mode.
 pub(crate) fn summarise(questions: &[Question], results: &[(Mode, Vec<Outcome>)]) -> Option<(Mode, Vec<Row>)> {
     let scores = |outcomes: &[Outcome]| -> Vec<[f64; 5]> {
         let score = |(question, outcome): (&Question, &Outcome)| {

@@ -15,7 +15,8 @@ const MIN_BYTES: usize = 8;
 static SCALAR: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r#""(?:[^"\\]|\\.)*"(?:\s*:)?|-?\d[\d.eE+-]*"#).ok());
 
-/// The bytes of each value that a passage has word for word, after that passage's number. Empty unless `answer` is JSON.
+/// The bytes of each value that a passage has word for word, after that passage's number.
+/// Empty unless `answer` is JSON.
 pub(crate) fn copied_values(answer: &str, passages: &[Source]) -> Vec<(usize, Range<usize>)> {
     let json = answer.trim().trim_start_matches("```json").trim_matches('`').trim_start();
     if !json.starts_with(['{', '[']) || serde_json::from_str::<serde::de::IgnoredAny>(json).is_err() {

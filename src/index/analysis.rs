@@ -68,7 +68,8 @@ pub(crate) fn name_terms(name: &str, language: Language) -> Vec<String> {
     terms
 }
 
-/// The distinct terms of a query for documents in `languages`. A CJK character stands alone only if it has no neighbour.
+/// The distinct terms of a query for documents in `languages`.
+/// A CJK character stands alone only if it has no neighbour.
 pub(crate) fn query_terms(text: &str, languages: &[Language], limit: usize) -> Vec<QueryTerm> {
     let Tokens { words, verbatim, .. } = Tokens::of(text, false, &ALL_INITIALS);
     let in_any_language = |word: &String| match Language::by_script(word) {

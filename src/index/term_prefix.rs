@@ -64,7 +64,7 @@ impl<'a> Statistics<'a> {
         Ok(Self { searcher, total: sizes.sum::<tantivy::Result<_>>()?, frequencies: HashMap::new() })
     }
 
-    /// Of one word's terms, in each form and in each knowledge base, those that occur, and the number of passages that have any of them.
+    /// The terms of one word that occur, in any form and knowledge base, and the number of passages that have one.
     pub(super) fn look_up(&mut self, terms: impl Iterator<Item = Term>) -> tantivy::Result<(Vec<Term>, u64)> {
         let (mut present, mut frequency) = (Vec::new(), 0);
         for term in terms {

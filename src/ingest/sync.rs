@@ -66,7 +66,8 @@ pub(super) fn sync_remembering(
     Ok(report)
 }
 
-/// If files vanish under it, others may have been moved to where it has not looked. It then removes nothing, unless it `is_last`.
+/// If files vanish under it, others may have been moved to where it has not looked.
+/// It then removes nothing, unless it `is_last`.
 fn sync_once(
     store: &Store,
     reader: &Reader,

@@ -67,7 +67,8 @@ impl Bert {
         })
     }
 
-    /// The final states of the wanted tokens. `before_layer` may do more urgent work, or give the batch up, which yields `None`.
+    /// The final states of the wanted tokens.
+    /// `before_layer` may do more urgent work, or give the batch up, which yields `None`.
     pub(super) fn forward(
         &self,
         batch: &[Encoding],

@@ -1,6 +1,7 @@
 //! A dense layer's weights as 8-bit integers, which processors multiply about twice as fast as floats.
 //!
-//! Each output has its own scale, and each token its own scale and zero. So a token's result does not depend on its batch.
+//! Each output has its own scale, and each token its own scale and zero.
+//! So a token's result does not depend on its batch.
 
 use std::sync::OnceLock;
 

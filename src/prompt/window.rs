@@ -33,7 +33,7 @@ impl Conversation {
         room * 3 / 4
     }
 
-    /// Gives up the weakest passages, the oldest exchanges, the other passages and the proxy's own notes, in that order.
+    /// Gives up, in order, the weakest passages, the oldest exchanges, the other passages and the proxy's own notes.
     pub(crate) fn fit(&mut self, room: usize, answer: &str, prefill: bool) -> Trimmed {
         let mut trimmed = Trimmed::default();
         let mut excess = size(&self.leg(answer, prefill), most_tokens).saturating_sub(room);

@@ -15,7 +15,8 @@ const PLACEHOLDERS: [&str; 4] = ["search words", "the translation", "检索词",
 
 const MIN_LANGUAGE_CONFIDENCE: f64 = 0.5;
 
-/// Asks for a query in the documents' language. It is always in English: told in Chinese, a small model answers instead.
+/// Asks for a query in the documents' language.
+/// It is always in English: told in Chinese, a small model answers instead.
 pub(super) fn translation_request(language: &str, has_tool: bool) -> String {
     let step = if has_tool {
         "search the documents for the translation"

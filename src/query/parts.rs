@@ -54,7 +54,8 @@ pub(super) fn asks(sentence: &str) -> bool {
     sentence.contains(['?', '？', '؟']) || opens_question(sentence)
 }
 
-/// The two sides of a conjunction, if each could be a question by itself. One that a question word follows is preferred.
+/// The two sides of a conjunction, if each could be a question by itself.
+/// One that a question word follows is preferred.
 fn halves(sentence: &str) -> Option<[&str; 2]> {
     let sentence = clip(sentence, MAX_PART_BYTES);
     let cuts = CONJUNCTIONS.iter().flat_map(|conjunction| sentence.match_indices(conjunction));

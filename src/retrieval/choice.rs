@@ -71,7 +71,8 @@ impl Chooser<'_> {
             mentions::follow(record, &mut candidates, scorer, allowed)?;
         }
         editions::order(record, &mut candidates, scorer, allowed)?;
-        // A mention or a successor passes the configured gate with its parent. A caller's threshold holds for every score.
+        // A mention or a successor passes the configured gate with its parent.
+        // A caller's threshold holds for every score.
         candidates.retain(|candidate| asked.is_none_or(|least| candidate.relevance >= least));
 
         let _stage = Stage::start("widen");

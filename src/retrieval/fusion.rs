@@ -17,7 +17,8 @@ const ALWAYS_KEPT: usize = 3;
 /// The rank that a passage gains by having every word of the conversation's context.
 const CONTEXT_WEIGHT: f32 = 0.2;
 
-// Fitted on E-Manual, SciFact and paraphrased questions about the handbook set. `benches/fit.py evidence` fits it again.
+// Fitted on E-Manual, SciFact and paraphrased questions about the handbook set.
+// `benches/fit.py evidence` fits it again.
 fitted! {
     /// The weight of absolute relevance in a rank.
     RELEVANCE_WEIGHT = 0.4;

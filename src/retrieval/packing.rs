@@ -58,7 +58,8 @@ impl<'a> Packer<'a> {
                 let widens = self.budget.tokens.is_none() || sources.is_empty();
                 (source.covers, source.text) = self.sized(&candidate.stored, size.min(room), widens)?;
             }
-            // Callers sort and cut by score, so it never rises from one match to the next. An indirect one keeps its own.
+            // Callers sort and cut by score, so it never rises from one match to the next.
+            // An indirect one keeps its own.
             if !candidate.is_indirect {
                 source.score = source.score.min(ceiling);
                 ceiling = source.score;

@@ -96,7 +96,8 @@ impl<'a> Ranker<'a> {
         knowledge.retain(|name| is_main || !retriever.outside.contains_key(name));
         let stored = knowledge.iter().filter(|name| !retriever.outside.contains_key(*name)).cloned().collect();
         let scope = Scope { knowledge: stored, documents: query.documents.clone() };
-        // The indexes are quicker without a set that leaves nothing out. What was added since is dropped after the fusion.
+        // The indexes are quicker without a set that leaves nothing out.
+        // What was added since is dropped after the fusion.
         let indexed = Scope { documents: scope.documents.clone().filter(|set| !set.is_whole()), ..scope.clone() };
         let depth = CANDIDATES.max(limit * 2);
 

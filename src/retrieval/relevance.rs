@@ -29,7 +29,7 @@ fitted! {
     PENALTY_FREE_NATS = 2.0;
     /// How many times that penalty counts against a cosine that the query's words do not back.
     UNBACKED_PENALTY = 1.25;
-    /// The part of its IDF that a pair of Han characters keeps if one is a function word, and if no passage has the pair.
+    /// The part of its IDF that a pair of Han characters keeps if one is a function word, and if no passage has it.
     /// These two were fitted on half of CMRC's corpus.
     PAIR_WITH_FUNCTION_WORD = 0.05;
     ABSENT_PAIR = 0.25;

@@ -10,7 +10,8 @@ use crate::{
     sync::lock,
 };
 
-// Fitted on the first 300 questions of XQuAD, dealt into eight knowledge bases. `benches/fit.py router` fits them again.
+// Fitted on the first 300 questions of XQuAD, dealt into eight knowledge bases.
+// `benches/fit.py router` fits them again.
 fitted! {
     /// The part of a term's weight that a knowledge base earns by having it at all. The rest is for having it often.
     PRESENCE = 0.6;

@@ -70,7 +70,8 @@ pub(crate) async fn serve(listener: TcpListener, routes: Routes, limits: Limits,
         match accepted {
             Ok((socket, _)) => {
                 let _ = socket.set_nodelay(true);
-                // A client that has stopped reading is hung up on. Until then its stream waits, and buffers nothing more.
+                // A client that has stopped reading is hung up on.
+                // Until then its stream waits, and buffers nothing more.
                 let mut socket = TimeoutWriter::new(socket);
                 socket.set_timeout(Some(time_limit));
                 let socket = TokioIo::new(Box::pin(socket));

@@ -151,7 +151,7 @@ fn router(app: Arc<App>) -> Router {
     cors.into_iter().fold(router, Router::layer)
 }
 
-/// While the database is down an instance still answers as the plain model, which a load balancer may prefer to nothing.
+/// Without its database an instance still answers as the plain model, which a load balancer may prefer to nothing.
 async fn readiness(State(app): State<Arc<App>>, uri: Uri) -> Response {
     match app.engine.readiness() {
         status if status == "ready" || (status == DATABASE_DOWN && uri.query() == Some("allow=database_down")) => {

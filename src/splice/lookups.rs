@@ -26,7 +26,7 @@ impl Lookups<'_> {
     pub(super) fn more(&self, text: String, is_doubt: bool) -> Lookup {
         let sources = self.conversation.numbering().sources().iter();
         let context = self.conversation.question.context(&text, self.conversation.has_passages());
-        // The model's translation of the question stands in for the up-front query, and gets what is left of its budget.
+        // The model's translation of the question stands in for the up-front query, and gets the rest of its budget.
         let (limit, purpose) = if !is_doubt && self.conversation.language_to_ask_for().is_some() {
             let (limit, tokens) = self.evidence_budget();
             let tokens = tokens.map(|tokens| tokens.saturating_sub(sources.map(Source::tokens).sum()));

@@ -1,4 +1,4 @@
-//! What small models copy from the prompt in place of a call or a marker, matched against text that may still be growing.
+//! What small models copy from the prompt in place of a call or a marker, matched against text that may still grow.
 
 use std::sync::LazyLock;
 

@@ -34,7 +34,8 @@ pub(crate) fn is_listed(list: &str, word: &str) -> bool {
     place_in(list, word).is_some()
 }
 
-/// How many words come before `word` in such a list. Most words are in no list, and a substring search shows that quickly.
+/// How many words come before `word` in such a list.
+/// Most words are in no list, and a substring search shows that quickly.
 pub(crate) fn place_in(list: &str, word: &str) -> Option<usize> {
     list.contains(word).then(|| list.split_ascii_whitespace().position(|listed| listed == word))?
 }

@@ -46,8 +46,7 @@ pub(super) fn by_chat_model(Entailment { entailed, contradicted, .. }: Entailmen
     if contradicted > entailed { Verdict::Contradicted } else { supported_if(entailed >= *ENTAILED) }
 }
 
-/// A small model guesses when it does not know both languages, so it may support or doubt a claim, but not contradict
-/// it.
+/// A small model guesses unless it knows both languages, so it may support or doubt a claim but not contradict it.
 pub(super) fn across_languages(has_figures: bool, entailment: Option<Entailment>) -> Verdict {
     match entailment {
         Some(Entailment { contradicted, .. }) if contradicted >= *CONTRADICTED => Verdict::Unchecked,

@@ -148,7 +148,7 @@ impl Documents {
         Ok(LabelsHead { generation: self.0.backend.generation(), last_document, attachments })
     }
 
-    /// Passes on the documents of a knowledge base that were added or relabelled since that was `seen`, and gives it anew.
+    /// Passes on a knowledge base's documents that were added or relabelled since `seen`, and returns the next `seen`.
     pub(crate) fn labelled_since(
         &self,
         knowledge: &str,

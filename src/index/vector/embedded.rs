@@ -102,7 +102,8 @@ struct State {
     snapshot: Snapshot,
     /// Held for the whole of a write or a save, so a snapshot always matches its position.
     progress: Mutex<Progress>,
-    /// Locked for a few passages at a time. Tokio's lock is fair, so searches slip in between the steps of a long write.
+    /// Locked for a few passages at a time.
+    /// Tokio's lock is fair, so searches slip in between the steps of a long write.
     graphs: RwLock<Graphs>,
 }
 

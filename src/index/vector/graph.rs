@@ -14,13 +14,15 @@ use crate::index::DocumentSet;
 /// Graphs by the name of their knowledge base.
 pub(super) type Graphs = BTreeMap<String, Graph>;
 
-/// usearch sets scratch space aside for a fixed number of searches or additions, and fails any beyond it. Callers stay within this.
+/// usearch sets scratch space aside for a fixed number of searches or additions, and fails any beyond it.
+/// Callers stay within this.
 pub(super) const MAX_READERS: u32 = 32;
 
 /// A scope of up to this many passages is scanned, which is exact and no slower than walking the graph.
 pub(super) const SCAN_LIMIT: usize = 8192;
 const LINKS_PER_NODE: usize = 24;
-/// An addition's cost grows faster than its candidates, so recall is bought in the search. `benches/run search` checks it.
+/// An addition's cost grows faster than its candidates, so recall is bought in the search.
+/// `benches/run search` checks it.
 const CANDIDATES_PER_ADD: usize = 48;
 const CANDIDATES_PER_SEARCH: usize = 224;
 const MIN_CAPACITY: usize = 64;

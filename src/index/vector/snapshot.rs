@@ -3,8 +3,9 @@
 //! Processes that share a directory each write a whole file, and whichever lands last is true for the position it
 //! names. A new vector space takes the same file over, so old spaces leave nothing behind.
 //!
-//! The layout is a header line, the position, its epoch (not in format 1), the graphs, and the SHA-256 of all that. A graph is its name, its
-//! `(passage, document)` pairs and usearch's own bytes, each after its length. Numbers are little-endian `u64`s.
+//! The layout is a header line, the position, its epoch (not in format 1), the graphs, and the SHA-256 of all that. A
+//! graph is its name, its `(passage, document)` pairs and usearch's own bytes, each after its length. Numbers are
+//! little-endian `u64`s.
 
 use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};

@@ -101,7 +101,8 @@ impl Format {
         Ok(())
     }
 
-    /// Whether parsing a small file could cost enough time or memory to harm the server. The rest is not worth a process each.
+    /// Whether parsing a small file could cost enough time or memory to harm the server.
+    /// The rest is not worth a process each.
     pub(super) fn needs_isolation(self, bytes: &[u8]) -> bool {
         let has_picture = || memchr::memmem::find(bytes, b";base64,").is_some();
         match self {

@@ -1,4 +1,4 @@
-//! Picture files, scanned pages and figures: has them read by OCR, keeps them for the vision model, and counts the rest.
+//! Pictures, scanned pages and figures: has them read by OCR, keeps them for the vision model, and counts the rest.
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;

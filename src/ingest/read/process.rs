@@ -8,7 +8,8 @@ use std::time::Duration;
 
 use super::ReadError;
 
-/// Runs `command` to its end and returns what it printed. It may be silent for `time_limit`, and is gone when this returns.
+/// Runs `command` to its end and returns what it printed.
+/// It may be silent for `time_limit`, and is gone when this returns.
 pub(super) fn supervise(command: &mut Command, time_limit: Duration, max_bytes: u64) -> Result<Vec<u8>, ReadError> {
     let mut output = Vec::new();
     supervise_into(command, time_limit, max_bytes, &mut output).map(|()| output)

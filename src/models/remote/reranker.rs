@@ -39,7 +39,8 @@ impl RemoteReranker {
         Ok(Self { server: Server::new(location, url, http)?, is_tei: AtomicBool::new(false) })
     }
 
-    /// TEI is known by its complaint that `texts` is missing. Other servers would refuse a request that had both fields.
+    /// TEI is known by its complaint that `texts` is missing.
+    /// Other servers would refuse a request that had both fields.
     async fn ask(&self, query: &str, passages: &[String]) -> Result<Vec<Score>, RemoteError> {
         if !self.is_tei.load(Ordering::Relaxed) {
             let body = json!({"model": self.server.model, "query": query, "documents": passages});

@@ -1,4 +1,5 @@
-//! A real PostgreSQL server in a temporary folder. It imports nothing from this crate, so that any test binary can include it.
+//! A real PostgreSQL server in a temporary folder.
+//! It imports nothing from this crate, so that any test binary can include it.
 
 use std::{
     fs,

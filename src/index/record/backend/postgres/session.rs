@@ -1,5 +1,5 @@
 //! The one connection that an instance always keeps. It hears notifications, holds the instance's claims, and shows
-//! whether the server is there. When it is lost, every other connection is given up too, so nothing waits on a dead server.
+//! whether the server is there. When it is lost the others are given up too, so nothing waits on a dead server.
 
 use std::{
     collections::HashSet,
