@@ -82,19 +82,18 @@ impl KeywordIndex {
             return Ok(());
         }
         let _writing = lock_file(&self.dir.with_extension("lock"))?;
-        let mut index = lock(&self.open).0.clone();
+        let index = lock(&self.open).0.clone();
         let mut position = match committed_position(&index, record)? {
             Some(position) => position,
             None => {
-                let (new_index, reader, position) = open_or_recreate(&self.dir, record)?;
-                index = new_index.clone();
-                *lock(&self.open) = (new_index, reader);
+                let (index, reader, position) = open_or_recreate(&self.dir, record)?;
+                *lock(&self.open) = (index, reader);
                 position
             }
         };
         let head = record.log.head()?;
         if position < head {
-            let mut index_writer: IndexWriter = index.writer_with_num_threads(1, INDEX_WRITER_BYTES)?;
+            let mut index_writer = open_writer(&self.dir)?;
             while let Some(change) = record.log.changes_after(position, PASSAGES_PER_READ)?.filter(|_| position < head)
             {
                 for stored in &change.added {
@@ -201,6 +200,14 @@ fn entry(stored: &StoredPassage) -> TantivyDocument {
     document
 }
 
+/// Removes the files of an unfinished commit, whose names the replay would need again. tantivy reads its list of files
+/// only on opening, so an index that was already open would not know those of another process.
+fn open_writer(dir: &Path) -> tantivy::Result<IndexWriter> {
+    let index_writer = Index::open_in_dir(dir)?.writer_with_num_threads(1, INDEX_WRITER_BYTES)?;
+    index_writer.garbage_collect_files().wait()?;
+    Ok(index_writer)
+}
+
 fn open_or_recreate(dir: &Path, record: &Record) -> Result<(Index, IndexReader, u64), StoreError> {
     let reader = |index: &Index| index.reader_builder().reload_policy(ReloadPolicy::Manual).try_into();
     if let Ok(index) = Index::open_in_dir(dir)
@@ -276,4 +283,42 @@ fn schema() -> Schema {
     schema.add_text_field("words", presence.clone());
     schema.add_text_field("language", presence);
     schema.build()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+    use crate::index::record::tests::{change, open};
+
+    fn files(dir: &Path) -> Vec<(PathBuf, Vec<u8>)> {
+        let paths = fs::read_dir(dir).unwrap().map(|entry| entry.unwrap().path());
+        paths.map(|path| (path.clone(), fs::read(path).unwrap())).collect()
+    }
+
+    #[test]
+    fn a_commit_that_another_process_left_unfinished_is_made_again() {
+        let data = tempfile::tempdir().unwrap();
+        let (record, mut random) = (open(&data.path().join("record")), fastrand::Rng::with_seed(1));
+        let survivor = KeywordIndex::open(data.path(), &record).unwrap();
+        let mut left_deletions = 0;
+        for _ in 0..15 {
+            (0..10).for_each(|_| change(&record, &mut random));
+            let before = files(&survivor.dir);
+            let killed = KeywordIndex::open(data.path(), &record).unwrap();
+            killed.follow(&record).unwrap();
+
+            // A commit writes its files, then replaces `meta.json`, then removes old files. Undo the last two steps.
+            for (path, bytes) in before.iter().filter(|(path, _)| path.ends_with("meta.json") || !path.exists()) {
+                fs::write(path, bytes).unwrap();
+            }
+            let left = files(&survivor.dir).into_iter().filter(|file| !before.contains(file));
+            left_deletions += left.filter(|(path, _)| path.extension().is_some_and(|ending| ending == "del")).count();
+
+            survivor.follow(&record).unwrap();
+            assert_eq!(survivor.reader().searcher().num_docs(), killed.reader().searcher().num_docs());
+        }
+        assert!(left_deletions > 0, "only a file of deletions gets the same name again");
+    }
 }
