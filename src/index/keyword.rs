@@ -37,7 +37,7 @@ const MAX_LISTED_DOCUMENTS: u64 = 512;
 
 pub(crate) struct KeywordIndex {
     dir: PathBuf,
-    open: Mutex<(Index, IndexReader)>,
+    reader: Mutex<IndexReader>,
     /// The log position that searches see.
     position: AtomicU64,
     /// The record's generation in which that was last found to be a position of its log.
@@ -62,13 +62,8 @@ impl KeywordIndex {
     pub(super) fn open(data_dir: &Path, record: &Record) -> Result<Self, StoreError> {
         let dir = folder(data_dir);
         let _writing = lock_file(&dir.with_extension("lock"))?;
-        let (index, reader, position) = open_or_recreate(&dir, record)?;
-        Ok(Self {
-            dir,
-            open: Mutex::new((index, reader)),
-            position: position.into(),
-            generation: record.generation().into(),
-        })
+        let (reader, position) = open_or_recreate(&dir, record)?;
+        Ok(Self { dir, reader: Mutex::new(reader), position: position.into(), generation: record.generation().into() })
     }
 
     pub(crate) fn position(&self) -> u64 {
@@ -82,12 +77,12 @@ impl KeywordIndex {
             return Ok(());
         }
         let _writing = lock_file(&self.dir.with_extension("lock"))?;
-        let index = lock(&self.open).0.clone();
-        let mut position = match committed_position(&index, record)? {
+        let committed = committed_position(self.reader().searcher().index(), record)?;
+        let mut position = match committed {
             Some(position) => position,
             None => {
-                let (index, reader, position) = open_or_recreate(&self.dir, record)?;
-                *lock(&self.open) = (index, reader);
+                let (reader, position) = open_or_recreate(&self.dir, record)?;
+                *lock(&self.reader) = reader;
                 position
             }
         };
@@ -162,7 +157,7 @@ impl KeywordIndex {
     }
 
     fn reader(&self) -> IndexReader {
-        lock(&self.open).1.clone()
+        lock(&self.reader).clone()
     }
 }
 
@@ -208,23 +203,21 @@ fn open_writer(dir: &Path) -> tantivy::Result<IndexWriter> {
     Ok(index_writer)
 }
 
-fn open_or_recreate(dir: &Path, record: &Record) -> Result<(Index, IndexReader, u64), StoreError> {
+fn open_or_recreate(dir: &Path, record: &Record) -> Result<(IndexReader, u64), StoreError> {
     let reader = |index: &Index| index.reader_builder().reload_policy(ReloadPolicy::Manual).try_into();
     if let Ok(index) = Index::open_in_dir(dir)
         && let Some(position) = committed_position(&index, record)?
         && index.validate_checksum().is_ok_and(|damaged| damaged.is_empty())
         && let Ok(reader) = reader(&index)
     {
-        return Ok((index, reader, position));
+        return Ok((reader, position));
     }
     if dir.exists() {
         tracing::warn!("the keyword index is damaged or belongs to another record or an older copy; rebuilding it");
         std::fs::remove_dir_all(dir).map_err(StoreError::at(dir))?;
     }
     std::fs::create_dir_all(dir).map_err(StoreError::at(dir))?;
-    let index = Index::create_in_dir(dir, schema())?;
-    let reader = reader(&index)?;
-    Ok((index, reader, 0))
+    Ok((reader(&Index::create_in_dir(dir, schema())?)?, 0))
 }
 
 /// `None` if the index is unreadable, or has followed another record or another history of this one.
